@@ -1,0 +1,1 @@
+"""Thin activities: they heartbeat, call the library and translate its errors."""

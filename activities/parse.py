@@ -1,0 +1,24 @@
+from temporalio import activity
+
+from activities.attempt import attempting
+from duracrawl.batches.parsing import BatchParse
+from duracrawl.content.pool import ParserPool
+from duracrawl.messages import BatchOutput
+from duracrawl.store.segments import SegmentStore
+
+# After this many dead workers the batch is handed back to be split. Until then, the site is spared a second fetch.
+CRASHES_TO_HAND_BACK = 3
+
+
+class ParseActivities:
+    def __init__(self, segments: SegmentStore, pool: ParserPool) -> None:
+        self._segments, self._pool = segments, pool
+
+    @activity.defn
+    async def parse(self, fetched: BatchOutput) -> BatchOutput:
+        async with attempting() as attempt:
+            if attempt.crashes >= CRASHES_TO_HAND_BACK:
+                return BatchOutput(batch_id=fetched.batch_id, crashed=True)
+            parse = BatchParse(fetched, self._segments, self._pool)
+            attempt.progress = lambda: parse.progress
+            return await parse.run()

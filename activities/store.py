@@ -1,0 +1,78 @@
+"""The activities that use the database."""
+
+import asyncio
+import dataclasses
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from temporalio import activity
+
+from activities.attempt import attempting
+from duracrawl import temporal
+from duracrawl.config import Config
+from duracrawl.frontier import checkpoint, lifecycle, web_ui
+from duracrawl.messages import (
+    CheckpointInput,
+    CheckpointReply,
+    ControlInput,
+    CrawlRef,
+    CreateInput,
+    DeadLetters,
+    Plan,
+    PlanInput,
+)
+from duracrawl.store.database import Database
+from duracrawl.store.segments import SegmentStore
+
+Result = TypeVar("Result")
+
+
+class StoreActivities:
+    def __init__(self, config: Config, database: Database, segments: SegmentStore, *, searchable: bool) -> None:
+        self._config, self._database, self._segments, self._searchable = config, database, segments, searchable
+        # Threads of its own, so that waiting for a locked database holds up neither name look-ups nor segments.
+        self._threads = ThreadPoolExecutor(4, thread_name_prefix="store")
+
+    @activity.defn
+    async def checkpoint(self, request: CheckpointInput) -> CheckpointReply:
+        async with attempting():
+            return await self._run(checkpoint.checkpoint, self._segments, request)
+
+    @activity.defn
+    async def plan(self, request: PlanInput) -> Plan:
+        async with attempting():
+            plan = await self._run(lifecycle.plan, request)
+        return dataclasses.replace(plan, history_limit=self._config.history_limit, searchable=self._searchable)
+
+    @activity.defn
+    async def create(self, request: CreateInput) -> CrawlRef:
+        async with attempting():
+            return await self._run(web_ui.create, request)
+
+    @activity.defn
+    async def control(self, request: ControlInput) -> None:
+        async with attempting():
+            await self._run(web_ui.apply_command, request)
+
+    @activity.defn
+    async def close(self, crawl: CrawlRef) -> None:
+        async with attempting():
+            if progress := await self._run(web_ui.dead_letters, crawl.crawl_id):
+                await self._workflows().show_dead_letters(
+                    crawl.crawl_id, DeadLetters(progress=progress, searchable=self._searchable)
+                )
+            else:
+                await self._workflows().dismiss_dead_letters(crawl.crawl_id)
+            await self._run(lifecycle.close, self._segments, crawl.crawl_id)
+
+    @activity.defn
+    async def wake_crawl(self, crawl: CrawlRef) -> None:
+        async with attempting():
+            await self._workflows().wake(crawl.crawl_id)
+
+    def _workflows(self) -> temporal.Workflows:
+        return temporal.Workflows(activity.client(), self._config.task_queue)
+
+    async def _run(self, work: Callable[..., Result], *args: Any) -> Result:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, work, self._database, *args)

@@ -1,0 +1,58 @@
+"""A web crawler that cannot lose a crawl. What `__all__` lists is public; everything else may change."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from duracrawl.errors import (
+    CrawlIdTaken,
+    CrawlNotFound,
+    DuracrawlError,
+    InvalidInput,
+    ServiceUnavailable,
+    StorageError,
+)
+from duracrawl.settings import CrawlSettings
+from duracrawl.states import CrawlState, UrlState
+from duracrawl.version import __version__
+
+if TYPE_CHECKING:
+    from duracrawl.client import Client
+    from duracrawl.reports.explanation import Attempt, Explanation
+    from duracrawl.reports.records import Record
+    from duracrawl.reports.status import CrawlStatus, SiteStatus
+
+__all__ = [
+    "Attempt",
+    "Client",
+    "CrawlIdTaken",
+    "CrawlNotFound",
+    "CrawlSettings",
+    "CrawlState",
+    "CrawlStatus",
+    "DuracrawlError",
+    "Explanation",
+    "InvalidInput",
+    "Record",
+    "ServiceUnavailable",
+    "SiteStatus",
+    "StorageError",
+    "UrlState",
+    "__version__",
+]
+
+# Imported on first use: `crawl --help`, workflows and parser processes all import this package and need none of them.
+_HEAVY = {
+    "Attempt": "reports.explanation",
+    "Client": "client",
+    "CrawlStatus": "reports.status",
+    "Explanation": "reports.explanation",
+    "Record": "reports.records",
+    "SiteStatus": "reports.status",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HEAVY:
+            raise AttributeError(f"module 'duracrawl' has no attribute {name!r}")
+        return getattr(import_module(f"duracrawl.{_HEAVY[name]}"), name)

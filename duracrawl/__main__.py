@@ -1,0 +1,3 @@
+from duracrawl.cli.main import main
+
+main()

@@ -1,0 +1,168 @@
+"""Fetching one batch into a WARC segment and a list of results."""
+
+import asyncio
+import contextlib
+import hashlib
+import tempfile
+import time
+from collections import deque
+
+from duracrawl.messages import BatchOutput, HostRelease, LeasedBatch
+from duracrawl.states import Cause, UrlKind
+from duracrawl.store.batch_files import (
+    Failure,
+    Manifest,
+    ManifestEntry,
+    Results,
+    StoredResponse,
+    UrlResult,
+    write_batch_file,
+)
+from duracrawl.store.segments import SegmentStore, sibling_key
+from duracrawl.store.warc import response_record
+from duracrawl.web.connection import Connection
+from duracrawl.web.responses import MAX_BODY_BYTES, FetchError, Response, is_transient_status
+from duracrawl.web.robots import MAX_ROBOTS_BYTES, MAX_ROBOTS_REDIRECTS, decode_robots
+from duracrawl.web.urls import resolve
+from duracrawl.web.window import Window, WindowClosed
+from duracrawl.wording import printable
+
+STOP_GRACE_SECONDS = 2  # For requests under way when the fetch is told to stop.
+_MAX_BATCH_BYTES = 64 * 1024 * 1024
+_SPOOL_BYTES = 8 * 1024 * 1024
+_INLINE_RECORD_BYTES = 256 * 1024
+
+
+class BatchFetch:
+    """URLs that it does not get to, because its window closed or the host faltered, have no result and lose nothing."""
+
+    def __init__(self, batch: LeasedBatch, manifest: Manifest, segments: SegmentStore) -> None:
+        self._batch, self._manifest, self._segments = batch, manifest, segments
+        self._waiting = deque(manifest.entries)
+        self._window = Window(manifest.window_start, manifest.window_end, manifest.delay)
+        self._warc = tempfile.SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115 (`run` closes it)
+        self._lanes: list[asyncio.Task[None]] = []
+        self._results: list[UrlResult] = []
+        self._body_bytes = self._failure_streak = 0
+        self._slow_until = 0.0
+
+    @property
+    def progress(self) -> str:
+        return f"{len(self._results)} of {len(self._manifest.entries)} URLs fetched"
+
+    def stop(self) -> None:
+        """Start no more requests. `run` soon returns what it has."""
+        self._window.close()
+        for lane in self._lanes:
+            asyncio.get_running_loop().call_later(STOP_GRACE_SECONDS, lane.cancel)
+
+    async def run(self) -> BatchOutput:
+        started = max(time.time(), self._manifest.window_start)
+        lanes = self._lanes = [asyncio.create_task(self._fetch_in_turn()) for _ in range(self._manifest.connections)]
+        with self._warc:
+            try:
+                await asyncio.wait(lanes)
+            finally:
+                for lane in lanes:
+                    lane.cancel()
+            for outcome in await asyncio.gather(*lanes, return_exceptions=True):
+                if isinstance(outcome, Exception):
+                    raise outcome
+            seconds = max(time.time() - started, 0)
+            results = await asyncio.to_thread(self._store)
+        return BatchOutput(
+            batch_id=self._batch.id,
+            results=results,
+            to_parse=sum(1 for result in self._results if result.stored and result.stored.is_html),
+            seconds=seconds,
+            release=HostRelease(
+                batch_id=self._batch.id, last_request_at=self._window.last_request_at, slow_until=self._slow_until
+            ),
+        )
+
+    async def _fetch_in_turn(self) -> None:
+        connection = Connection(self._manifest.proxies, self._manifest.timeout)
+        try:
+            with contextlib.suppress(WindowClosed):
+                while self._waiting:
+                    self._note(await self._fetch(self._waiting.popleft(), connection))
+        finally:
+            await connection.close()
+
+    async def _fetch(self, entry: ManifestEntry, connection: Connection) -> UrlResult:
+        result = UrlResult(url_id=entry.url_id, url=entry.url, started_at=0, finished_at=0)
+        try:
+            response = await self._request(entry, connection, result)
+            result.status = response.status
+            result.content_type = printable(response.media_type if response.is_success else response.declared_type, 200)
+            if entry.kind == UrlKind.ROBOTS and not is_transient_status(response.status):
+                # No robots.txt, for any lasting reason, means no rules (RFC 9309, 2.3.1.3).
+                result.robots_text = decode_robots(response.body) if response.is_success else ""
+            elif response.location is not None:
+                result.location = response.location
+            elif not response.is_success:
+                result.failure = _status_failure(response)
+                result.retry_after = response.retry_after(time.time()) if result.failure.transient else 0
+            elif entry.kind == UrlKind.PAGE:
+                result.stored = await self._archive(entry.url, response)
+        except FetchError as error:
+            result.failure = Failure(cause=error.cause, reason=printable(error.reason, 300), transient=error.transient)
+        result.finished_at = time.time()
+        return result
+
+    async def _request(self, entry: ManifestEntry, connection: Connection, result: UrlResult) -> Response:
+        """Only robots.txt's redirects are followed here. A page's go through the frontier and all its rules."""
+        is_robots = entry.kind == UrlKind.ROBOTS
+        url = entry.url
+        for _ in range(MAX_ROBOTS_REDIRECTS + 1):
+            async with self._window.turn() as on_sent:
+                result.started_at = result.started_at or time.time()
+                response = await connection.get(url, on_sent, MAX_ROBOTS_BYTES if is_robots else MAX_BODY_BYTES)
+            if not is_robots or response.location is None or (target := resolve(response.location, url)) is None:
+                break
+            url = target
+        return response
+
+    async def _archive(self, url: str, response: Response) -> StoredResponse:
+        if response.truncated:
+            if response.is_html:
+                raise FetchError(Cause.TOO_LARGE, f"larger than {MAX_BODY_BYTES >> 20} MiB", transient=False)
+            response.body = b""
+        if len(response.body) <= _INLINE_RECORD_BYTES:
+            record = response_record(url, response)
+        else:
+            record = await asyncio.to_thread(response_record, url, response)
+        offset = self._warc.tell()
+        self._warc.write(record)
+        self._body_bytes += len(response.body)
+        return StoredResponse(
+            offset=offset,
+            length=len(record),
+            is_html=response.is_html,
+            body_hash=None if response.truncated else hashlib.sha256(response.body).hexdigest(),
+            etag=response.header(b"etag"),
+            last_modified=response.header(b"last-modified"),
+        )
+
+    def _note(self, result: UrlResult) -> None:
+        self._results.append(result)
+        self._failure_streak = self._failure_streak + 1 if result.failure and result.failure.transient else 0
+        if result.retry_after:
+            self._slow_until = max(self._slow_until, result.finished_at + result.retry_after)
+        host_falters = result.retry_after or self._failure_streak >= self._manifest.failure_streak_limit
+        if host_falters or self._body_bytes > _MAX_BATCH_BYTES:
+            self._window.close()
+
+    def _store(self) -> str:
+        warc = None
+        if self._warc.tell():
+            self._warc.seek(0)
+            self._segments.write(warc := sibling_key(self._batch.manifest, "warc.gz"), self._warc)
+        results = Results(urls=self._results, warc=warc, text_format=self._manifest.text_format)
+        return write_batch_file(self._segments, sibling_key(self._batch.manifest, "fetched.json"), results)
+
+
+def _status_failure(response: Response) -> Failure:
+    cause = f"HTTP {response.status}"
+    reason = printable(f"{cause} {response.status_text}".strip(), 100)
+    return Failure(cause=cause, reason=reason, transient=is_transient_status(response.status))

@@ -1,0 +1,190 @@
+"""The commands that start and steer crawls."""
+
+import asyncio
+import dataclasses
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from duracrawl.cli import options, texts
+from duracrawl.cli.common import (
+    AsJson,
+    ExitCode,
+    LatestId,
+    RequiredId,
+    asynchronous,
+    open_client,
+    say,
+    show_json,
+)
+from duracrawl.cli.following import Following
+from duracrawl.errors import InvalidInput
+from duracrawl.settings import CrawlSettings, parse_statuses
+from duracrawl.states import CrawlState
+from duracrawl.wording import count_of
+
+app = typer.Typer()
+
+
+def _settings_among(parameters: dict[str, Any]) -> dict[str, Any]:
+    names = {field.name for field in dataclasses.fields(CrawlSettings)}
+    return {name: value for name, value in parameters.items() if name in names and value not in (None, (), [])}
+
+
+@app.command()
+@asynchronous
+async def start(
+    context: typer.Context,
+    seeds: Annotated[list[str], typer.Argument(metavar="SEED...", help="A host or a URL.", show_default=False)],
+    crawl_id: Annotated[str | None, typer.Option("--id", metavar="ID", help="A name for the crawl.")] = None,
+    output: options.Output = None,
+    detach: options.Detach = False,
+    until_done: options.UntilDone = False,
+    max_pages: options.MaxPages = None,
+    max_depth: options.MaxDepth = None,
+    max_time: options.MaxTime = None,
+    scope: options.Scope = None,
+    include: options.Include = None,
+    exclude: options.Exclude = None,
+    priority: options.Priority = None,
+    delay: options.Delay = None,
+    concurrency: options.Concurrency = None,
+    timeout: options.Timeout = None,
+    retry_delays: options.RetryDelays = None,
+    max_attempts: options.MaxAttempts = None,
+    retry_status: options.RetryStatus = None,
+    extract: options.Extract = None,
+    as_json: AsJson = False,
+) -> ExitCode:
+    """Crawl a site. Ctrl-C pauses the crawl; closing the terminal leaves it running."""
+    settings = CrawlSettings(fail_fast=not detach).changed(_settings_among(context.params))
+    following = Following(output=output, detach=detach, until_done=until_done, as_json=as_json)
+    client = open_client()
+    status = await client.start(seeds, settings, crawl_id=crawl_id)
+    return await following.run(client, status, texts.introduction(status))
+
+
+@app.command()
+@asynchronous
+async def resume(
+    crawl_id: LatestId = None,
+    output: options.Output = None,
+    detach: options.Detach = False,
+    until_done: options.UntilDone = False,
+    as_json: AsJson = False,
+) -> ExitCode:
+    """Go on with a crawl, or follow one that is running."""
+    following = Following(output=output, detach=detach, until_done=until_done, as_json=as_json)
+    client = open_client()
+    status = await client.resume(crawl_id)
+    return await following.run(client, status, texts.continuation(status))
+
+
+@app.command()
+@asynchronous
+async def retry(
+    crawl_id: LatestId = None,
+    match: Annotated[str | None, typer.Option(metavar="RE", help="Only URLs that match.")] = None,
+    status: Annotated[
+        list[str] | None, typer.Option(metavar="LIST", help="Only these statuses, such as 500,503.")
+    ] = None,
+    output: options.Output = None,
+    detach: options.Detach = False,
+    until_done: options.UntilDone = False,
+    as_json: AsJson = False,
+) -> ExitCode:
+    """Requeue a crawl's failed URLs, and follow it."""
+    following = Following(output=output, detach=detach, until_done=until_done, as_json=as_json)
+    client = open_client()
+    crawl_id = (await client.status(crawl_id)).id
+    requeued = await client.retry(crawl_id, match=match, status=parse_statuses(status or [], "--status"))
+    current = await client.status(crawl_id)
+    news = f"Requeued {count_of(requeued, 'URL')}." if requeued else "No failed URL to requeue."
+    return await following.run(client, current, [news, *texts.continuation(current)])
+
+
+@app.command()
+@asynchronous
+async def update(
+    context: typer.Context,
+    crawl_id: LatestId = None,
+    seed: Annotated[list[str] | None, typer.Option(metavar="URL", help="Add a seed. Repeatable.")] = None,
+    max_pages: options.MaxPages = None,
+    max_depth: options.MaxDepth = None,
+    max_time: options.MaxTime = None,
+    include: options.Include = None,
+    exclude: options.Exclude = None,
+    priority: options.Priority = None,
+    delay: options.Delay = None,
+    concurrency: options.Concurrency = None,
+    timeout: options.Timeout = None,
+    retry_delays: options.RetryDelays = None,
+    max_attempts: options.MaxAttempts = None,
+    retry_status: options.RetryStatus = None,
+    clear: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Restore a default first, as in --clear exclude. Repeatable."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Change a crawl's pace, limits or rules, or add seeds. Rules are added to those that it has."""
+    cleared = {name.lstrip("-").replace("-", "_"): None for name in clear or []}
+    changes = _settings_among(context.params)
+    if not (changes or cleared or seed):
+        raise InvalidInput("Say what to change, as in `crawl update --delay 2`.")
+    client = open_client()
+    before = await client.status(crawl_id)
+    for name in changes.keys() & {"include", "exclude", "priority"} - cleared.keys():
+        changes[name] = list(dict.fromkeys([*changes[name], *getattr(before.settings, name)]))
+    status = await client.update(before.id, seeds=seed or (), **(cleared | changes))
+    say(*texts.update_summary(before, status, len(seed or ())))
+    if as_json:
+        show_json(status)
+
+
+@app.command()
+@asynchronous
+async def pause(crawl_id: LatestId = None, as_json: AsJson = False) -> None:
+    """Stop fetching until `crawl resume`, even across restarts."""
+    status = await open_client().pause(crawl_id)
+    say(*texts.summary(status) if status.state == CrawlState.PAUSED else [f"Crawl {status.id} has already ended."])
+    if as_json:
+        show_json(status)
+
+
+@app.command()
+@asynchronous
+async def cancel(crawl_id: RequiredId, as_json: AsJson = False) -> None:
+    """End a crawl and keep its pages."""
+    status = await open_client().cancel(crawl_id)
+    say(*texts.summary(status) if status.state == CrawlState.CANCELLED else [f"Crawl {status.id} has already ended."])
+    if as_json:
+        show_json(status)
+
+
+@app.command()
+def delete(crawl_id: RequiredId, yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False) -> None:
+    """Remove a crawl and its files."""
+    client = open_client()
+    status = asyncio.run(client.status(crawl_id))
+    what = f"crawl {status.id} and its {count_of(status.counts['completed'], 'page')}"
+    if not yes and not sys.stdin.isatty():
+        raise InvalidInput(f"Add --yes to delete {what}.")
+    if not yes:
+        typer.confirm(f"Delete {what}?", abort=True, err=True)
+    asyncio.run(client.delete(crawl_id))
+    say(f"Deleted {what}.")
+
+
+@app.command()
+@asynchronous
+async def demo(
+    output: options.Output = None,
+    stay: Annotated[bool, typer.Option("--stay", help="Keep serving afterwards, so that you can try a retry.")] = False,
+    as_json: AsJson = False,
+) -> ExitCode:
+    """Crawl a small built-in site on this machine. Some of its pages fail on purpose."""
+    from duracrawl.cli.demo import run_demo
+
+    return await run_demo(Following(output=output, as_json=as_json, can_resume=False), stay=stay)

@@ -1,0 +1,28 @@
+"""`crawl demo`: serve the built-in site on loopback and crawl it."""
+
+import asyncio
+import secrets
+
+from duracrawl.cli import texts
+from duracrawl.cli.common import ExitCode, command_line, open_client, say
+from duracrawl.cli.demo_site import ATTEMPTS, serving_demo_site
+from duracrawl.cli.following import Following
+from duracrawl.settings import CrawlSettings
+
+
+async def run_demo(following: Following, *, stay: bool) -> ExitCode:
+    client = open_client()
+    # A small delay leaves time to watch, and short retries let the crawl end.
+    settings = CrawlSettings(delay=0.1, retry_delays=(0.5,), max_attempts=ATTEMPTS)
+    with serving_demo_site() as url:
+        say(f"Serving the demo site at {url}. Some of its pages fail on purpose.")
+        status = await client.start(url, settings, crawl_id=f"demo-{secrets.token_hex(3)}")
+        code = await following.run(client, status, texts.introduction(status))
+        if stay:
+            say(
+                f"Still serving, until Ctrl-C. /tides is repaired by now: run `{command_line('retry')}` in another "
+                f"terminal, or send `retry` to dead-letters/{status.id} in the Web UI."
+            )
+            await client.up()
+            await asyncio.Event().wait()
+    return code

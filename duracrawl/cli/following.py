@@ -1,0 +1,76 @@
+"""Following a crawl in the foreground: progress, Ctrl-C, the summary, the export and the exit code."""
+
+import asyncio
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from duracrawl.cli import texts
+from duracrawl.cli.common import ExitCode, command_line, say, show, show_json
+from duracrawl.errors import InvalidInput
+from duracrawl.states import CrawlState
+from duracrawl.wording import count_of
+
+if TYPE_CHECKING:
+    from duracrawl.client import Client
+    from duracrawl.reports.status import CrawlStatus
+
+STDOUT = Path("-")
+_EXIT_CODES = {CrawlState.COMPLETED: ExitCode.DONE, CrawlState.FAILED: ExitCode.FAILED}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Following:
+    """Made before the crawl is touched, so that flags which cannot work are refused first."""
+
+    output: Path | None = None
+    detach: bool = False
+    until_done: bool = False
+    as_json: bool = False
+    can_resume: bool = True
+
+    def __post_init__(self) -> None:
+        if self.detach and (self.output or self.until_done):
+            raise InvalidInput("--detach returns at once, so it goes with neither -o nor --until-done.")
+        if self.output == STDOUT and self.as_json:
+            raise InvalidInput("--json and `-o -` would both print to standard output; choose one.")
+        if self.output and self.output != STDOUT:
+            from duracrawl.reports.export import check_writable
+
+            check_writable(self.output)
+
+    async def run(self, client: "Client", status: "CrawlStatus", opening: list[str]) -> ExitCode:
+        say(*opening)
+        if self.detach:
+            say(f"It runs in the background: `{command_line(f'status {status.id}')}` shows how it stands.")
+            show_json(status) if self.as_json else show(status.id)
+            return ExitCode.DONE
+        try:
+            status = await self._show_progress(client, status)
+        except asyncio.CancelledError:  # Ctrl-C.
+            say("", "Stopping the requests...")
+            self._conclude(await (client.pause if self.can_resume else client.cancel)(status.id))
+            raise
+        exported = None
+        if self.output and status.counts["completed"]:
+            written = await client.export(status.id, sys.stdout if self.output == STDOUT else self.output)
+            exported = f"Wrote {count_of(written, 'page')} to {self.output}." if self.output != STDOUT else None
+        self._conclude(status, exported)
+        return _EXIT_CODES.get(status.state, ExitCode.NOT_FINISHED)
+
+    async def _show_progress(self, client: "Client", status: "CrawlStatus") -> "CrawlStatus":
+        from duracrawl.cli.progress import progress_display
+
+        notes_said = len(status.notes) if status.counts["completed"] else 0
+        with progress_display() as display:
+            async for status in client.follow(status.id, until_done=self.until_done):  # noqa: B020
+                say(*status.notes[notes_said:])
+                notes_said = len(status.notes)
+                display(status)
+        return status
+
+    def _conclude(self, status: "CrawlStatus", exported: str | None = None) -> None:
+        say(*texts.summary(status, exported))
+        if self.as_json:
+            show_json(status)

@@ -1,0 +1,47 @@
+"""The command's entry point, and the one place where errors become a sentence and an exit code."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from duracrawl.cli import crawling, reading, stack
+from duracrawl.cli.common import ExitCode, say
+from duracrawl.errors import DuracrawlError, InvalidInput
+from duracrawl.version import __version__
+
+app = typer.Typer(
+    name="crawl",
+    help="A web crawler that cannot lose a crawl. Try `crawl demo`, then `crawl start example.com`.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 120},
+)
+for group in (crawling, reading, stack):
+    app.add_typer(group.app)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"duracrawl {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    try:
+        app(prog_name="crawl")
+    except DuracrawlError as error:
+        say(str(error))
+        sys.exit(ExitCode.WRONG_USAGE if isinstance(error, InvalidInput) else ExitCode.FAILED)

@@ -1,0 +1,117 @@
+"""The commands that only read. None of them starts the embedded stack."""
+
+import sys
+from collections import defaultdict
+from typing import Annotated
+
+import typer
+
+from duracrawl.cli import options, texts
+from duracrawl.cli.common import (
+    AsJson,
+    LatestId,
+    RequiredId,
+    asynchronous,
+    command_line,
+    open_client,
+    say,
+    show,
+    show_json,
+)
+from duracrawl.cli.following import STDOUT
+from duracrawl.states import ACTIVE_CRAWL_STATES, SiteState
+from duracrawl.wording import count_of
+
+app = typer.Typer()
+
+_FAILURE_FIELDS = ("url", "status", "cause", "reason", "attempts", "found_on", "started_at", "fetched_at")
+
+
+@app.command()
+@asynchronous
+async def status(crawl_id: LatestId = None, as_json: AsJson = False) -> None:
+    """Show how a crawl stands, and what it waits for."""
+    current = await open_client().status(crawl_id)
+    show_json(current) if as_json else show(*texts.status_report(current))
+
+
+@app.command("list")
+@asynchronous
+async def list_crawls(as_json: AsJson = False) -> None:
+    """List the crawls, newest first."""
+    crawls = await open_client().crawls()
+    if as_json:
+        show_json(crawls)
+    elif not crawls:
+        say(f"There are no crawls yet; start one with `{command_line('start example.com')}`.")
+    else:
+        row = f"{{:<{max(len(crawl.id) for crawl in crawls) + 2}}}  {{:<11}} {{:>9}} {{:>9}} {{:>7}}  {{:<19}}  {{}}"
+        show(row.format("ID", "STATE", "PAGES", "QUEUED", "FAILED", "STARTED", "SEED"))
+        for crawl in crawls:
+            numbers = (f"{number:,}" for number in (crawl.counts["completed"], crawl.queued, crawl.counts["failed"]))
+            seed = crawl.seeds[0] + (" ..." if crawl.seeds[1:] else "")
+            show(row.format(crawl.id, crawl.state, *numbers, texts.local_time(crawl.created_at), seed))
+
+
+@app.command()
+@asynchronous
+async def export(
+    crawl_id: LatestId = None,
+    output: options.Output = None,
+    export_format: Annotated[
+        str | None, typer.Option("--format", metavar="FORMAT", help="jsonl or csv. Default: by the file's extension.")
+    ] = None,
+    all_urls: Annotated[
+        bool, typer.Option("--all", help="Add failed, skipped and pending URLs, with reasons.")
+    ] = False,
+) -> None:
+    """Write a crawl's pages as JSON Lines or CSV, to standard output by default."""
+    from duracrawl.reports.export import choose_format
+
+    client, path = open_client(), None if output == STDOUT else output
+    chosen = choose_format(export_format, path)
+    crawl = await client.status(crawl_id)
+    written = await client.export(crawl.id, path or sys.stdout, format=chosen, all_urls=all_urls)
+    if path:
+        say(f"Wrote {count_of(written, 'URL' if all_urls else 'page')} to {path}.")
+    if crawl.queued and not crawl.limit:
+        more = "so far" if crawl.state in ACTIVE_CRAWL_STATES else f"of a crawl that is {crawl.state}"
+        say(f"These are the results {more}, with {count_of(crawl.queued, 'URL')} still to fetch.")
+
+
+@app.command()
+@asynchronous
+async def failed(crawl_id: LatestId = None, as_json: AsJson = False) -> None:
+    """List a crawl's failed URLs by cause, each with the page that links to it."""
+    client = open_client()
+    crawl = await client.status(crawl_id)
+    by_cause = defaultdict(list)
+    async for record in client.failed(crawl.id):
+        if as_json:
+            show_json({name: getattr(record, name) for name in _FAILURE_FIELDS})
+            continue
+        origin = f"linked from {record.found_on}" if record.found_on else "a seed"
+        detail = f"    {record.reason}, after {count_of(record.attempts, 'attempt')}; {origin}"
+        by_cause[record.cause].append((f"  {record.url}", detail))
+    for cause, entries in sorted(by_cause.items(), key=lambda item: -len(item[1])):
+        show(f"{cause}: {count_of(len(entries), 'URL')}", *(line for entry in entries for line in entry))
+    lost_sites = [site for site in crawl.sites if site.state == SiteState.FAILED]
+    say(*(f"The site {site.site} failed: {site.reason}." for site in lost_sites))
+    if crawl.counts["retrying"]:
+        say(f"Still being retried: {count_of(crawl.counts['retrying'], 'URL')}.")
+    if crawl.counts["failed"] or lost_sites:
+        say(f"Try again with: {command_line(f'retry {crawl.id}')}")
+    else:
+        say(f"No URL of crawl {crawl.id} has failed.")
+
+
+@app.command()
+@asynchronous
+async def explain(
+    crawl_id: RequiredId,
+    url: Annotated[str, typer.Argument(metavar="URL", help="Or a path on the first seed's host.", show_default=False)],
+    as_json: AsJson = False,
+) -> None:
+    """Show how a URL was found, which rule admitted or refused it, and each attempt."""
+    explanation = await open_client().explain(crawl_id, url)
+    show_json(explanation) if as_json else show(*texts.explanation_report(explanation))

@@ -1,0 +1,170 @@
+"""What the commands say about a crawl."""
+
+from __future__ import annotations
+
+import dataclasses
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from duracrawl.cli.common import command_line
+from duracrawl.durations import format_duration
+from duracrawl.states import ACTIVE_CRAWL_STATES, Cause, CrawlState, SiteState
+from duracrawl.wording import count_of
+
+if TYPE_CHECKING:
+    from duracrawl.reports.explanation import Explanation
+    from duracrawl.reports.status import CrawlStatus, SiteStatus
+
+_SITES_SHOWN = 3
+
+
+def local_time(time: datetime) -> str:
+    return time.astimezone().strftime("%Y-%m-%d %H:%M:%S")
+
+
+def introduction(status: CrawlStatus) -> list[str]:
+    lines = [f"Started crawl {status.id}.", *_scope_and_pace(status)]
+    if status.settings.delay is None and any(site.delay for site in status.sites):
+        lines.append(_labelled("", "On a site of your own, go faster with --delay 0 --concurrency 8."))
+    return [*lines, *_web_ui(status)]
+
+
+def continuation(status: CrawlStatus) -> list[str]:
+    if status.state not in ACTIVE_CRAWL_STATES:
+        return []
+    return [f"Crawl {status.id} goes on, with {count_of(status.counts['completed'], 'page')} done.", *_web_ui(status)]
+
+
+def waiting(status: CrawlStatus) -> str:
+    if not status.waiting_for:
+        return ""
+    return (
+        f"Waiting for {status.waiting_for}{f', until {_soon(status.waiting_until)}' if status.waiting_until else ''}."
+    )
+
+
+def summary(status: CrawlStatus, exported: str | None = None) -> list[str]:
+    """How a crawl stands, and what to do next."""
+    pages = status.counts["completed"]
+    if status.state == CrawlState.FAILED and not pages:
+        return [f"Crawl {status.id} failed: {status.reason}."]
+    state = status.state if status.state in (CrawlState.COMPLETED, CrawlState.FAILED) else f"is {status.state}"
+    lines = [f"Crawl {status.id} {state}: {count_of(pages, 'page')} in {format_duration(status.elapsed)}."]
+    if status.reason:
+        lines.append(_labelled("Cause", status.reason))
+    for site in [site for site in status.sites if site.state == SiteState.FAILED][:_SITES_SHOWN]:
+        if site.reason != status.reason:
+            lines.append(_labelled("Lost", site.reason))
+    if status.limit:
+        lines.append(_labelled("Limit", f"--{status.limit} left {count_of(status.counts['pending'], 'URL')} pending"))
+    elif status.queued:
+        left = (
+            f"{status.counts[state]:,} {state.replace('_', ' ')}"
+            for state in ("pending", "in_progress", "retrying")
+            if status.counts[state]
+        )
+        lines.append(_labelled("Left", ", ".join(left)))
+    for label, causes in (("Failed", status.failed_by_cause), ("Skipped", status.skipped_by_cause)):
+        if causes:
+            lines.append(_labelled(label, _causes(causes)))
+    if status.waiting_for:
+        lines.append(waiting(status))
+    if status.state == CrawlState.RETRYING:
+        lines.append("The retries go on in the background.")
+    return [*lines, *([exported] if exported else []), *_next_steps(status, is_exported=exported is not None)]
+
+
+def status_report(status: CrawlStatus) -> list[str]:
+    lines = [_labelled("Seeds", " ".join(status.seeds)), *_scope_and_pace(status)]
+    lines += [_labelled("Started", local_time(status.created_at)), *_web_ui(status)]
+    lines += [_labelled("Note", note) for note in status.notes]
+    headline, *rest = summary(status)
+    return [headline, *lines, *rest]
+
+
+def update_summary(before: CrawlStatus, after: CrawlStatus, seeds_added: int) -> list[str]:
+    old, new = dataclasses.asdict(before.settings), dataclasses.asdict(after.settings)
+    changes = [f"  --{name.replace('_', '-')}: {_value(new[name])}" for name in new if new[name] != old[name]]
+    if seeds_added:
+        changes.append(f"  {count_of(seeds_added, 'seed')} added")
+    return [
+        f"Crawl {after.id} is {after.state}, " + ("and now has:" if changes else "and had these settings already."),
+        *changes,
+    ]
+
+
+def explanation_report(explanation: Explanation) -> list[str]:
+    state = explanation.state or "not seen"
+    lines = [explanation.url, _labelled("State", f"{state}: {explanation.reason}" if explanation.reason else state)]
+    lines.append(_labelled("Rule", explanation.rule))
+    if explanation.depth is not None:
+        lines.append(_labelled("Depth", str(explanation.depth)))
+    lines += [
+        _labelled("", f"-> {url}") if step else _labelled("Path", url) for step, url in enumerate(explanation.path)
+    ]
+    for number, attempt in enumerate(explanation.attempts, 1):
+        took = format_duration((attempt.finished_at - attempt.started_at).total_seconds())
+        outcome = attempt.error or f"HTTP {attempt.status}"
+        lines.append(_labelled(f"Try {number}", f"{local_time(attempt.started_at)}  {outcome} (took {took})"))
+    if explanation.retry_at:
+        lines.append(_labelled("Next", _soon(explanation.retry_at)))
+    return lines
+
+
+def _next_steps(status: CrawlStatus, *, is_exported: bool) -> list[str]:
+    steps = {}
+    if status.state in (CrawlState.PAUSED, CrawlState.INTERRUPTED, CrawlState.CANCELLED):
+        steps["Go on"] = f"resume {status.id}"
+    if status.state == CrawlState.RETRYING:
+        steps["Wait for them"] = f"resume {status.id} --until-done"
+    if status.counts["completed"] and not is_exported:
+        steps["Get the pages"] = f"export {status.id} -o pages.jsonl"
+    if status.counts["failed"]:
+        steps["See what failed"] = f"failed {status.id}"
+    if any(site.state == SiteState.FAILED for site in status.sites):
+        steps["Try again"] = f"retry {status.id}"
+    lines = [f"{purpose + ':':<17}{command_line(command)}" for purpose, command in steps.items()]
+    is_narrow = status.settings.scope == "prefix" and not all(
+        site.scope.endswith(site.site + "/") for site in status.sites
+    )
+    if status.state == CrawlState.COMPLETED and status.counts["completed"] == 1 and not status.limit:
+        if is_narrow and Cause.OUT_OF_SCOPE in status.skipped_by_cause:
+            lines.append("Only the seed's folder was in scope; --scope host takes the whole site.")
+        elif not status.skipped_by_cause and not status.failed_by_cause:
+            lines.append("The page has no links to follow. Links that JavaScript adds are not seen.")
+    return lines
+
+
+def _scope_and_pace(status: CrawlStatus) -> list[str]:
+    sites = status.sites[:_SITES_SHOWN]
+    scope = ", ".join(site.scope for site in sites) + (" and more" if len(status.sites) > len(sites) else "")
+    return [_labelled("Scope", scope), _labelled("Pace", "; ".join(dict.fromkeys(map(_pace, sites))))]
+
+
+def _pace(site: SiteStatus) -> str:
+    delay = f"{format_duration(site.delay)} between requests" if site.delay else "no delay"
+    return f"{delay}, {count_of(site.concurrency, 'connection')} per host"
+
+
+def _web_ui(status: CrawlStatus) -> list[str]:
+    return [_labelled("Web UI", status.ui_url)] if status.ui_url else []
+
+
+def _causes(causes: dict[str, int]) -> str:
+    commonest = [f"{number:,} {cause}" for cause, number in causes.items()]
+    return f"{sum(causes.values()):,} ({', '.join(commonest[:4])}{', ...' if commonest[4:] else ''})"
+
+
+def _soon(time: datetime) -> str:
+    seconds = max(round((time - datetime.now(UTC)).total_seconds()), 0)
+    return f"{local_time(time)} (in {format_duration(seconds)})"
+
+
+def _value(value: object) -> str:
+    if isinstance(value, tuple):
+        return " ".join(map(_value, value)) or "none"
+    return "default" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _labelled(label: str, text: str) -> str:
+    return f"  {label:<9}{text}"

@@ -1,0 +1,258 @@
+"""The public Python API. A change is written to the database first; then the crawl's workflow is woken to read it."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any, TextIO, TypeVar
+
+from sqlmodel import Session, col, select
+
+from duracrawl.config import Config
+from duracrawl.errors import InvalidInput, ServiceUnavailable
+from duracrawl.frontier import control, lifecycle
+from duracrawl.frontier.ledger import Ledger
+from duracrawl.reports import export
+from duracrawl.reports.explanation import Explanation, explain
+from duracrawl.reports.export import ExportFormat
+from duracrawl.reports.records import Record, read_records
+from duracrawl.reports.status import CrawlStatus, read_status
+from duracrawl.services import Services
+from duracrawl.settings import CrawlSettings, compile_pattern, parse_statuses
+from duracrawl.states import ACTIVE_CRAWL_STATES, CrawlState, UrlState
+from duracrawl.store.database import Database
+from duracrawl.store.rows import get_crawl, is_fetching
+from duracrawl.store.segments import FolderSegments
+from duracrawl.store.tables import Crawl, Url
+from duracrawl.web.proxies import capture_proxies
+
+Result = TypeVar("Result")
+
+RETRIES_WORTH_WAITING_FOR = timedelta(seconds=30)
+_STOP_SECONDS = 15
+_RESTART_AFTER_SECONDS = 2
+
+
+class Client:
+    """Starts, controls and reads crawls. Wherever `crawl_id` may be None, that means the latest crawl.
+
+    `home` defaults to DURACRAWL_HOME. `on_message` gets remarks meant for a person, such as what is being downloaded;
+    they are logged otherwise. Methods that only read never start the embedded stack.
+    """
+
+    def __init__(
+        self, home: str | os.PathLike[str] | None = None, *, on_message: Callable[[str], None] | None = None
+    ) -> None:
+        self._config = Config.from_environment(home)
+        if not os.access(self._config.database_path, os.R_OK):
+            self._config.make_home()
+        self._database = Database(self._config.database_path)
+        self._services = Services(self._config, self._database, on_message or logging.getLogger("duracrawl").info)
+
+    async def start(
+        self, seeds: str | Sequence[str], settings: CrawlSettings | None = None, *, crawl_id: str | None = None
+    ) -> CrawlStatus:
+        """Returns once the crawl is under way. It goes on when this program ends."""
+        urls, proxies = control.parse_seeds(_as_list(seeds)), capture_proxies()
+        if crawl_id is not None:
+            await self._read(lambda session: control.check_id(session, crawl_id))
+        workflows = await self._services.workflows()
+
+        def create() -> str:
+            with self._database.write() as session:
+                return control.create(session, urls, settings or CrawlSettings(), crawl_id=crawl_id, proxies=proxies).id
+
+        created = await asyncio.to_thread(create)
+        await workflows.wake(created)
+        return await self.status(created)
+
+    async def resume(self, crawl_id: str | None = None) -> CrawlStatus:
+        """Go on with a crawl that is paused, interrupted or cancelled, or whose site was given up as down."""
+        crawl, _ = await self._change(crawl_id, control.resume)
+        return await self._run(crawl)
+
+    async def retry(self, crawl_id: str | None = None, *, match: str | None = None, status: Sequence[int] = ()) -> int:
+        """Requeue the dead letters, or those that have `match` in their URL and a listed status. Returns how many."""
+        pattern = None if match is None else compile_pattern(match, "--match")
+        statuses = parse_statuses(status, "--status")
+        crawl, requeued = await self._change(crawl_id, lambda ledger: control.retry(ledger, pattern, statuses))
+        await self._run(crawl)
+        return requeued
+
+    async def update(
+        self, crawl_id: str | None = None, *, seeds: str | Sequence[str] = (), **settings: Any
+    ) -> CrawlStatus:
+        """Add seeds, or change settings by their names in `CrawlSettings`. A finished crawl that gains work goes on."""
+        crawl, _ = await self._change(crawl_id, lambda ledger: control.update(ledger, settings, _as_list(seeds)))
+        return await self._run(crawl)
+
+    async def pause(self, crawl_id: str | None = None) -> CrawlStatus:
+        """Returns once requests have stopped. Pages already fetched are still parsed and stored."""
+        crawl, _ = await self._change(crawl_id, control.pause)
+        return await self._halt(crawl, lambda session: not is_fetching(session, crawl.id))
+
+    async def cancel(self, crawl_id: str) -> CrawlStatus:
+        """End the crawl. Its pages stay, and `resume` can still take it up."""
+        crawl, _ = await self._change(_required(crawl_id), control.cancel)
+        return await self._halt(crawl, lambda session: get_crawl(session, crawl.id).closed)
+
+    async def delete(self, crawl_id: str) -> None:
+        """Cancel the crawl, and remove its rows and files."""
+        await self.cancel(crawl_id)
+        segments = FolderSegments(self._config.segments_path)
+        await asyncio.to_thread(lifecycle.erase, self._database, segments, crawl_id)
+        with contextlib.suppress(ServiceUnavailable):
+            if workflows := await self._services.workflows_if_up():
+                await workflows.dismiss_dead_letters(crawl_id)
+
+    async def status(self, crawl_id: str | None = None) -> CrawlStatus:
+        status = await self._read(lambda session: self._status_of(session, get_crawl(session, crawl_id)))
+        return await self._services.complete(status)
+
+    async def crawls(self) -> list[CrawlStatus]:
+        """Newest first."""
+        query = select(Crawl).order_by(col(Crawl.created_at).desc())
+        found = await self._read(
+            lambda session: [self._status_of(session, crawl) for crawl in session.exec(query).all()]
+        )
+        return list(await asyncio.gather(*map(self._services.complete, found)))
+
+    async def follow(self, crawl_id: str | None = None, *, until_done: bool = True) -> AsyncIterator[CrawlStatus]:
+        """The status, several times a second, until the crawl ends, is paused or is interrupted.
+
+        Without `until_done`, also until only retries more than 30 s away are left. A stack that is killed meanwhile
+        is started again.
+        """
+        started = time.monotonic()
+        while True:
+            status = await self.status(crawl_id)
+            crawl_id = status.id
+            if status.state == CrawlState.INTERRUPTED and self._services.stack.was_killed():
+                await asyncio.sleep(_RESTART_AFTER_SECONDS)  # Whoever killed it may be about to end us too.
+                if self._services.stack.was_killed():
+                    await (await self._services.workflows(crawl_id)).wake(crawl_id)
+                continue
+            yield status
+            if status.state not in ACTIVE_CRAWL_STATES or (not until_done and _only_far_retries_are_left(status)):
+                return
+            await asyncio.sleep(0.05 if time.monotonic() < started + 3 else 0.25)
+
+    async def wait(self, crawl_id: str | None = None, *, until_done: bool = True) -> CrawlStatus:
+        """The last status that `follow` gives."""
+        async for status in self.follow(crawl_id, until_done=until_done):
+            last = status
+        return last
+
+    def pages(self, crawl_id: str | None = None, *, all_urls: bool = False) -> AsyncIterator[Record]:
+        """The stored pages in the order of discovery, in constant memory. `all_urls` adds every other URL."""
+        return self._records(crawl_id, None if all_urls else UrlState.COMPLETED)
+
+    def failed(self, crawl_id: str | None = None) -> AsyncIterator[Record]:
+        """The dead letters."""
+        return self._records(crawl_id, UrlState.FAILED)
+
+    async def explain(self, crawl_id: str | None, url: str) -> Explanation:
+        """`url` may also be a path on the first seed's host."""
+        return await self._read(lambda session: explain(session, get_crawl(session, crawl_id), url))
+
+    async def export(
+        self,
+        crawl_id: str | None,
+        output: str | os.PathLike[str] | TextIO,
+        *,
+        format: ExportFormat | None = None,
+        all_urls: bool = False,
+    ) -> int:
+        """Write to a path, whose extension sets the format, or to an open text file. Returns the number of records."""
+        crawl = await self._read(lambda session: get_crawl(session, crawl_id))
+        target = Path(output) if isinstance(output, str | os.PathLike) else output
+        chosen = export.choose_format(format, target if isinstance(target, Path) else None)
+        written = 0
+        with export.replacing(target, chosen) if isinstance(target, Path) else contextlib.nullcontext(target) as stream:
+            write = export.record_writer(stream, chosen, all_urls=all_urls)
+            async for record in self.pages(crawl.id, all_urls=all_urls):
+                write(record)
+                written += 1
+        return written
+
+    async def up(self) -> str:
+        """Start the embedded stack to stay until `down`. Returns the Web UI's address when all is ready."""
+        return await self.ui()
+
+    async def ui(self, crawl_id: str | None = None) -> str:
+        """Like `up`, but the address is that of the crawl's workflow if one is named."""
+        if crawl_id is not None:
+            await self._read(lambda session: get_crawl(session, crawl_id))
+        await self._services.start_stack(stay=True)
+        if (url := self._services.ui_url(crawl_id)) is None:
+            raise ServiceUnavailable("The embedded stack was stopped while it was starting.")
+        return url
+
+    async def down(self) -> bool:
+        """Stop the embedded stack, and say whether it was running. Unfinished crawls go on when it next starts."""
+        return await asyncio.to_thread(self._services.stack.stop)
+
+    def _status_of(self, session: Session, crawl: Crawl) -> CrawlStatus:
+        return read_status(session, crawl, is_clock_running=self._services.is_up)
+
+    async def _read(self, query: Callable[[Session], Result]) -> Result:
+        def run() -> Result:
+            with self._database.read() as session:
+                return query(session)
+
+        return await asyncio.to_thread(run)
+
+    async def _change(self, crawl_id: str | None, change: Callable[[Ledger], Result]) -> tuple[Crawl, Result]:
+        def run() -> tuple[Crawl, Result]:
+            with self._database.write() as session:
+                crawl = get_crawl(session, crawl_id)
+                if not self._services.is_up:
+                    crawl.clock_at = None
+                return crawl, change(Ledger(session, crawl))
+
+        return await asyncio.to_thread(run)
+
+    async def _run(self, crawl: Crawl) -> CrawlStatus:
+        if crawl.state in ACTIVE_CRAWL_STATES:
+            await (await self._services.workflows(crawl.id)).wake(crawl.id)
+        return await self.status(crawl.id)
+
+    async def _halt(self, crawl: Crawl, has_stopped: Callable[[Session], bool]) -> CrawlStatus:
+        if crawl.state in (CrawlState.PAUSED, CrawlState.CANCELLED):
+            if not self._services.is_up:
+                await self._change(crawl.id, lifecycle.free_all_batches)
+            # Without the signal, a site still finds the news in the database at its next checkpoint.
+            with contextlib.suppress(ServiceUnavailable, TimeoutError):
+                async with asyncio.timeout(_STOP_SECONDS):
+                    if workflows := await self._services.workflows_if_up():
+                        await workflows.wake(crawl.id)
+                        while not await self._read(has_stopped):
+                            await asyncio.sleep(0.05)
+        return await self.status(crawl.id)
+
+    async def _records(self, crawl_id: str | None, state: UrlState | None) -> AsyncIterator[Record]:
+        crawl = await self._read(lambda session: get_crawl(session, crawl_id))
+        conditions, after = [Url.state == state] if state else [], 0
+        while chunk := await self._read(lambda session: read_records(session, crawl.id, after, *conditions)):  # noqa: B023
+            after = chunk[-1][0]
+            for _, record in chunk:
+                yield record
+
+
+def _as_list(seeds: str | Sequence[str]) -> list[str]:
+    return [seeds] if isinstance(seeds, str) else list(seeds)
+
+
+def _required(crawl_id: str) -> str:
+    if not crawl_id:
+        raise InvalidInput("Name the crawl by its id.")
+    return crawl_id
+
+
+def _only_far_retries_are_left(status: CrawlStatus) -> bool:
+    next_retry = status.waiting_until if status.state == CrawlState.RETRYING else None
+    return next_retry is not None and next_retry > datetime.now(UTC) + RETRIES_WORTH_WAITING_FOR

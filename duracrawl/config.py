@@ -1,0 +1,60 @@
+"""Where this installation keeps its state and finds its services, from environment variables."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+from duracrawl.durations import parse_duration
+from duracrawl.errors import StorageError
+from duracrawl.settings import parse_whole_number
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    home: Path
+    temporal_address: str | None = None  # None means the embedded stack.
+    task_queue: str = "duracrawl"
+    idle_seconds: float = 300
+    parse_seconds: float = 30
+    history_limit: int = 2000  # Workflows continue as new from this many events on.
+
+    @classmethod
+    def from_environment(cls, home: str | os.PathLike[str] | None = None) -> "Config":
+        chosen = home or os.environ.get("DURACRAWL_HOME") or platformdirs.user_data_dir("duracrawl")
+        return cls(
+            home=Path(chosen).expanduser().resolve(),
+            temporal_address=os.environ.get("TEMPORAL_ADDRESS") or None,
+            task_queue=os.environ.get("DURACRAWL_TASK_QUEUE") or cls.task_queue,
+            idle_seconds=_duration("DURACRAWL_IDLE_TIME", cls.idle_seconds),
+            parse_seconds=_duration("DURACRAWL_PARSE_TIME", cls.parse_seconds),
+            history_limit=parse_whole_number(
+                os.environ.get("DURACRAWL_HISTORY_EVENTS") or cls.history_limit, "DURACRAWL_HISTORY_EVENTS", 50, 4000
+            ),
+        )
+
+    @property
+    def database_path(self) -> Path:
+        return self.home / "crawls.db"
+
+    @property
+    def segments_path(self) -> Path:
+        return self.home / "segments"
+
+    def make_home(self) -> None:
+        try:
+            # Private, because the database and the manifests hold proxy credentials.
+            self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise self.unusable_home(error) from error
+        if not os.access(self.home, os.W_OK | os.X_OK):
+            raise self.unusable_home(PermissionError(0, "Permission denied"))
+
+    def unusable_home(self, error: OSError) -> StorageError:
+        cause = "It is a file" if isinstance(error, FileExistsError) else error.strerror
+        return StorageError(f"Cannot write to {self.home} ({cause}); set DURACRAWL_HOME to a folder you can write to.")
+
+
+def _duration(variable: str, default: float) -> float:
+    return parse_duration(os.environ.get(variable) or default, variable)

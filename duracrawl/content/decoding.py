@@ -1,0 +1,91 @@
+"""Bytes to text, by the HTML Standard's encoding sniffing and the Encoding Standard's labels."""
+
+import codecs
+import re
+
+import webencodings
+from selectolax.lexbor import LexborHTMLParser
+
+_BYTE_ORDER_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16le", codecs.BOM_UTF16_BE: "utf-16be"}
+_CHARSET = re.compile(r"""charset\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s;"'][^\s;]*))""", re.IGNORECASE)
+_XML_DECLARATION = re.compile(rb"""<\?xml[^>]*?encoding\s*=\s*["']([^"']+)["']""")
+# A document that could be read far enough to find its meta tag is not UTF-16, whatever the tag says.
+_META_CORRECTIONS = {"utf-16le": "utf-8", "utf-16be": "utf-8", "x-user-defined": "windows-1252"}
+# Python's cp1252 leaves five bytes undefined that browsers read as the control characters of the same number.
+_WINDOWS_1252 = "".join(bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256))
+_DETECTABLE = [
+    *("windows-1252", "windows-1250", "windows-1251", "windows-1253", "windows-1254", "windows-1255"),
+    *("windows-1256", "windows-1257", "windows-874", "iso-8859-2", "koi8-r"),
+    *("shift_jis", "euc-jp", "euc-kr", "gb18030", "big5"),
+]
+_BYTES_TO_DETECT_FROM = 16  # Outside ASCII. Fewer fit nearly any encoding.
+
+
+def decode_html(body: bytes, content_type: str | None) -> tuple[str, str]:
+    """The text, and the standard name of the encoding that it was in."""
+    for mark, name in _BYTE_ORDER_MARKS.items():
+        if body.startswith(mark):
+            return _decode(body[len(mark) :], name), name
+    name = _charset_in(content_type or "") or _declared_in_document(body) or _detect(body)
+    return _decode(body, name), name
+
+
+def codec_for(name: str) -> codecs.CodecInfo:
+    encoding = webencodings.lookup("gb18030" if name == "gbk" else name)
+    assert encoding
+    return encoding.codec_info
+
+
+def _decode(body: bytes, name: str) -> str:
+    if name == "windows-1252":
+        return body.decode("latin-1").translate(_WINDOWS_1252)
+    return codec_for(name).decode(body, "replace")[0]
+
+
+def _standard_name(label: str | None) -> str | None:
+    encoding = webencodings.lookup(label) if label else None
+    return encoding.name if encoding else None
+
+
+def _charset_in(content_type: str) -> str | None:
+    match = _CHARSET.search(content_type)
+    return _standard_name(match[1] or match[2] or match[3]) if match else None
+
+
+def _declared_in_document(body: bytes) -> str | None:
+    # Browsers look at the first 1,024 bytes, but start again if they meet a declaration later.
+    name = _declared_in_meta(body[:1024]) or (_declared_in_meta(body) if len(body) > 1024 else None)
+    if name is None and (match := _XML_DECLARATION.match(body)):
+        name = _standard_name(match[1].decode("latin-1"))
+    return _META_CORRECTIONS.get(name, name) if name else None
+
+
+def _declared_in_meta(body: bytes) -> str | None:
+    if b"charset" not in body.lower():
+        return None
+    for meta in LexborHTMLParser(body.decode("latin-1")).css("meta"):
+        attributes = meta.attributes
+        name = _standard_name(attributes.get("charset"))
+        if name is None and (attributes.get("http-equiv") or "").lower() == "content-type":
+            name = _charset_in(attributes.get("content") or "")
+        if name:
+            return name
+    return None
+
+
+def _detect(body: bytes) -> str:
+    outside_ascii = len(body) - len(body.decode("ascii", "ignore"))
+    # A stray byte does not stop a page from being UTF-8: text in another encoding is almost never valid UTF-8.
+    if 20 * body.decode("utf-8", "replace").count("\ufffd") <= outside_ascii:
+        return "utf-8"
+    if outside_ascii < _BYTES_TO_DETECT_FROM:
+        return "windows-1252"
+    import charset_normalizer
+
+    names = {codec_for(name).name: name for name in _DETECTABLE}
+    text_only = re.sub(rb"<[^<>]*>", b" ", body)
+    matches = charset_normalizer.from_bytes(text_only, cp_isolation=list(names), preemptive_behaviour=False)
+    best = matches.best()
+    if best is None or any("cp1252" in match.could_be_from_charset and match.chaos <= best.chaos for match in matches):
+        return "windows-1252"
+    return names.get(codecs.lookup(best.encoding).name, "windows-1252")

@@ -1,0 +1,35 @@
+"""The language of a page, as an ISO 639 code."""
+
+import re
+from functools import cache
+from typing import Any
+
+from selectolax.lexbor import LexborHTMLParser
+
+_LANGUAGE_TAG = re.compile(r"\s*([a-z]{2,3})(?:[-_][a-z0-9]+)*\s*", re.IGNORECASE)
+_LEAST_CONFIDENCE = 0.4
+
+
+def declared_language(document: LexborHTMLParser, content_language: str | None) -> str | None:
+    root = document.root.attributes if document.root else {}
+    meta = document.css_first("meta[http-equiv='content-language' i]")
+    for tag in (root.get("lang"), root.get("xml:lang"), meta and meta.attributes.get("content"), content_language):
+        if isinstance(tag, str) and (match := _LANGUAGE_TAG.fullmatch(tag)):
+            return match[1].lower()
+    return None
+
+
+def detect_language(text: str) -> str | None:
+    prose = re.sub(r"(?s)```.*?```", " ", text[:20_000])[:3000]
+    if not re.search(r"[^\W\d_]{2}", prose):
+        return None
+    language, confidence = _identifier().classify(prose)
+    return str(language) if confidence >= _LEAST_CONFIDENCE and language != "zxx" else None
+
+
+@cache
+def _identifier() -> Any:
+    # The model takes most of a second and 80 MB, and most sites declare their language.
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

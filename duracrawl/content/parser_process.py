@@ -1,0 +1,51 @@
+"""The program that each process of the parser pool runs. It ends when its input does, so it outlives no worker."""
+
+import contextlib
+import logging
+import os
+import pickle
+import resource
+import signal
+import sys
+from collections.abc import Callable
+
+from duracrawl.content.jobs import ParsedPage, ParseJob
+
+MAX_MEMORY_BYTES = 2 * 1024**3
+
+
+def serve(parse: Callable[[ParseJob], ParsedPage]) -> None:
+    """Answer each job with a page, or with the text of the error. Messages are pickles behind an 8-byte length."""
+    cpu_seconds = float(sys.argv[1])
+    jobs, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # Whatever a library prints must not pass for an answer.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    logging.disable(logging.ERROR)
+    with contextlib.suppress(ValueError, OSError):  # macOS does not allow this limit.
+        resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
+
+    def send(message: object) -> None:
+        data = pickle.dumps(message)
+        answers.write(len(data).to_bytes(8) + data)
+        answers.flush()
+
+    send("ready")
+    while length := jobs.read(8):
+        job = pickle.loads(jobs.read(int.from_bytes(length)))
+        # SIGPROF ends the process even inside C code, and counts CPU time, so a busy machine fails no page.
+        signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
+        answer: ParsedPage | str
+        try:
+            answer = parse(job)
+        except MemoryError:
+            answer = "the parser ran out of memory"
+        except Exception as error:
+            answer = f"the parser raised {type(error).__name__}: {error}"
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        send(answer)
+
+
+if __name__ == "__main__":
+    from duracrawl.content.page import parse_page
+
+    serve(parse_page)

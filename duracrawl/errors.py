@@ -1,0 +1,29 @@
+"""Every error that duracrawl raises on purpose. Messages name the cause and, where there is one, the remedy."""
+
+
+class DuracrawlError(Exception):
+    """The root of the tree."""
+
+
+class InvalidInput(DuracrawlError):
+    """A seed, setting or request that cannot work as given."""
+
+
+class CrawlNotFound(InvalidInput):
+    """No crawl has this id."""
+
+
+class CrawlIdTaken(InvalidInput):
+    """Another crawl has this id."""
+
+
+class StorageError(DuracrawlError):
+    """The database, the segment store or an output file cannot be read or written."""
+
+
+class SegmentMissing(StorageError):
+    """A segment is gone, so waiting will not help."""
+
+
+class ServiceUnavailable(DuracrawlError):
+    """Temporal or the embedded stack cannot be reached or started."""

@@ -1,0 +1,1 @@
+"""Which URL is fetched when, and what becomes of it."""

@@ -1,0 +1,172 @@
+"""Letting URLs into the frontier. Refused ones get a row too, so that every URL can be explained."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from sqlalchemy import insert
+from sqlmodel import col, select
+
+from duracrawl.frontier.ledger import Ledger
+from duracrawl.states import Cause, UrlKind, UrlState
+from duracrawl.store.rows import find_url, fingerprint, in_chunks, load_urls, urls_where
+from duracrawl.store.tables import Page, Site, Url
+from duracrawl.web.scope import Verdict, describe_scope, in_folders, seed_folder, site_key
+
+RULE_CAUSES = (Cause.OUT_OF_SCOPE, Cause.EXCLUDED, Cause.NOT_INCLUDED)
+
+
+class Offer(NamedTuple):
+    url: str
+    depth: int = 0
+    found_on: Url | None = None
+    hops: int = 0
+    is_seed: bool = False
+
+
+class _Placement(NamedTuple):
+    site_id: int
+    state: UrlState
+    cause: str
+    rule: str
+    outside: str | None
+
+
+def admit_seeds(ledger: Ledger, urls: Iterable[str]) -> None:
+    seeds = list(urls)
+    for url in seeds:
+        widen_scope(ledger, url)
+    offer(ledger, [Offer(url, is_seed=True) for url in seeds])
+
+
+def widen_scope(ledger: Ledger, seed: str) -> Site | None:
+    """Make room for a seed. Returns its site if the crawl's scope had to grow."""
+    scope = ledger.settings.scope
+    key = site_key(seed, scope)
+    known = ledger.site_named(key)
+    site = known or ledger.add_site(key)
+    folder = seed_folder(seed, scope)
+    if folder is None or folder.startswith(tuple(site.folders)):
+        return None if known else site
+    site.folders = [*(other for other in site.folders if not other.startswith(folder)), folder]
+    for row in urls_where(ledger.session, Url.crawl_id == ledger.crawl.id, Url.outside == key):
+        settle(ledger, row)
+    return site
+
+
+def redirect_offer(ledger: Ledger, row: Url) -> Offer:
+    """The target is offered like a link, but at the same depth. A seed takes the scope along."""
+    assert row.redirects_to
+    target, scope = row.redirects_to, ledger.settings.scope
+    if row.is_seed:
+        site = ledger.site_named(site_key(target, scope))
+        if not (site and in_folders(target, site.folders)) and (site := widen_scope(ledger, target)):
+            now_covered = describe_scope(site.key, site.folders, scope)
+            ledger.note(f"{row.url} redirects to {target}, so the scope is now {now_covered}.")
+    return Offer(target, row.depth, row, row.hops + 1, row.is_seed)
+
+
+def offer(ledger: Ledger, offers: Iterable[Offer]) -> None:
+    """Add the URLs that are new. For the others, keep the shortest way to them, and pass the saving on to their links.
+
+    That is what makes depths, and so --max-depth, independent of the order in which batches finish.
+    """
+    while best := _best_offers(offers):
+        improved: dict[int, Offer] = {}
+        for chunk in in_chunks(list(best)):
+            query = select(Url.fingerprint, Url.id, Url.depth, Url.is_seed)
+            known = ledger.session.exec(query.where(Url.crawl_id == ledger.crawl.id, col(Url.fingerprint).in_(chunk)))
+            for known_fingerprint, url_id, depth, is_seed in known:
+                candidate = best.pop(known_fingerprint)
+                if candidate.depth < depth or candidate.is_seed > is_seed:
+                    improved[url_id] = candidate
+        _insert(ledger, [_new_row(ledger, key, candidate) for key, candidate in best.items()])
+        offers = [
+            onward for row in load_urls(ledger.session, improved) for onward in _improve(ledger, row, improved[row.id])
+        ]
+
+
+def settle(ledger: Ledger, row: Url) -> None:
+    """Put a URL that has yet to be fetched where today's rules say: in the queue, beyond a limit, or skipped."""
+    if row.kind != UrlKind.PAGE:
+        ledger.move(row, UrlState.PENDING)
+        return
+    place = _place(ledger, row.url, row.depth, row.is_seed, row.site_id)
+    is_refusal = UrlState.SKIPPED in (row.state, place.state)
+    row.rule, row.outside = place.rule, place.outside
+    ledger.move(row, place.state, place.cause, _reason(place) if is_refusal else None, place.site_id)
+
+
+def errand(ledger: Ledger, site: Site, url: str, kind: UrlKind) -> Url:
+    """The row for one of the crawler's own requests, which is queued if it is new."""
+    if (row := find_url(ledger.session, ledger.crawl.id, url, kind)) is None:
+        identity: dict[str, Any] = {
+            "crawl_id": ledger.crawl.id,
+            "site_id": site.id,
+            "fingerprint": fingerprint(url, kind),
+        }
+        ledger.session.add(row := Url(url=url, kind=kind, state=UrlState.PENDING, **identity))
+        ledger.session.flush()
+        ledger.enqueue(row)
+    return row
+
+
+def _best_offers(offers: Iterable[Offer]) -> dict[bytes, Offer]:
+    best: dict[str, Offer] = {}
+    for candidate in offers:
+        rival = best.get(candidate.url)
+        if rival is None or (candidate.depth, rival.is_seed) < (rival.depth, candidate.is_seed):
+            best[candidate.url] = candidate
+    return {fingerprint(url): candidate for url, candidate in best.items()}
+
+
+def _place(ledger: Ledger, url: str, depth: int, is_seed: bool, finder_site_id: int) -> _Placement:
+    key = site_key(url, ledger.settings.scope)
+    site = ledger.site_named(key)
+    verdict = Verdict("a seed") if is_seed else ledger.rules.judge(url, site.folders if site else ())
+    site_id = site.id if site else finder_site_id
+    if verdict.refusal:
+        outside = key if verdict.refusal == Cause.OUT_OF_SCOPE else None
+        return _Placement(site_id, UrlState.SKIPPED, verdict.refusal, verdict.rule, outside)
+    is_too_deep = ledger.settings.max_depth is not None and depth > ledger.settings.max_depth
+    return _Placement(site_id, UrlState.PENDING, Cause.TOO_DEEP if is_too_deep else Cause.NONE, verdict.rule, None)
+
+
+def _reason(place: _Placement) -> str:
+    return place.rule if place.state == UrlState.SKIPPED else ""
+
+
+def _new_row(ledger: Ledger, url_fingerprint: bytes, new: Offer) -> dict[str, Any]:
+    place = _place(ledger, new.url, new.depth, new.is_seed, new.found_on.site_id if new.found_on else 0)
+    return {
+        **place._asdict(),
+        "reason": _reason(place),
+        "crawl_id": ledger.crawl.id,
+        "fingerprint": url_fingerprint,
+        "url": new.url,
+        "kind": UrlKind.PAGE,
+        "is_seed": new.is_seed,
+        "depth": new.depth,
+        "hops": new.hops,
+        "found_on_id": new.found_on.id if new.found_on else None,
+    }
+
+
+def _insert(ledger: Ledger, rows: list[dict[str, Any]]) -> None:
+    for chunk in in_chunks(rows):
+        statement = insert(Url).returning(col(Url.fingerprint), col(Url.id))
+        ids = {key: url_id for key, url_id in ledger.session.connection().execute(statement, chunk)}  # noqa: C416
+        for values in chunk:
+            ledger.added(ids[values["fingerprint"]], values)
+
+
+def _improve(ledger: Ledger, row: Url, better: Offer) -> list[Offer]:
+    row.depth, row.hops, row.is_seed = better.depth, better.hops, row.is_seed or better.is_seed
+    row.found_on_id = better.found_on.id if better.found_on else None
+    if row.state == UrlState.PENDING or (row.state == UrlState.SKIPPED and row.cause in RULE_CAUSES):
+        settle(ledger, row)
+    elif row.state == UrlState.COMPLETED:
+        links = ledger.session.exec(select(Page.links).where(Page.url_id == row.id)).one()
+        return [Offer(link, row.depth + 1, row) for link in links]
+    elif row.cause == Cause.REDIRECT:
+        return [redirect_offer(ledger, row)]
+    return []

@@ -1,0 +1,208 @@
+"""What users do to a crawl, as changes to the database. Each is safe to repeat; the workflows are woken afterwards."""
+
+import dataclasses
+import re
+import secrets
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import func
+from sqlmodel import Session, col, select
+
+from duracrawl.errors import CrawlIdTaken, InvalidInput
+from duracrawl.frontier import limits
+from duracrawl.frontier.admission import RULE_CAUSES, admit_seeds, settle
+from duracrawl.frontier.ledger import Ledger
+from duracrawl.frontier.outcomes import hand_back
+from duracrawl.frontier.politeness import end_lease
+from duracrawl.settings import CrawlSettings
+from duracrawl.states import (
+    ACTIVE_CRAWL_STATES,
+    ENDED_CRAWL_STATES,
+    OPEN_SITE_STATES,
+    CrawlState,
+    SiteState,
+    UrlKind,
+    UrlState,
+)
+from duracrawl.store.rows import site_ids_of, urls_where
+from duracrawl.store.tables import Batch, Crawl, Site, Url
+from duracrawl.store.tally import count
+from duracrawl.web.urls import parse_seed, split
+from duracrawl.wording import printable
+
+CRAWL_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
+_SEEDS_SHOWN = 10
+_FIXED_SETTINGS = {"scope": "the crawl's sites were formed by it", "extract": "its pages would differ in form"}
+_ADMISSION_SETTINGS = {"include", "exclude", "priority", "max_depth"}
+
+
+def create(
+    session: Session,
+    seeds: Sequence[str],
+    settings: CrawlSettings,
+    *,
+    crawl_id: str | None = None,
+    proxies: Mapping[str, str] | None = None,
+    token: str = "",
+) -> Crawl:
+    """A repeat with the same id and a `token` finds the crawl that the first call made."""
+    urls = parse_seeds(seeds)
+    crawl_id = _new_id(urls[0]) if crawl_id is None else crawl_id
+    if token and (earlier := session.get(Crawl, crawl_id)) and earlier.token == token:
+        return earlier
+    check_id(session, crawl_id)
+    crawl = Crawl(
+        id=crawl_id,
+        state=CrawlState.PENDING,
+        seeds=urls[:_SEEDS_SHOWN],
+        settings=dataclasses.asdict(settings),
+        proxies=dict(proxies or {}),
+        token=token,
+        created_at=time.time(),
+        updated_at=time.time(),
+    )
+    session.add(crawl)
+    ledger = Ledger(session, crawl)
+    admit_seeds(ledger, urls)
+    ledger.flush()
+    return crawl
+
+
+def parse_seeds(seeds: Sequence[str]) -> list[str]:
+    if not seeds:
+        raise InvalidInput("A crawl needs at least one seed, such as example.com.")
+    return list(dict.fromkeys(map(parse_seed, seeds)))
+
+
+def check_id(session: Session, crawl_id: str) -> None:
+    if not CRAWL_ID.fullmatch(crawl_id):
+        raise InvalidInput(
+            f"'{printable(crawl_id, 120)}' cannot be a crawl's id; use up to 100 letters, digits, dots, dashes and "
+            "underscores, starting with a letter or digit."
+        )
+    # Ids name folders, and some file systems ignore case.
+    if taken := session.exec(select(Crawl.id).where(func.lower(Crawl.id) == crawl_id.lower())).first():
+        raise CrawlIdTaken(f"Crawl {taken} already exists; go on with `crawl resume {taken}`, or choose another --id.")
+
+
+def pause(ledger: Ledger, reason: str = "") -> None:
+    if ledger.crawl.state in ACTIVE_CRAWL_STATES:
+        _set_state(ledger, CrawlState.PAUSED, reason)
+
+
+def cancel(ledger: Ledger) -> None:
+    if ledger.crawl.state not in ENDED_CRAWL_STATES:
+        _set_state(ledger, CrawlState.CANCELLED)
+
+
+def resume(ledger: Ledger) -> None:
+    """Go on with whatever was left unfinished, which includes the frontier of a site that was given up as down."""
+    if ledger.crawl.state != CrawlState.COMPLETED:
+        _revive_failed_sites(ledger)
+        if next(ledger.sites(*OPEN_SITE_STATES), None) or ledger.crawl.state != CrawlState.FAILED:
+            _set_state(ledger, CrawlState.PENDING)
+
+
+def retry(ledger: Ledger, pattern: re.Pattern[str] | None = None, statuses: Sequence[int] = ()) -> int:
+    """Give dead letters a fresh set of attempts, and say how many URLs that put back in the queue."""
+    requeued = 0
+    for row in _urls_of_crawl(ledger, Url.state == UrlState.FAILED, Url.kind == UrlKind.PAGE):
+        if (pattern is None or pattern.search(row.url)) and (not statuses or row.status in statuses):
+            _start_afresh(ledger, row)
+            requeued += 1
+    if requeued or not (pattern or statuses):
+        requeued += _revive_failed_sites(ledger)  # The counters are not flushed yet, so no URL is counted twice.
+    if requeued:
+        _reopen(ledger)
+    return requeued
+
+
+def update(ledger: Ledger, changes: Mapping[str, Any], seeds: Sequence[str] = ()) -> None:
+    """Pages already stored stay. The new rules apply to every URL that has yet to be fetched."""
+    crawl, old = ledger.crawl, ledger.settings
+    new, urls = old.changed(changes), parse_seeds(seeds) if seeds else []
+    changed = {name for name, value in dataclasses.asdict(new).items() if value != getattr(old, name)}
+    for name in changed & _FIXED_SETTINGS.keys():
+        raise InvalidInput(f"--{name} cannot change, because {_FIXED_SETTINGS[name]}; start a new crawl instead.")
+    stored = count(crawl.tally, UrlState.COMPLETED)
+    if "max_pages" in changed and new.max_pages is not None and new.max_pages < stored:
+        raise InvalidInput(f"--max-pages cannot be {new.max_pages:,}, because {stored:,} pages are already stored.")
+    crawl.settings = dataclasses.asdict(new)
+    crawl.seeds = list(dict.fromkeys([*crawl.seeds, *urls]))[:_SEEDS_SHOWN]
+    ledger = Ledger(ledger.session, crawl)
+    if changed & _ADMISSION_SETTINGS:
+        _judge_again(ledger)
+    admit_seeds(ledger, urls)
+    for site in ledger.sites():
+        site.has_new_settings = site.has_new_settings or bool(changed)
+        was_limited = site.state == SiteState.COMPLETED and count(site.tally, UrlState.PENDING)
+        if site.state in OPEN_SITE_STATES or (was_limited and changed & {"max_pages", "max_time"}):
+            ledger.sites_with_new_work.add(site.id)
+    if ledger.sites_with_new_work:
+        _reopen(ledger, unless=CrawlState.CANCELLED)
+    ledger.flush()
+
+
+def free_batches(ledger: Ledger, site: Site) -> None:
+    """End the site's epoch: its URLs in flight go back, and whoever holds them can commit nothing."""
+    for batch in ledger.session.exec(select(Batch).where(Batch.site_id == site.id)).all():
+        hand_back(ledger, batch, crashed=False)
+        end_lease(ledger.session, batch)
+    site.epoch = ""
+    ledger.flush()
+
+
+def _new_id(seed: str) -> str:
+    host = re.sub(r"[^a-z0-9]+", "-", split(seed).host.removeprefix("www.")).strip("-")[:60]
+    return f"{host or 'crawl'}-{secrets.token_hex(3)}"
+
+
+def _set_state(ledger: Ledger, state: CrawlState, reason: str = "") -> None:
+    crawl = ledger.crawl
+    crawl.state, crawl.reason, crawl.stopped_by, crawl.closed = state, reason, "", False
+    crawl.finished_at = time.time() if state in ENDED_CRAWL_STATES else None
+    limits.tick(crawl, ledger.now)
+    for site in ledger.sites(*OPEN_SITE_STATES):
+        site.state, site.reason, site.waiting_until = SiteState.PENDING, "", None
+    ledger.flush()
+
+
+def _reopen(ledger: Ledger, unless: CrawlState | None = None) -> None:
+    """The sites with new work go on, but a paused crawl stays paused."""
+    for site_id in ledger.sites_with_new_work:
+        ledger.site(site_id).state = SiteState.PENDING
+    if ledger.crawl.state not in (CrawlState.PAUSED, CrawlState.RUNNING, unless):
+        _set_state(ledger, CrawlState.PENDING)
+    ledger.flush()
+
+
+def _urls_of_crawl(ledger: Ledger, *conditions: Any) -> Any:
+    return urls_where(ledger.session, col(Url.site_id).in_(site_ids_of(ledger.crawl.id)), *conditions)
+
+
+def _start_afresh(ledger: Ledger, row: Url) -> None:
+    row.attempts = row.crashes = 0
+    settle(ledger, row)
+
+
+def _revive_failed_sites(ledger: Ledger) -> int:
+    """Try again every robots.txt and probe that was given up. Returns how many URLs of failed sites awaited them."""
+    waiting = 0
+    for row in _urls_of_crawl(ledger, Url.state == UrlState.FAILED, Url.kind != UrlKind.PAGE):
+        _start_afresh(ledger, row)
+        site = ledger.site(row.site_id)
+        if site.state == SiteState.FAILED:
+            waiting += count(site.tally, UrlState.PENDING) + count(site.tally, UrlState.RETRYING)
+        site.state = SiteState.PENDING
+    return waiting
+
+
+def _judge_again(ledger: Ledger) -> None:
+    for site in ledger.sites():
+        ledger.queue.clear(site.id)
+    for row in _urls_of_crawl(ledger, Url.state == UrlState.PENDING):
+        settle(ledger, row)
+    for row in _urls_of_crawl(ledger, Url.state == UrlState.SKIPPED, col(Url.cause).in_(RULE_CAUSES)):
+        settle(ledger, row)

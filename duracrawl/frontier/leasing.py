@@ -1,0 +1,198 @@
+"""Choosing a site's next batches, and writing their manifests."""
+
+import math
+import time
+from collections import defaultdict
+
+from sqlmodel import col, select
+
+from duracrawl.frontier import limits, outage
+from duracrawl.frontier.admission import errand, settle
+from duracrawl.frontier.ledger import Ledger
+from duracrawl.frontier.politeness import Grant, Pace, Wait, pace_for, request_lease
+from duracrawl.frontier.retry import largest_batch_after
+from duracrawl.messages import LeasedBatch
+from duracrawl.states import Cause, UrlKind, UrlState
+from duracrawl.store.batch_files import Manifest, ManifestEntry, write_batch_file
+from duracrawl.store.rows import load_urls, urls_where
+from duracrawl.store.segments import SegmentStore, new_segment_key
+from duracrawl.store.tables import Batch, RobotsFile, Site, Url
+from duracrawl.store.tally import count
+from duracrawl.web.robots import MAX_ROBOTS_REDIRECTS, RobotsRules, parse_robots
+from duracrawl.web.urls import split
+from duracrawl.wording import count_of, printable
+
+BATCHES_IN_FLIGHT = 4
+BATCH_SECONDS = 5
+LONGEST_PACED_BATCH_SECONDS = 60
+FIRST_BATCH_SIZE = 16
+LARGEST_BATCH_SIZE = 400
+_WINDOW_SLACK_SECONDS = 5  # For Temporal to hand the batch to a worker. What is not used is given back.
+_ROUNDS = 25  # Bounds one transaction when robots.txt forbids long runs of URLs.
+_DUE_RETRIES_AT_ONCE = 2000
+
+
+def next_batch_size(previous: int, fetched: int, seconds: float) -> int:
+    """Toward BATCH_SECONDS of work at the speed just seen, growing no faster than fourfold."""
+    previous = previous or FIRST_BATCH_SIZE
+    fitting = int(fetched * BATCH_SECONDS / max(seconds, 0.001))
+    if seconds <= BATCH_SECONDS:
+        fitting = max(fitting, previous)  # A small batch is slow for its size, which says nothing about a larger one.
+    return max(1, min(fitting, max(4 * fetched, previous), LARGEST_BATCH_SIZE))
+
+
+class Leaser:
+    def __init__(self, ledger: Ledger, site: Site, segments: SegmentStore, in_flight: list[Batch]) -> None:
+        self._ledger, self._site, self._segments, self._in_flight = ledger, site, segments, in_flight
+        self._robots: dict[str, RobotsRules | None] = {}
+        self._deadline = time.time() + limits.seconds_left(ledger.crawl, ledger.settings, ledger.now)
+        self.leased: list[LeasedBatch] = []
+        self.waits: list[Wait] = []
+
+    def lease(self) -> None:
+        self._requeue_due_retries()
+        if self._site.probe_id is not None:
+            probe = self._ledger.session.get_one(Url, self._site.probe_id)
+            if probe.state == UrlState.PENDING and not self._in_flight:
+                self._lease_batch([probe])
+            return
+        for _ in range(_ROUNDS):
+            if len(self._in_flight) >= BATCHES_IN_FLIGHT or any(batch.alone for batch in self._in_flight):
+                return
+            if not self._lease_round():
+                return
+        self.waits.append(Wait("", time.time()))
+
+    def _requeue_due_retries(self) -> None:
+        due = select(Url).where(Url.site_id == self._site.id, col(Url.retry_at) <= self._ledger.now)
+        for row in self._ledger.session.exec(due.order_by(col(Url.retry_at)).limit(_DUE_RETRIES_AT_ONCE)).all():
+            settle(self._ledger, row)
+
+    def _lease_round(self) -> bool:
+        """Whether another round could get any further."""
+        ledger, site = self._ledger, self._site
+        ledger.flush()
+        pages_left = limits.pages_left_to_lease(ledger.crawl, ledger.settings)
+        if pages_left <= 0:
+            if not self._in_flight:
+                self.waits.append(Wait("other sites' batches, which may use up --max-pages", time.time() + 1))
+            return False
+        pace = self._pace(site.key)
+        fetching = [batch for batch in self._in_flight if batch.connections and batch.host == site.key]
+        if ledger.settings.scope != "domain" and sum(batch.connections for batch in fetching) >= pace.concurrency:
+            return False
+        rows = self._pop(int(min(self._batch_size(pace, is_first_of_two=not fetching), pages_left)))
+        if rows is None:
+            return False
+        by_host = defaultdict(list)
+        for row in filter(self._passes_robots, rows):
+            by_host[split(row.url).host_key].append(row)
+        return not by_host or any([self._lease_batch(group) for group in by_host.values()])  # noqa: C419 (try all)
+
+    def _pace(self, host_key: str) -> Pace:
+        return pace_for(host_key, self._ledger.settings, self._site.crawl_delay)
+
+    def _batch_size(self, pace: Pace, *, is_first_of_two: bool) -> int:
+        size = self._site.batch_size or FIRST_BATCH_SIZE
+        if pace.delay:
+            # Longer batches mean fewer files and less load on Temporal; a young crawl shows progress sooner.
+            age = limits.elapsed(self._ledger.crawl, self._ledger.now)
+            growth = min(max(age / 20 / BATCH_SECONDS, 1), LONGEST_PACED_BATCH_SECONDS / BATCH_SECONDS)
+            return max(1, int(min(growth * BATCH_SECONDS / pace.delay, growth * size, LARGEST_BATCH_SIZE)))
+        if is_first_of_two and pace.concurrency > 1:
+            size = min(size, math.ceil(count(self._site.tally, UrlState.PENDING, Cause.NONE) / 2))
+        return max(size, pace.share)
+
+    def _pop(self, size: int) -> list[Url] | None:
+        """The popped URLs that the database confirms as due. None if the site has nothing to queue."""
+        ledger, site = self._ledger, self._site
+        if entries := ledger.queue.pop(site.id, size):
+            rows = load_urls(ledger.session, (entry.url_id for entry in entries))
+            return [
+                row for row in rows if (row.site_id, row.state, row.cause) == (site.id, UrlState.PENDING, Cause.NONE)
+            ]
+        was_refilled = False
+        for row in urls_where(ledger.session, *queued(site)):
+            ledger.enqueue(row)
+            was_refilled = True
+        return [] if was_refilled else None
+
+    def _passes_robots(self, row: Url) -> bool:
+        if row.kind != UrlKind.PAGE:
+            return True
+        ledger, origin = self._ledger, split(row.url).origin
+        if origin not in self._robots:
+            file = ledger.session.get(RobotsFile, (self._site.id, origin))
+            self._robots[origin] = parse_robots(file.text) if file else None
+            if file is None:
+                errand(ledger, self._site, f"{origin}/robots.txt", UrlKind.ROBOTS)
+        if (rules := self._robots[origin]) is None:
+            ledger.move(row, UrlState.PENDING, Cause.AWAITING_ROBOTS)
+        elif rules.allows(row.url):
+            return True
+        else:
+            row.rule = f"forbidden by {origin}/robots.txt"
+            ledger.move(row, UrlState.SKIPPED, Cause.ROBOTS, row.rule)
+        return False
+
+    def _lease_batch(self, rows: list[Url]) -> bool:
+        """Lease as many of one host's URLs as may go together. The others return to the queue."""
+        host_key = split(rows[0].url).host_key
+        pace = self._pace(host_key)
+        largest = largest_batch_after(rows[0].crashes)
+        chosen = [row for row in rows if largest_batch_after(row.crashes) == largest][:largest]
+        answer: Grant | Wait = Wait("")
+        # A suspect runs with nothing beside it, so that its next crash accuses no other batch.
+        is_crowded = bool(largest and self._in_flight) or any(batch.alone for batch in self._in_flight)
+        if not is_crowded and len(self._in_flight) < BATCHES_IN_FLIGHT:
+            answer = request_lease(self._ledger.session, host_key, self._site.id, pace)
+        if isinstance(answer, Grant) and answer.start >= self._deadline:
+            answer = Wait("the end of --max-time", self._deadline)
+        if isinstance(answer, Grant):
+            self._start_batch(chosen, host_key, pace, answer, alone=largest is not None)
+        else:
+            self.waits.append(answer)
+        for row in rows:
+            if row.state == UrlState.PENDING:
+                self._ledger.enqueue(row)
+        return isinstance(answer, Grant)
+
+    def _start_batch(self, rows: list[Url], host_key: str, pace: Pace, grant: Grant, *, alone: bool) -> None:
+        ledger, settings, now = self._ledger, self._ledger.settings, time.time()
+        requests = len(rows) + MAX_ROBOTS_REDIRECTS * sum(row.kind == UrlKind.ROBOTS for row in rows)
+        window = max(BATCH_SECONDS, (requests - 1) * pace.delay) + _WINDOW_SLACK_SECONDS
+        window_end = min(grant.start + window, self._deadline)
+        manifest = Manifest(
+            entries=[ManifestEntry(url_id=row.id, url=row.url, kind=UrlKind(row.kind)) for row in rows],
+            window_start=grant.start,
+            window_end=window_end,
+            delay=pace.delay,
+            connections=min(grant.connections, len(rows)),
+            timeout=settings.timeout,
+            failure_streak_limit=outage.streak_limit(self._site),
+            text_format=settings.extract,
+            proxies=ledger.crawl.proxies,
+        )
+        key = new_segment_key(f"{ledger.crawl.id}/{self._site.id}", "manifest.json")
+        batch = Batch(
+            site_id=self._site.id,
+            host=host_key,
+            url_ids=[row.id for row in rows],
+            manifest=write_batch_file(self._segments, key, manifest),
+            alone=alone,
+            connections=pace.concurrency if pace.delay else manifest.connections,
+            concurrency=pace.concurrency,
+            window_end=window_end,
+            expires_at=window_end + settings.timeout,
+        )
+        for row in rows:
+            ledger.move(row, UrlState.IN_PROGRESS)
+        ledger.session.add(batch)
+        ledger.session.flush()
+        self._in_flight.append(batch)
+        label = f"{count_of(len(rows), 'URL')} from {printable(split(rows[0].url).target, 80)}"
+        self.leased.append(LeasedBatch(id=batch.id, manifest=key, label=label, seconds=batch.expires_at - now))
+
+
+def queued(site: Site) -> tuple[object, ...]:
+    return Url.site_id == site.id, Url.state == UrlState.PENDING, Url.cause == Cause.NONE

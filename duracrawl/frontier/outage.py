@@ -1,0 +1,53 @@
+"""Telling a host that is down from pages that are broken.
+
+After a streak of failures the site stops and requests one URL that worked before. If that answers, the failures were
+the pages' own. If not, the streak's attempts are refunded, and the probe alone goes through the retry schedule.
+"""
+
+from duracrawl.frontier.admission import errand, settle
+from duracrawl.frontier.ledger import Ledger
+from duracrawl.states import Cause, UrlKind, UrlState
+from duracrawl.store.batch_files import Failure
+from duracrawl.store.rows import load_urls
+from duracrawl.store.tables import Site, Url
+
+_FIRST_STREAK = 5
+_LONGEST_STREAK = 80
+
+
+def streak_limit(site: Site) -> int:
+    """Grows with each false alarm, so that a large broken section costs few probes."""
+    return min(_FIRST_STREAK << min(site.false_alarms, 8), _LONGEST_STREAK)
+
+
+def note_answer(site: Site, row: Url) -> None:
+    if site.failure_streak and site.probe_id is None:
+        site.failure_streak = []
+    # robots.txt is only a stand-in: a proxy may serve it while the site behind is down.
+    if row.state == UrlState.COMPLETED and (row.kind == UrlKind.PAGE or not site.last_good_url):
+        site.last_good_url = row.url
+
+
+def note_failure(ledger: Ledger, site: Site, row: Url, failure: Failure) -> None:
+    # A page that fails again says little about its host, unless the host cannot even be reached.
+    if row.attempts > 1 and failure.cause not in (Cause.REFUSED, Cause.DNS) and site.probe_id is None:
+        return
+    site.failure_streak = [*site.failure_streak, row.id]
+    if site.probe_id is None and len(site.failure_streak) >= streak_limit(site):
+        probe = errand(ledger, site, site.last_good_url, UrlKind.PROBE)
+        probe.attempts = 0
+        ledger.move(probe, UrlState.PENDING, reason="")
+        site.probe_id = probe.id
+
+
+def confirm_outage(ledger: Ledger, site: Site) -> None:
+    for row in load_urls(ledger.session, site.failure_streak):
+        if row.state in (UrlState.RETRYING, UrlState.FAILED, UrlState.PENDING):
+            row.attempts = max(row.attempts - site.failure_streak.count(row.id), 0)
+            settle(ledger, row)
+    site.failure_streak = []
+
+
+def end_outage(site: Site, *, was_down: bool) -> None:
+    site.false_alarms = 0 if was_down else site.false_alarms + 1
+    site.probe_id, site.failure_streak = None, []

@@ -1,0 +1,103 @@
+"""The lease on a host, which all crawls share. Its times are the wall clock's.
+
+A batch holds some of its host's connections until its fetch ends, and may start requests only inside its window. With
+a delay it holds all of them, so windows never overlap; the checkpoint between two such batches hides inside the delay.
+"""
+
+import math
+import time
+from dataclasses import dataclass
+
+from sqlmodel import Session, select
+
+from duracrawl.messages import HostRelease
+from duracrawl.settings import CrawlSettings
+from duracrawl.store.tables import Batch, Host
+from duracrawl.web.urls import is_loopback, split
+
+_LEAD_SECONDS = 2  # A window that starts later than this is not leased yet: the site sleeps on a timer instead.
+_RECHECK_SECONDS = 1  # While another crawl holds the host.
+_PLACE_IN_LINE_SECONDS = 4
+
+
+@dataclass(frozen=True)
+class Pace:
+    delay: float
+    concurrency: int
+
+    @property
+    def share(self) -> int:
+        """Connections for one batch. Without a delay, two batches share the host so that it is never idle."""
+        return self.concurrency if self.delay else math.ceil(self.concurrency / 2)
+
+
+@dataclass(frozen=True)
+class Grant:
+    start: float
+    connections: int
+
+
+@dataclass(frozen=True)
+class Wait:
+    reason: str
+    until: float | None = None  # None: until one of the site's own batches ends.
+
+
+def pace_for(host_key: str, settings: CrawlSettings, crawl_delay: float = 0) -> Pace:
+    is_own = is_loopback(split(f"http://{host_key}/").host)
+    delay = settings.delay if settings.delay is not None else (0 if is_own else 1)
+    return Pace(max(delay, crawl_delay), settings.concurrency or (8 if is_own else 2))
+
+
+def request_lease(session: Session, host_key: str, site_id: int, pace: Pace) -> Grant | Wait:
+    now, host = time.time(), _host(session, host_key)
+    holders = session.exec(
+        select(Batch).where(Batch.host == host_key, Batch.connections > 0, Batch.expires_at > now)
+    ).all()
+    free = min([pace.concurrency, *(batch.concurrency for batch in holders)]) - sum(b.connections for b in holders)
+    is_full = free <= 0 or bool(pace.delay and holders)
+    line = {int(waiter): until for waiter, until in host.waiting if until > now}
+
+    start, reason = max(
+        (host.slow_until, f"the pause that {host_key} asked for with Retry-After"),
+        (max(host.last_request_at, host.fenced_until) + pace.delay, f"the delay between requests to {host_key}"),
+        (host.fenced_until + 0.001, f"the lease of a lost batch on {host_key} to run out"),
+    )
+    answer: Grant | Wait
+    if is_full and all(batch.site_id == site_id for batch in holders):
+        return Wait("")
+    if start > now + _LEAD_SECONDS:
+        answer = Wait(reason, start - _LEAD_SECONDS / 2)
+    elif is_full or next(iter(line), site_id) != site_id:
+        answer = Wait(f"its turn on {host_key}, which another crawl is using", now + _RECHECK_SECONDS)
+    else:
+        answer = Grant(max(start, now), min(free, pace.share))
+
+    # Without a line, a crawl that gives back and leases in one transaction would keep the host for ever.
+    if isinstance(answer, Wait):
+        line[site_id] = (answer.until or now) + _PLACE_IN_LINE_SECONDS
+    else:
+        line.pop(site_id, None)
+    host.waiting = [[waiter, until] for waiter, until in line.items()]
+    return answer
+
+
+def give_back(session: Session, batch: Batch, release: HostRelease) -> None:
+    host = _host(session, batch.host)
+    host.last_request_at = max(host.last_request_at, release.last_request_at)
+    host.slow_until = max(host.slow_until, release.slow_until)
+    batch.connections = 0
+
+
+def end_lease(session: Session, batch: Batch) -> None:
+    """If the batch never gave its lease back, its worker may be cut off but alive, so its window has to run out."""
+    if batch.connections:
+        host = _host(session, batch.host)
+        host.fenced_until = max(host.fenced_until, batch.window_end)
+    session.delete(batch)
+
+
+def _host(session: Session, key: str) -> Host:
+    if (host := session.get(Host, key)) is None:
+        session.add(host := Host(key=key))
+    return host

@@ -1,0 +1,65 @@
+"""The database's side of the Web UI: its starts and signals write the same rows as the command line does."""
+
+import dataclasses
+
+from sqlmodel import col, select
+
+from duracrawl.errors import InvalidInput
+from duracrawl.frontier import control
+from duracrawl.frontier.ledger import Ledger
+from duracrawl.frontier.progress import progress_of
+from duracrawl.messages import ControlInput, CrawlRef, CreateInput, FailureLine, Progress
+from duracrawl.settings import CrawlSettings
+from duracrawl.states import CrawlState, SiteState, UrlKind, UrlState
+from duracrawl.store.database import Database
+from duracrawl.store.rows import site_ids_of
+from duracrawl.store.tables import Crawl, Url
+from duracrawl.wording import printable
+
+_DEAD_LETTERS_LISTED = 25
+
+
+def create(database: Database, creation: CreateInput) -> CrawlRef:
+    request = dict(creation.request) if isinstance(creation.request, dict) else {}
+    seeds = request.pop("seeds", None)
+    if not isinstance(seeds, list | str):
+        raise InvalidInput('The input has to name the seeds, as in {"seeds": ["example.com"]}.')
+    settings = CrawlSettings().changed(request)
+    with database.write() as session:
+        seed_list = [seeds] if isinstance(seeds, str) else seeds
+        crawl = control.create(session, seed_list, settings, crawl_id=creation.crawl_id, token=creation.token)
+        return CrawlRef(crawl_id=crawl.id)
+
+
+def apply_command(database: Database, request: ControlInput) -> None:
+    with database.write() as session:
+        if crawl := session.get(Crawl, request.crawl_id):
+            ledger = Ledger(session, crawl)
+            match request.command:
+                case "pause":
+                    control.pause(ledger, request.reason)
+                case "resume":
+                    control.resume(ledger)
+                case "cancel":
+                    control.cancel(ledger)
+                case "retry":
+                    control.retry(ledger)
+
+
+def dead_letters(database: Database, crawl_id: str) -> Progress | None:
+    """What to list for a crawl that ran to its end, if it left anything to retry."""
+    with database.read() as session:
+        crawl = session.get(Crawl, crawl_id)
+        if crawl is None or crawl.state not in (CrawlState.COMPLETED, CrawlState.FAILED):
+            return None
+        failed = select(Url.url, Url.reason).where(
+            col(Url.site_id).in_(site_ids_of(crawl_id)), Url.state == UrlState.FAILED, Url.kind == UrlKind.PAGE
+        )
+        lines = [
+            FailureLine(url=printable(url, 300), reason=printable(reason, 200))
+            for url, reason in session.exec(failed.limit(_DEAD_LETTERS_LISTED))
+        ]
+        failed_site = next(Ledger(session, crawl).sites(SiteState.FAILED), None)
+        if not lines and failed_site is None:
+            return None
+        return dataclasses.replace(progress_of(crawl), failures=lines, note=failed_site.reason if failed_site else "")

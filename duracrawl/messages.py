@@ -1,0 +1,158 @@
+"""The names and payloads that pass through Temporal: ids, counts and segment keys, never pages or secrets.
+
+Running crawls have these in their histories, so a new field needs a default.
+"""
+
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any, Literal
+
+CRAWL_WORKFLOW = "CrawlWorkflow"
+SITE_WORKFLOW = "SiteWorkflow"
+DEAD_LETTERS_WORKFLOW = "DeadLettersWorkflow"
+
+WORKFLOW_TASK_TIMEOUT = timedelta(seconds=5)
+
+SEARCH_CRAWL_ID = "CrawlId"
+SEARCH_CRAWL_STATE = "CrawlState"
+SEARCH_CRAWL_SITE = "CrawlSite"
+SEARCH_DEAD_LETTERS = "CrawlDeadLetters"
+
+Role = Literal["store", "fetch", "parse"]
+Command = Literal["pause", "resume", "cancel", "retry"]
+
+
+def crawl_workflow_id(crawl_id: str) -> str:
+    return f"crawl/{crawl_id}"
+
+
+def site_workflow_id(crawl_id: str, site: str) -> str:
+    return f"crawl/{crawl_id}/{site}"
+
+
+def dead_letters_workflow_id(crawl_id: str) -> str:
+    return f"dead-letters/{crawl_id}"
+
+
+def role_queue(workflow_queue: str, role: Role) -> str:
+    return f"{workflow_queue}-{role}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class CrawlRef:
+    crawl_id: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class CreateInput:
+    """A crawl that was started in the Web UI."""
+
+    crawl_id: str
+    request: Any
+    token: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ControlInput:
+    crawl_id: str
+    command: Command
+    reason: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FailureLine:
+    url: str
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    """What the Web UI shows of a crawl or a site."""
+
+    state: str
+    counts: dict[str, int] = field(default_factory=dict)
+    note: str = ""
+    failures: list[FailureLine] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanInput:
+    crawl_id: str
+    running: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    progress: Progress
+    start: list[str] = field(default_factory=list)
+    wake: list[str] = field(default_factory=list)
+    ended: bool = False
+    history_limit: int = 2000
+    searchable: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class SiteInput:
+    crawl_id: str
+    site: str
+    history_limit: int = 2000
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeasedBatch:
+    id: int
+    manifest: str
+    label: str
+    seconds: float  # The longest that fetching can take.
+
+
+@dataclass(frozen=True, kw_only=True)
+class HostRelease:
+    """A fetch has ended, so the rest of its window goes back to the host."""
+
+    batch_id: int
+    last_request_at: float = 0
+    slow_until: float = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchOutput:
+    """What fetch or parse made of a batch. Without results, its URLs go back to the frontier."""
+
+    batch_id: int
+    results: str | None = None
+    to_parse: int = 0
+    seconds: float = 0
+    crashed: bool = False
+    release: HostRelease | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckpointInput:
+    crawl_id: str
+    site: str
+    epoch: str
+    sequence: int  # 0 claims the site for this epoch.
+    now: float
+    releases: list[HostRelease] = field(default_factory=list)
+    finished: list[BatchOutput] = field(default_factory=list)
+    lease: bool = True
+    pause_because: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckpointReply:
+    stale: bool = False
+    batches: list[LeasedBatch] = field(default_factory=list)
+    stop_fetching: bool = False  # Applies to the batches of earlier replies.
+    done: bool = False
+    wake_in: float | None = None  # None means that only a batch or a signal can change anything.
+    wake_crawl: bool = False
+    progress: Progress | None = None
+    crawl_progress: Progress | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeadLetters:
+    progress: Progress
+    searchable: bool = False

@@ -1,0 +1,1 @@
+"""What users read back from the database: status, pages, failures and explanations."""

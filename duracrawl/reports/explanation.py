@@ -1,0 +1,77 @@
+"""Everything that is known of one URL."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlmodel import Session, col, select
+
+from duracrawl.errors import InvalidInput
+from duracrawl.frontier.ledger import Ledger
+from duracrawl.reports.times import as_datetime
+from duracrawl.states import Cause, UrlKind, UrlState
+from duracrawl.store.rows import find_url
+from duracrawl.store.tables import Crawl, FailedAttempt, Url
+from duracrawl.web.scope import site_key
+from duracrawl.web.urls import parse_seed, resolve
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attempt:
+    started_at: datetime
+    finished_at: datetime
+    status: int | None
+    error: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explanation:
+    url: str
+    state: UrlState | None  # None if the crawl never came across it.
+    rule: str  # The rule that admitted or refused it, or that would.
+    reason: str
+    depth: int | None = None
+    path: tuple[str, ...] = ()  # From a seed to the URL itself, through links and redirects.
+    attempts: tuple[Attempt, ...] = ()
+    retry_at: datetime | None = None
+
+
+def explain(session: Session, crawl: Crawl, typed_url: str) -> Explanation:
+    url = resolve(typed_url, crawl.seeds[0]) if typed_url.startswith("/") else parse_seed(typed_url)
+    if url is None:
+        raise InvalidInput(f"{typed_url!r} is not a URL.")
+    row = find_url(session, crawl.id, url) or find_url(session, crawl.id, url, UrlKind.ROBOTS)
+    if row is None:
+        ledger = Ledger(session, crawl)
+        site = ledger.site_named(site_key(url, ledger.settings.scope))
+        verdict = ledger.rules.judge(url, site.folders if site else ())
+        return Explanation(url=url, state=None, rule=verdict.rule, reason="no page fetched so far links to it")
+    is_too_deep = row.cause == Cause.TOO_DEEP
+    return Explanation(
+        url=url,
+        state=UrlState(row.state),
+        rule=row.rule or "needed before anything else on its origin",
+        reason="deeper than --max-depth" if is_too_deep else row.reason or row.cause,
+        depth=row.depth,
+        path=_path_to(session, row),
+        attempts=_attempts_of(session, row),
+        retry_at=as_datetime(row.retry_at),
+    )
+
+
+def _path_to(session: Session, row: Url) -> tuple[str, ...]:
+    path = [row.url]
+    while row.found_on_id:
+        row = session.get_one(Url, row.found_on_id)
+        path.append(row.url)
+    return tuple(reversed(path))
+
+
+def _attempts_of(session: Session, row: Url) -> tuple[Attempt, ...]:
+    failed = session.exec(select(FailedAttempt).where(FailedAttempt.url_id == row.id).order_by(col(FailedAttempt.id)))
+    attempts = [(attempt.started_at, attempt.finished_at, attempt.status, attempt.reason) for attempt in failed]
+    if row.started_at and row.finished_at and (not attempts or attempts[-1][0] != row.started_at):
+        attempts.append((row.started_at, row.finished_at, row.status, ""))
+    return tuple(
+        Attempt(started_at=as_datetime(start), finished_at=as_datetime(end), status=status, error=error or None)
+        for start, end, status, error in attempts
+    )

@@ -1,0 +1,77 @@
+"""A crawl's URLs with their pages, a chunk at a time, so that neither memory nor a transaction grows with the crawl."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy.orm import aliased
+from sqlmodel import Session, col, select
+
+from duracrawl.reports.times import as_datetime
+from duracrawl.states import Cause, UrlKind, UrlState
+from duracrawl.store.tables import Page, Url
+
+_CHUNK = 200
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """One URL of a crawl. The fields from `title` to `hash` are empty unless it is a stored page."""
+
+    url: str
+    status: int | None
+    state: UrlState
+    content_type: str | None
+    depth: int
+    found_on: str | None  # The page that links to it, directly or through redirects.
+    fetched_at: datetime | None
+    title: str | None = None
+    text: str | None = None
+    language: str | None = None
+    published: str | None = None
+    links: list[str] = field(default_factory=list)
+    hash: str | None = None
+    fields: dict[str, Any] = field(default_factory=dict)
+    attempts: int
+    cause: str | None  # A short name to group by, such as "HTTP 404" or "out of scope".
+    reason: str | None
+    started_at: datetime | None
+    retry_at: datetime | None
+
+
+def read_records(session: Session, crawl_id: str, after: int, *conditions: Any) -> list[tuple[int, Record]]:
+    """The next chunk in the order of discovery, each record with the number to pass as `after`."""
+    finder = aliased(Url)
+    query = (
+        select(Url, Page, finder)
+        .outerjoin(Page, col(Page.url_id) == Url.id)
+        .outerjoin(finder, col(finder.id) == Url.found_on_id)
+        .where(Url.crawl_id == crawl_id, Url.id > after, Url.kind == UrlKind.PAGE, *conditions)
+    )
+    rows = session.exec(query.order_by(col(Url.id)).limit(_CHUNK)).all()
+    return [(row.id, _record(row, page, _linking_page(session, found_on))) for row, page, found_on in rows]
+
+
+def _linking_page(session: Session, finder: Url | None) -> str | None:
+    while finder and finder.cause == Cause.REDIRECT:
+        finder = session.get(Url, finder.found_on_id) if finder.found_on_id else None
+    return finder.url if finder else None
+
+
+def _record(row: Url, page: Page | None, found_on: str | None) -> Record:
+    names = ("title", "text", "language", "published", "links", "hash")
+    return Record(
+        url=row.url,
+        status=row.status,
+        state=UrlState(row.state),
+        content_type=row.content_type,
+        depth=row.depth,
+        found_on=found_on,
+        fetched_at=as_datetime(row.finished_at),
+        attempts=row.attempts,
+        cause=row.cause or None,
+        reason=row.reason or row.cause or None,
+        started_at=as_datetime(row.started_at),
+        retry_at=as_datetime(row.retry_at),
+        **({name: getattr(page, name) for name in names} if page else {}),
+    )

@@ -1,0 +1,121 @@
+"""The way from a command to its crawls' workflows: through the embedded stack, or to the server in the settings."""
+
+import asyncio
+import dataclasses
+import shutil
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+from duracrawl.config import Config
+from duracrawl.errors import InvalidInput, ServiceUnavailable
+from duracrawl.local.stack import Stack
+from duracrawl.messages import crawl_workflow_id
+from duracrawl.reports.status import CrawlStatus
+from duracrawl.states import ACTIVE_CRAWL_STATES, OPEN_SITE_STATES, CrawlState
+from duracrawl.store.database import Database
+from duracrawl.store.rows import crawls_to_revive
+
+if TYPE_CHECKING:
+    from duracrawl.temporal import Diagnosis, Workflows
+
+_QUIET = timedelta(seconds=8)  # Only a crawl that has been quiet for this long is worth asking Temporal about.
+_DIAGNOSIS_SECONDS = 2
+_FULL_DISK_BYTES = 1024 * 1024
+
+
+class Services:
+    def __init__(self, config: Config, database: Database, say: Callable[[str], None]) -> None:
+        self._config, self._database, self._say = config, database, say
+        self.stack = Stack(config, say)
+        self._connections: dict[str, Workflows] = {}
+        self._last_diagnosis: tuple[str, float, Diagnosis] | None = None
+
+    @property
+    def is_up(self) -> bool:
+        return self._config.temporal_address is not None or self.stack.running() is not None
+
+    async def start_stack(self, *, stay: bool = False, for_crawl: str | None = None) -> str:
+        """Returns the address of Temporal."""
+        if self._config.temporal_address:
+            if stay:
+                raise InvalidInput("TEMPORAL_ADDRESS is set, so there is no embedded stack to start.")
+            return self._config.temporal_address
+        unfinished = await asyncio.to_thread(crawls_to_revive, self._database)
+        state, is_new = await asyncio.to_thread(self.stack.ensure_running, stay=stay)
+        revived = [crawl.id for crawl in unfinished if crawl.state in ACTIVE_CRAWL_STATES and crawl.id != for_crawl]
+        if is_new and revived:
+            self._say(f"Unfinished crawls go on too: {', '.join(revived)}. `crawl pause ID` stops one.")
+        return state.address
+
+    async def workflows(self, for_crawl: str | None = None) -> "Workflows":
+        """Starts the embedded stack if need be."""
+        return await self._connect(await self.start_stack(for_crawl=for_crawl))
+
+    async def workflows_if_up(self) -> "Workflows | None":
+        """None also while the embedded stack is starting: it then reads every crawl's state from the database."""
+        state = self.stack.running()
+        address = self._config.temporal_address or (state.address if state and state.ready else None)
+        return await self._connect(address) if address else None
+
+    def ui_url(self, crawl_id: str | None = None) -> str | None:
+        state = None if self._config.temporal_address else self.stack.running()
+        if state is None or not state.ui_url:
+            return None
+        workflow = f"/{quote(crawl_workflow_id(crawl_id), safe='')}" if crawl_id else ""
+        return f"{state.ui_url}/namespaces/default/workflows{workflow}"
+
+    async def complete(self, status: CrawlStatus) -> CrawlStatus:
+        """Add what the database cannot know: whether anything runs the crawl, and whether we are in its way."""
+        status = dataclasses.replace(status, ui_url=self.ui_url(status.id))
+        if status.state not in ACTIVE_CRAWL_STATES:
+            return status
+        if not self.is_up:
+            return _interrupted(status, "the embedded stack is not running")
+        if datetime.now(UTC) < max(status.updated_at, status.waiting_until or status.updated_at) + _QUIET:
+            return status
+        diagnosis = await self._diagnose(status)
+        if not diagnosis.is_running:
+            return _interrupted(status, "its workflow is not running")
+        if diagnosis.trouble:
+            return dataclasses.replace(status, waiting_for=diagnosis.trouble, waiting_until=None)
+        return status
+
+    async def _diagnose(self, status: CrawlStatus) -> "Diagnosis":
+        from duracrawl.temporal import Diagnosis
+
+        match self._last_diagnosis:
+            case (status.id, made_at, Diagnosis(is_running=True) as recent) if (
+                time.time() < made_at + _DIAGNOSIS_SECONDS
+            ):
+                return recent
+        sites = [site.site for site in status.sites if site.state in OPEN_SITE_STATES]
+        try:
+            async with asyncio.timeout(_DIAGNOSIS_SECONDS):
+                if workflows := await self.workflows_if_up():
+                    diagnosis = await workflows.diagnose(status.id, sites)
+                else:
+                    diagnosis = Diagnosis(is_running=True, trouble="the embedded stack, which is starting")
+        except (ServiceUnavailable, TimeoutError):
+            diagnosis = Diagnosis(is_running=True, trouble="Temporal, which does not answer")
+        # On a full disk Temporal fails too, and cannot pass on what the activities met.
+        if shutil.disk_usage(self._config.home).free < _FULL_DISK_BYTES:
+            diagnosis = Diagnosis(is_running=True, trouble=f"free space: the disk of {self._config.home} is full")
+        self._last_diagnosis = (status.id, time.time(), diagnosis)
+        return diagnosis
+
+    async def _connect(self, address: str) -> "Workflows":
+        from duracrawl import temporal  # Half a second, which reading the database does not need.
+
+        if address not in self._connections:
+            client = await temporal.connect(address, is_embedded=not self._config.temporal_address)
+            self._connections[address] = temporal.Workflows(client, self._config.task_queue)
+        return self._connections[address]
+
+
+def _interrupted(status: CrawlStatus, reason: str) -> CrawlStatus:
+    return dataclasses.replace(
+        status, state=CrawlState.INTERRUPTED, reason=reason, waiting_for=None, waiting_until=None
+    )

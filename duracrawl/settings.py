@@ -1,0 +1,141 @@
+"""What a user can choose about one crawl."""
+
+import dataclasses
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+from duracrawl.durations import parse_duration
+from duracrawl.errors import InvalidInput
+
+ScopeKind = Literal["prefix", "host", "domain", "page"]
+TextFormat = Literal["markdown", "text", "none"]
+
+MAX_CONCURRENCY = 256
+MAX_PRIORITY = 1000
+MAX_REQUEST_SECONDS = 3600
+
+
+@dataclass(frozen=True, kw_only=True)
+class CrawlSettings:
+    """Named like the flags of `crawl start`. Durations are seconds. Invalid values raise `InvalidInput`."""
+
+    max_pages: int | None = None
+    max_depth: int | None = None
+    max_time: float | None = None
+    scope: ScopeKind = "prefix"
+    include: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    priority: Sequence[str] = ()
+    delay: float | None = None
+    concurrency: int | None = None
+    timeout: float = 30
+    retry_delays: Sequence[float] = (1, 5, 60, 300, 900, 3600)
+    max_attempts: int | None = None
+    retry_status: Sequence[int] = ()
+    extract: TextFormat = "markdown"
+    fail_fast: bool = True
+
+    def __post_init__(self) -> None:
+        # Values also arrive as text from the command line and as JSON from the Web UI, so each is converted here.
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if value is None:
+                value = field.default
+            else:
+                value = _CONVERTERS[field.name](value, "--" + field.name.replace("_", "-"))
+            object.__setattr__(self, field.name, value)
+
+    @property
+    def attempts_allowed(self) -> int:
+        return self.max_attempts or len(self.retry_delays) + 1
+
+    def changed(self, changes: Mapping[str, Any]) -> "CrawlSettings":
+        """A copy with these values, which may be written as on the command line. None restores a default."""
+        values = {name.replace("-", "_"): value for name, value in changes.items()}
+        if unknown := sorted(values.keys() - _CONVERTERS.keys()):
+            raise InvalidInput(f"There is no setting {unknown[0]!r}; the settings are {', '.join(_CONVERTERS)}.")
+        return dataclasses.replace(self, **values)
+
+
+def split_priority_rule(rule: str) -> tuple[str, int]:
+    pattern, equals, number = rule.rpartition("=")
+    if not equals:
+        raise InvalidInput(f"--priority takes RE=N, such as /docs/=10, not {rule!r}.")
+    compile_pattern(pattern, "--priority")
+    return pattern, parse_whole_number(number, "--priority", -MAX_PRIORITY, MAX_PRIORITY)
+
+
+def compile_pattern(pattern: object, option: str) -> re.Pattern[str]:
+    if not isinstance(pattern, str):
+        raise InvalidInput(f"{option} takes a regular expression as text, not {pattern!r}.")
+    try:
+        return re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise InvalidInput(f"{option} '{pattern}' is not a valid regular expression: {error}.") from error
+
+
+def parse_statuses(value: object, option: str) -> tuple[int, ...]:
+    return tuple(parse_whole_number(item, option, 100, 599) for item in _comma_separated(value))
+
+
+def parse_whole_number(value: object, option: str, least: int, most: int = 10**12) -> int:
+    if re.fullmatch(r"[+-]?[0-9]{1,18}", str(value).strip()) and least <= int(str(value)) <= most:
+        return int(str(value))
+    bounds = f"of at least {least}" if most == 10**12 else f"from {least} to {most}"
+    raise InvalidInput(f"{option} takes a whole number {bounds}, not {value!r}.")
+
+
+def _positive_duration(value: object, option: str, most: float = float("inf")) -> float:
+    seconds = parse_duration(value, option)
+    if not 0 < seconds <= most:
+        raise InvalidInput(f"{option} must be {'more than 0' if not seconds else f'at most {most:g}'} seconds.")
+    return seconds
+
+
+def _one_of(value: object, option: str, choices: tuple[object, ...]) -> object:
+    if value not in choices:
+        raise InvalidInput(f"{option} takes one of {', '.join(map(str, choices))}, not {value!r}.")
+    return value
+
+
+def _as_list(value: object) -> list[object]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _comma_separated(value: object) -> list[str]:
+    return [part for item in _as_list(value) for part in str(item).split(",") if part.strip()]
+
+
+def _patterns(value: object, option: str) -> tuple[str, ...]:
+    return tuple(compile_pattern(item, option).pattern for item in _as_list(value) if item != "")
+
+
+def _priority_rules(value: object, _option: str) -> tuple[str, ...]:
+    return tuple("{}={}".format(*split_priority_rule(str(item))) for item in _as_list(value) if item != "")
+
+
+def _delays(value: object, option: str) -> tuple[float, ...]:
+    if not (items := _comma_separated(value)):
+        raise InvalidInput(f"{option} needs at least one delay; for no retries, use --max-attempts 1.")
+    return tuple(parse_duration(item, option) for item in items)
+
+
+_CONVERTERS: dict[str, Any] = {
+    "max_pages": lambda value, option: parse_whole_number(value, option, 1),
+    "max_depth": lambda value, option: parse_whole_number(value, option, 0),
+    "max_time": _positive_duration,
+    "scope": lambda value, option: _one_of(value, option, get_args(ScopeKind)),
+    "include": _patterns,
+    "exclude": _patterns,
+    "priority": _priority_rules,
+    "delay": parse_duration,
+    "concurrency": lambda value, option: parse_whole_number(value, option, 1, MAX_CONCURRENCY),
+    "timeout": lambda value, option: _positive_duration(value, option, MAX_REQUEST_SECONDS),
+    "retry_delays": _delays,
+    "max_attempts": lambda value, option: parse_whole_number(value, option, 1, 1000),
+    "retry_status": parse_statuses,
+    "extract": lambda value, option: _one_of(value, option, get_args(TextFormat)),
+    "fail_fast": lambda value, option: bool(_one_of(value, option, (True, False))),
+}

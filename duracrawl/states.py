@@ -1,0 +1,72 @@
+"""The states of URLs, sites and crawls, and the causes recorded with them."""
+
+from enum import StrEnum
+
+
+class UrlState(StrEnum):
+    PENDING = "pending"
+    IN_PROGRESS = "in_progress"
+    RETRYING = "retrying"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+
+
+class UrlKind(StrEnum):
+    """Only pages are counted and exported; the other kinds are the crawler's own errands."""
+
+    PAGE = "page"
+    ROBOTS = "robots"
+    PROBE = "probe"
+
+
+class CrawlState(StrEnum):
+    PENDING = "pending"
+    RUNNING = "running"
+    PAUSED = "paused"
+    RETRYING = "retrying"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    INTERRUPTED = "interrupted"  # Never stored: it is how an active crawl is shown while nothing runs it.
+
+
+class SiteState(StrEnum):
+    PENDING = "pending"  # Something changed that the site's workflow has not seen: start it, or wake it.
+    RUNNING = "running"
+    RETRYING = "retrying"
+    COMPLETED = "completed"
+    FAILED = "failed"
+
+
+ACTIVE_CRAWL_STATES = (CrawlState.PENDING, CrawlState.RUNNING, CrawlState.RETRYING)
+ENDED_CRAWL_STATES = (CrawlState.COMPLETED, CrawlState.FAILED, CrawlState.CANCELLED)
+OPEN_SITE_STATES = (SiteState.PENDING, SiteState.RUNNING, SiteState.RETRYING)
+
+
+class Cause(StrEnum):
+    """Why a URL is in its state. With "HTTP <status>", this is a small vocabulary, so URLs are counted by it."""
+
+    NONE = ""
+    # Pending, but kept out of the queue.
+    TOO_DEEP = "max-depth"
+    AWAITING_ROBOTS = "awaiting robots.txt"
+    # Skipped.
+    OUT_OF_SCOPE = "out of scope"
+    EXCLUDED = "excluded"
+    NOT_INCLUDED = "not included"
+    URL_TOO_LONG = "URL too long"
+    ROBOTS = "robots.txt"
+    REDIRECT = "redirect"
+    # Retrying or failed.
+    DNS = "DNS"
+    REFUSED = "connection refused"
+    CONNECTION = "connection error"
+    TLS = "TLS"
+    TIMEOUT = "timeout"
+    CUT_BODY = "cut body"
+    BAD_RESPONSE = "bad response"
+    TOO_LARGE = "too large"
+    BAD_REDIRECT = "bad redirect"
+    ROBOTS_UNREADABLE = "robots.txt unreadable"
+    POISON = "poison page"

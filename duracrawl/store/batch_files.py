@@ -1,0 +1,101 @@
+"""The two JSON segments of a batch: its manifest and its results. A new field needs a default."""
+
+import io
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from duracrawl.content.jobs import ParsedPage
+from duracrawl.errors import SegmentMissing
+from duracrawl.settings import TextFormat
+from duracrawl.states import UrlKind
+from duracrawl.store.segments import SegmentStore
+
+
+@dataclass(frozen=True, kw_only=True)
+class ManifestEntry:
+    url_id: int
+    url: str
+    kind: UrlKind = UrlKind.PAGE
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    """All that a fetch needs to know. Private, so it travels as a segment and not through Temporal."""
+
+    entries: list[ManifestEntry]
+    window_start: float
+    window_end: float
+    delay: float = 0
+    connections: int = 1
+    timeout: float = 30
+    failure_streak_limit: int = 5
+    text_format: TextFormat = "markdown"
+    proxies: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Failure:
+    cause: str
+    reason: str
+    transient: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredResponse:
+    """Where a response lies in its batch's WARC file."""
+
+    offset: int
+    length: int
+    is_html: bool
+    body_hash: str | None = None
+    etag: str | None = None
+    last_modified: str | None = None
+
+
+@dataclass(kw_only=True)
+class UrlResult:
+    url_id: int
+    url: str
+    started_at: float
+    finished_at: float
+    status: int | None = None
+    content_type: str | None = None
+    failure: Failure | None = None
+    retry_after: float = 0
+    location: str | None = None
+    robots_text: str | None = None
+    stored: StoredResponse | None = None
+    page: ParsedPage | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Results:
+    """Written by fetch, and again by parse with the pages added. URLs that are absent were not requested."""
+
+    urls: list[UrlResult] = field(default_factory=list)
+    warc: str | None = None
+    text_format: TextFormat = "markdown"
+    source: str | None = None  # The results that these replace.
+
+
+BatchFile = TypeVar("BatchFile", Manifest, Results)
+
+
+def write_batch_file(segments: SegmentStore, key: str, content: Manifest | Results) -> str:
+    segments.write(key, io.BytesIO(_adapter(type(content)).dump_json(content)))
+    return key
+
+
+def read_batch_file(segments: SegmentStore, key: str, kind: type[BatchFile]) -> BatchFile:
+    try:
+        content: BatchFile = _adapter(kind).validate_json(segments.read(key))
+    except ValidationError as error:
+        # Not chained: the error would quote the manifest, which is private.
+        raise SegmentMissing(f"The segment {key} is damaged ({error.error_count()} errors).") from None
+    return content
+
+
+_adapter: Any = cache(TypeAdapter)

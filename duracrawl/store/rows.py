@@ -1,0 +1,75 @@
+"""Finding rows."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from sqlmodel import Session, col, select
+
+from duracrawl.errors import CrawlNotFound
+from duracrawl.states import CrawlState, UrlKind
+from duracrawl.store.database import Database
+from duracrawl.store.tables import Batch, Crawl, Site, Url
+from duracrawl.wording import printable
+
+Item = TypeVar("Item")
+CHUNK = 1000
+
+
+def fingerprint(url: str, kind: str = UrlKind.PAGE) -> bytes:
+    return hashlib.blake2b(f"{kind} {url}".encode(), digest_size=16).digest()
+
+
+def in_chunks(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
+    """Databases limit the number of values in one statement."""
+    return (items[start : start + CHUNK] for start in range(0, len(items), CHUNK))
+
+
+def get_crawl(session: Session, crawl_id: str | None) -> Crawl:
+    """None means the latest crawl."""
+    if crawl_id is None:
+        crawl = session.exec(select(Crawl).order_by(col(Crawl.created_at).desc()).limit(1)).first()
+        problem = "There are no crawls yet; start one with `crawl start example.com`."
+    else:
+        crawl = session.get(Crawl, printable(crawl_id))
+        problem = f"There is no crawl '{printable(crawl_id, 100)}'; `crawl list` shows those there are."
+    if crawl is None:
+        raise CrawlNotFound(problem)
+    return crawl
+
+
+def crawls_to_revive(database: Database) -> list[Crawl]:
+    """The crawls that need a workflow to get any further."""
+    with database.read() as session:
+        query = select(Crawl).where(~col(Crawl.closed), Crawl.state != CrawlState.PAUSED)
+        return list(session.exec(query.order_by(col(Crawl.created_at))))
+
+
+def site_ids_of(crawl_id: str) -> Any:
+    """For `IN`. Going by site lets a query for one state use the index on (site, state)."""
+    return select(Site.id).where(Site.crawl_id == crawl_id)
+
+
+def find_url(session: Session, crawl_id: str, url: str, kind: str = UrlKind.PAGE) -> Url | None:
+    return session.exec(select(Url).where(Url.crawl_id == crawl_id, Url.fingerprint == fingerprint(url, kind))).first()
+
+
+def load_urls(session: Session, ids: Iterable[int]) -> Iterator[Url]:
+    """In the order given, a chunk in memory at a time."""
+    for chunk in in_chunks(list(dict.fromkeys(ids))):
+        rows = {row.id: row for row in session.exec(select(Url).where(col(Url.id).in_(chunk)))}
+        yield from (rows[url_id] for url_id in chunk if url_id in rows)
+
+
+def urls_where(session: Session, *conditions: Any) -> Iterator[Url]:
+    """The rows that match now. They may be changed on the way."""
+    return load_urls(session, sorted(session.exec(select(Url.id).where(*conditions))))
+
+
+def any_url(session: Session, *conditions: Any) -> bool:
+    return session.exec(select(Url.id).where(*conditions).limit(1)).first() is not None
+
+
+def is_fetching(session: Session, crawl_id: str) -> bool:
+    holding = select(Batch.id).where(col(Batch.site_id).in_(site_ids_of(crawl_id)), Batch.connections > 0)
+    return session.exec(holding.limit(1)).first() is not None

@@ -1,0 +1,99 @@
+"""Segments: the immutable files that pass between checkpoint, fetch and parse."""
+
+import contextlib
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO, Protocol
+
+from duracrawl.errors import SegmentMissing, StorageError
+
+
+def new_segment_key(folder: str, suffix: str) -> str:
+    """A name that no other attempt will use, so that a late twin overwrites nothing."""
+    return f"{folder}/{secrets.token_hex(8)}.{suffix}"
+
+
+def sibling_key(key: str, suffix: str) -> str:
+    return new_segment_key(key.rpartition("/")[0], suffix)
+
+
+class SegmentStore(Protocol):
+    """Keys are paths with "/", and a crawl's keys start with its id. Every method raises only `StorageError`."""
+
+    def write(self, key: str, source: IO[bytes]) -> None:
+        """Store the rest of `source`, durably, before returning. A key is never written twice."""
+
+    def read(self, key: str, offset: int = 0, length: int = -1) -> bytes:
+        """Raises `SegmentMissing`."""
+
+    def keys(self, folder: str) -> Iterator[str]:
+        """Every key under `folder`, those of writes that were cut short included."""
+
+    def delete(self, keys: Iterable[str]) -> None:
+        """A key that is already gone is no error."""
+
+    def delete_folder(self, folder: str) -> None:
+        """A folder that is already gone is no error."""
+
+
+class FolderSegments:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def write(self, key: str, source: IO[bytes]) -> None:
+        # No temporary name is needed: nobody learns the key until this has returned.
+        path = self._root / key
+        with self._translating_errors():
+            new_folders = [folder for folder in path.parents if not folder.exists()]
+            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                    shutil.copyfileobj(source, file)
+                    file.flush()
+                    os.fsync(file.fileno())
+            except OSError as error:
+                if not isinstance(error, FileExistsError):
+                    path.unlink(missing_ok=True)  # Or each retry would take a little more of a full disk.
+                raise
+            for entry in (path, *new_folders):
+                _sync_folder(entry.parent)
+
+    def read(self, key: str, offset: int = 0, length: int = -1) -> bytes:
+        with self._translating_errors():
+            try:
+                with (self._root / key).open("rb") as file:
+                    file.seek(offset)
+                    return file.read(length)
+            except FileNotFoundError as error:
+                raise SegmentMissing(f"The segment {key} is missing from {self._root}.") from error
+
+    def keys(self, folder: str) -> Iterator[str]:
+        for parent, _, names in os.walk(self._root / folder):
+            yield from (Path(parent, name).relative_to(self._root).as_posix() for name in names)
+
+    def delete(self, keys: Iterable[str]) -> None:
+        with self._translating_errors():
+            for key in keys:
+                (self._root / key).unlink(missing_ok=True)
+
+    def delete_folder(self, folder: str) -> None:
+        with self._translating_errors(), contextlib.suppress(FileNotFoundError):
+            shutil.rmtree(self._root / folder)
+
+    @contextlib.contextmanager
+    def _translating_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise StorageError(f"Cannot use the segment folder {self._root}: {error.strerror}.") from error
+
+
+def _sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

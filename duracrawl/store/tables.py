@@ -1,0 +1,188 @@
+"""The database's tables. Times are seconds since 1970, UTC. Any change here needs a migration."""
+
+from typing import Any
+
+from sqlalchemy import JSON, BigInteger, Double, Index, Integer, LargeBinary, text
+from sqlalchemy.orm import registry
+from sqlmodel import Field, SQLModel
+
+# How many pages are in each state, by cause: {"failed": {"HTTP 404": 2}}.
+Tally = dict[str, dict[str, int]]
+
+_BIG_ID: Any = BigInteger().with_variant(Integer(), "sqlite")  # SQLite numbers rows only in an INTEGER column.
+_NEVER_REUSE_IDS = {"sqlite_autoincrement": True}
+
+
+def _partial_index(name: str, *columns: str, where: str) -> Index:
+    return Index(name, *columns, sqlite_where=text(where), postgresql_where=text(where))
+
+
+class Table(SQLModel, registry=registry()):
+    """Has a registry of its own, so that these tables do not mix with those of a program that uses SQLModel too."""
+
+
+class Crawl(Table, table=True):
+    __tablename__ = "crawls"
+
+    id: str = Field(primary_key=True)
+    state: str
+    reason: str = ""  # Why it is paused, or why it failed.
+    stopped_by: str = ""  # The limit that ended it.
+    seeds: list[str] = Field(sa_type=JSON)  # The first few, for display. All of them are rows of `urls`.
+    settings: dict[str, Any] = Field(sa_type=JSON)
+    proxies: dict[str, str] = Field(default_factory=dict, sa_type=JSON)  # Private: may hold credentials.
+    token: str = ""  # Makes creation safe to repeat.
+    tally: Tally = Field(default_factory=dict, sa_type=JSON)
+    notes: list[str] = Field(default_factory=list, sa_type=JSON)
+    recent_failures: list[list[str]] = Field(default_factory=list, sa_type=JSON)
+    created_at: float = Field(sa_type=Double)
+    updated_at: float = Field(sa_type=Double)
+    finished_at: float | None = Field(default=None, sa_type=Double)
+    active_seconds: float = Field(default=0, sa_type=Double)  # Time spent crawling, up to `clock_at`.
+    clock_at: float | None = Field(default=None, sa_type=Double)  # None while the clock stands still.
+    reported_at: float = Field(default=0, sa_type=Double)  # When its workflow last heard its progress.
+    closed: bool = False  # Its workflow has cleaned up after the end.
+
+
+class Site(Table, table=True):
+    __tablename__ = "sites"
+    __table_args__ = (
+        Index("sites_by_key", "crawl_id", "key", unique=True),
+        Index("sites_by_state", "crawl_id", "state"),
+        _NEVER_REUSE_IDS,
+    )
+
+    id: int = Field(default=None, primary_key=True)
+    crawl_id: str
+    key: str
+    state: str
+    reason: str = ""  # What it waits for, or why it failed.
+    waiting_until: float | None = Field(default=None, sa_type=Double)
+    folders: list[str] = Field(default_factory=list, sa_type=JSON)  # Its scope.
+    tally: Tally = Field(default_factory=dict, sa_type=JSON)
+    recent_failures: list[list[str]] = Field(default_factory=list, sa_type=JSON)
+    epoch: str = ""
+    sequence: int = 0
+    reply: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
+    batch_size: int = 0
+    crawl_delay: float = Field(default=0, sa_type=Double)  # The longest that its robots.txt files ask for.
+    has_new_settings: bool = False  # Its batches in flight were leased under older ones.
+    has_answered: bool = False
+    last_good_url: str = ""
+    failure_streak: list[int] = Field(default_factory=list, sa_type=JSON)  # URLs failed since the host last answered.
+    false_alarms: int = 0
+    probe_id: int | None = Field(default=None, sa_type=_BIG_ID)  # Set while the host may be down.
+
+
+class Url(Table, table=True):
+    __tablename__ = "urls"
+    __table_args__ = (
+        Index("urls_by_fingerprint", "crawl_id", "fingerprint", unique=True),
+        Index("urls_by_crawl", "crawl_id", "id"),
+        Index("urls_by_state", "site_id", "state", "cause"),
+        _partial_index("urls_by_retry", "site_id", "retry_at", where="retry_at IS NOT NULL"),
+        _partial_index("urls_outside", "crawl_id", "outside", where="outside IS NOT NULL"),
+        _NEVER_REUSE_IDS,
+    )
+
+    id: int = Field(default=None, primary_key=True, sa_type=_BIG_ID)
+    crawl_id: str
+    site_id: int
+    fingerprint: bytes = Field(sa_type=LargeBinary)  # A URL itself can be too long for an index.
+    url: str
+    kind: str
+    state: str
+    cause: str = ""
+    reason: str = ""
+    rule: str = ""  # The rule that admitted or refused it.
+    outside: str | None = None  # For a URL out of scope: the site whose scope might yet grow to hold it.
+    is_seed: bool = False  # A seed, or the target of a seed's redirect.
+    depth: int = 0
+    hops: int = 0
+    found_on_id: int | None = Field(default=None, sa_type=_BIG_ID)
+    attempts: int = 0
+    crashes: int = 0  # How often a worker died with it in hand. These are not attempts.
+    retry_at: float | None = Field(default=None, sa_type=Double)
+    started_at: float | None = Field(default=None, sa_type=Double)
+    finished_at: float | None = Field(default=None, sa_type=Double)
+    status: int | None = None
+    content_type: str | None = None
+    redirects_to: str | None = None
+
+
+class FailedAttempt(Table, table=True):
+    """An attempt that did not fail needs no row here: the URL's own row describes it."""
+
+    __tablename__ = "failed_attempts"
+
+    id: int = Field(default=None, primary_key=True, sa_type=_BIG_ID)
+    url_id: int = Field(index=True, sa_type=_BIG_ID)
+    started_at: float = Field(sa_type=Double)
+    finished_at: float = Field(sa_type=Double)
+    status: int | None = None
+    reason: str
+
+
+class Page(Table, table=True):
+    __tablename__ = "pages"
+
+    url_id: int = Field(primary_key=True, sa_type=_BIG_ID, sa_column_kwargs={"autoincrement": False})
+    segment: str  # The WARC file that holds the response, and the place of its gzip member in that file.
+    segment_offset: int = Field(sa_type=BigInteger)
+    segment_length: int
+    etag: str | None = None
+    last_modified: str | None = None
+    hash: str | None = None
+    title: str | None = None
+    language: str | None = None
+    published: str | None = None
+    links: list[str] = Field(default_factory=list, sa_type=JSON)
+    text: str | None = None
+
+
+class RobotsFile(Table, table=True):
+    __tablename__ = "robots_files"
+
+    site_id: int = Field(primary_key=True)
+    origin: str = Field(primary_key=True)
+    text: str
+    fetched_at: float = Field(sa_type=Double)
+
+
+class QueueEntry(Table, table=True):
+    __tablename__ = "queue"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+
+    site_id: int = Field(primary_key=True)
+    rank: int = Field(primary_key=True, sa_type=BigInteger)
+    url_id: int = Field(primary_key=True, sa_type=_BIG_ID)
+
+
+class Batch(Table, table=True):
+    """URLs in flight, and the lease on their host until their fetch ends."""
+
+    __tablename__ = "batches"
+    __table_args__ = (_NEVER_REUSE_IDS,)
+
+    id: int = Field(default=None, primary_key=True, sa_type=_BIG_ID)
+    site_id: int = Field(index=True)
+    host: str = Field(index=True)
+    url_ids: list[int] = Field(sa_type=JSON)
+    manifest: str
+    alone: bool = False  # Suspected of crashing workers, so no other batch of its site runs beside it.
+    connections: int  # 0 once the lease is given back.
+    concurrency: int  # The limit under which it was leased.
+    window_end: float = Field(sa_type=Double)
+    expires_at: float = Field(sa_type=Double)  # By then even its last request has ended.
+
+
+class Host(Table, table=True):
+    """Politeness that all crawls share."""
+
+    __tablename__ = "hosts"
+
+    key: str = Field(primary_key=True)
+    last_request_at: float = Field(default=0, sa_type=Double)
+    slow_until: float = Field(default=0, sa_type=Double)  # From Retry-After.
+    fenced_until: float = Field(default=0, sa_type=Double)  # A worker that went silent may be fetching until then.
+    waiting: list[list[float]] = Field(default_factory=list, sa_type=JSON)  # In line: [site id, place kept until].

@@ -1,0 +1,54 @@
+"""Responses as WARC 1.1 records, each a gzip member of its own so that it can be read by offset."""
+
+import gzip
+import io
+import re
+import zlib
+
+from warcio.archiveiterator import ArchiveIterator
+from warcio.statusandheaders import StatusAndHeaders
+from warcio.warcwriter import WARCWriter
+
+from duracrawl.errors import SegmentMissing
+from duracrawl.web.responses import Response
+
+# The body is stored decoded, so these no longer describe it. Common Crawl renames them in the same way.
+_OUTDATED_HEADERS = (b"content-encoding", b"transfer-encoding", b"content-length")
+_NOT_ASCII = re.compile(rb"[^\x20-\x7e\t]")
+
+
+def response_record(url: str, response: Response) -> bytes:
+    headers = [
+        (("X-Crawler-" if name.lower() in _OUTDATED_HEADERS else "") + _ascii(name), _ascii(value))
+        for name, value in response.headers
+    ]
+    headers.append(("Content-Length", str(len(response.body))))
+    status_line = f"{response.status} {_ascii(response.status_text.encode())}"
+    buffer = io.BytesIO()
+    writer = WARCWriter(buffer, gzip=False, warc_version="1.1")
+    record = writer.create_warc_record(
+        url,
+        "response",
+        payload=io.BytesIO(response.body),
+        length=len(response.body),
+        http_headers=StatusAndHeaders(status_line, headers, protocol=response.http_version),
+        warc_headers_dict={"WARC-Truncated": "length"} if response.truncated else {},
+    )
+    writer.write_record(record)
+    return gzip.compress(buffer.getvalue(), compresslevel=3)  # warcio's own gzip is fixed at the slowest level.
+
+
+def read_response(member: bytes) -> Response:
+    try:
+        record = next(ArchiveIterator(io.BytesIO(gzip.decompress(member))))
+    except (OSError, EOFError, zlib.error, StopIteration) as error:
+        raise SegmentMissing("A WARC segment is damaged.") from error
+    return Response(
+        status=int(record.http_headers.get_statuscode()),
+        headers=[(name.encode(), value.encode()) for name, value in record.http_headers.headers],
+        body=record.raw_stream.read(),
+    )
+
+
+def _ascii(value: bytes) -> str:
+    return _NOT_ASCII.sub(lambda match: b"%%%02X" % match[0][0], value).decode()

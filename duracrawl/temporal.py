@@ -1,0 +1,133 @@
+"""Talking to Temporal from outside a workflow. Workflows are known here by name alone."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from temporalio.api.enums.v1 import IndexedValueType, PendingActivityState
+from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest
+from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExecutionStatus
+from temporalio.envconfig import ClientConfig
+from temporalio.service import RPCError, RPCStatusCode
+
+from duracrawl import messages
+from duracrawl.errors import ServiceUnavailable
+from duracrawl.messages import CrawlRef, DeadLetters
+from duracrawl.wording import printable
+
+_RPC_TIMEOUT = timedelta(seconds=10)
+_NO_WORKER_SECONDS = 5
+_SEARCH_ATTRIBUTES = {
+    messages.SEARCH_CRAWL_ID: IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD,
+    messages.SEARCH_CRAWL_STATE: IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD,
+    messages.SEARCH_CRAWL_SITE: IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD,
+    messages.SEARCH_DEAD_LETTERS: IndexedValueType.INDEXED_VALUE_TYPE_INT,
+}
+
+
+async def connect(address: str, *, is_embedded: bool) -> Client:
+    """The SDK's variables for namespace, TLS and API key are meant for an outside server, never the embedded one."""
+    try:
+        options = {} if is_embedded else ClientConfig.load_client_connect_config()
+        options["target_host"] = address
+        return await asyncio.wait_for(Client.connect(**options), _RPC_TIMEOUT.total_seconds())
+    except (RuntimeError, ValueError, TimeoutError) as error:
+        remedy = "" if is_embedded else "; check TEMPORAL_ADDRESS, or unset it to use the embedded stack"
+        raise ServiceUnavailable(f"Cannot reach Temporal at {address}{remedy}.") from error
+
+
+async def register_search_attributes(client: Client) -> bool:
+    """Whether workflows may set them. Some servers leave that to an administrator, and crawls work without."""
+    for name, value_type in _SEARCH_ATTRIBUTES.items():
+        request = AddSearchAttributesRequest(namespace=client.namespace, search_attributes={name: value_type})
+        try:
+            await client.operator_service.add_search_attributes(request, retry=True, timeout=_RPC_TIMEOUT)
+        except RPCError as error:
+            if error.status != RPCStatusCode.ALREADY_EXISTS:
+                return False
+    return True
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    is_running: bool
+    trouble: str = ""
+
+
+class Workflows:
+    def __init__(self, client: Client, task_queue: str) -> None:
+        self._client, self._task_queue = client, task_queue
+
+    async def wake(self, crawl_id: str) -> None:
+        """Have the crawl's workflow read the database again, starting it if it is not running."""
+        await self._signal_with_start(messages.CRAWL_WORKFLOW, messages.crawl_workflow_id(crawl_id), [], "wake", [])
+
+    async def show_dead_letters(self, crawl_id: str, dead_letters: DeadLetters) -> None:
+        workflow_id = messages.dead_letters_workflow_id(crawl_id)
+        arguments = [CrawlRef(crawl_id=crawl_id)]
+        await self._signal_with_start(messages.DEAD_LETTERS_WORKFLOW, workflow_id, arguments, "show", [dead_letters])
+
+    async def dismiss_dead_letters(self, crawl_id: str) -> None:
+        with _translating_errors():
+            handle = self._client.get_workflow_handle(messages.dead_letters_workflow_id(crawl_id))
+            await handle.signal("dismiss", rpc_timeout=_RPC_TIMEOUT)
+
+    async def diagnose(self, crawl_id: str, sites: Sequence[str]) -> Diagnosis:
+        """Why a crawl that should be running has gone quiet, if the cause is on our side."""
+        ids = [messages.crawl_workflow_id(crawl_id), *(messages.site_workflow_id(crawl_id, site) for site in sites)]
+        descriptions = await asyncio.gather(*map(self._describe, ids))
+        troubles = (_trouble_in(description) for description in descriptions if description)
+        return Diagnosis(is_running=descriptions[0] is not None, trouble=next(filter(None, troubles), ""))
+
+    async def _describe(self, workflow_id: str) -> WorkflowExecutionDescription | None:
+        with _translating_errors():
+            description = await self._client.get_workflow_handle(workflow_id).describe(rpc_timeout=_RPC_TIMEOUT / 5)
+            if description.status == WorkflowExecutionStatus.RUNNING:
+                return description
+        return None
+
+    async def _signal_with_start(
+        self, workflow: str, workflow_id: str, arguments: Sequence[object], signal: str, payload: Sequence[object]
+    ) -> None:
+        with _translating_errors(missing_is_fine=False):
+            await self._client.start_workflow(
+                workflow,
+                args=arguments,
+                id=workflow_id,
+                task_queue=self._task_queue,
+                task_timeout=messages.WORKFLOW_TASK_TIMEOUT,
+                start_signal=signal,
+                start_signal_args=payload,
+                rpc_timeout=_RPC_TIMEOUT,
+            )
+
+
+def _trouble_in(description: WorkflowExecutionDescription) -> str:
+    raw, long_ago = description.raw_description, time.time() - _NO_WORKER_SECONDS
+    for pending in raw.pending_activities:
+        name = pending.activity_type.name
+        is_waiting = pending.state == PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED
+        if pending.paused:
+            return f"its {name} activity, which is paused in Temporal"
+        if is_waiting and 0 < pending.scheduled_time.seconds < long_ago:
+            return f"a worker: none has taken its {name} activity"
+        if pending.last_failure.HasField("application_failure_info"):
+            return f"a fault on our side to clear: {printable(pending.last_failure.message, 300).rstrip('.')}"
+    if raw.HasField("pending_workflow_task"):
+        if raw.pending_workflow_task.attempt > 2:
+            return f"a worker that can run {description.id}; see its history in the Web UI"
+        if raw.pending_workflow_task.original_scheduled_time.seconds < long_ago:
+            return "a worker: none has taken its workflow task"
+    return ""
+
+
+@contextlib.contextmanager
+def _translating_errors(*, missing_is_fine: bool = True) -> Iterator[None]:
+    try:
+        yield
+    except RPCError as error:
+        if not (missing_is_fine and error.status == RPCStatusCode.NOT_FOUND):
+            raise ServiceUnavailable(f"Temporal did not take the request: {printable(error.message, 200)}.") from error

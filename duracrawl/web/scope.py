@@ -1,0 +1,88 @@
+"""Which URLs belong to a crawl, and the rule that says so."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from duracrawl.settings import CrawlSettings, ScopeKind, split_priority_rule
+from duracrawl.states import Cause
+from duracrawl.web.urls import MAX_URL_LENGTH, is_ip_address, split
+
+# An extension starts with a letter, so /docs/3.11 is a folder and /docs/intro.html is not.
+_FILE_NAME = re.compile(r"\.[A-Za-z][A-Za-z0-9]{0,5}$")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    rule: str
+    refusal: Cause | None = None
+
+
+def site_key(url: str, scope: ScopeKind) -> str:
+    """The site that a URL would belong to."""
+    parts = split(url)
+    if scope == "domain" and not is_ip_address(parts.host):
+        domain: str | None = _public_suffixes().privatesuffix(parts.host)
+        if domain:
+            return domain + parts.port
+    return parts.host_key
+
+
+def seed_folder(url: str, scope: ScopeKind) -> str | None:
+    """The folder of its site that a seed opens to the crawl; None if it opens nothing but itself."""
+    if scope != "prefix":
+        return None if scope == "page" else "/"
+    path = split(url).path
+    folder, _, name = path.rpartition("/")
+    return f"{path}/" if name and not _FILE_NAME.search(name) else f"{folder}/"
+
+
+def in_folders(url: str, folders: Sequence[str]) -> bool:
+    return (split(url).path + "/").startswith(tuple(folders))
+
+
+def describe_scope(site: str, folders: Sequence[str], scope: ScopeKind) -> str:
+    if scope == "page":
+        return f"only the seeds on {site}"
+    if scope == "domain":
+        return f"{site} and its subdomains"
+    more = f" and {len(folders) - 3} more folders" if len(folders) > 3 else ""
+    return ", ".join(site + folder for folder in folders[:3]) + more
+
+
+class UrlRules:
+    """A crawl's scope, include, exclude and priority rules. Patterns are searched for in the whole URL."""
+
+    def __init__(self, settings: CrawlSettings) -> None:
+        self._scope = settings.scope
+        self._include = [re.compile(pattern) for pattern in settings.include]
+        self._exclude = [re.compile(pattern) for pattern in settings.exclude]
+        self._priorities = [(re.compile(p), number) for p, number in map(split_priority_rule, settings.priority)]
+
+    def judge(self, url: str, folders: Sequence[str]) -> Verdict:
+        """Judge a URL that is not a seed. `folders` are those of its site, or none if the crawl has no such site."""
+        if len(url) > MAX_URL_LENGTH:
+            return Verdict(f"longer than {MAX_URL_LENGTH:,} characters", Cause.URL_TOO_LONG)
+        if not in_folders(url, folders):
+            return Verdict(f"outside --scope {self._scope}", Cause.OUT_OF_SCOPE)
+        for pattern in self._exclude:
+            if pattern.search(url):
+                return Verdict(f"matches --exclude {pattern.pattern}", Cause.EXCLUDED)
+        for pattern in self._include:
+            if pattern.search(url):
+                return Verdict(f"matches --include {pattern.pattern}")
+        if self._include:
+            return Verdict("matches no --include", Cause.NOT_INCLUDED)
+        return Verdict(f"within --scope {self._scope}")
+
+    def priority(self, url: str) -> int:
+        return next((number for pattern, number in self._priorities if pattern.search(url)), 0)
+
+
+@cache
+def _public_suffixes() -> Any:
+    from publicsuffixlist import PublicSuffixList  # Reading the list takes time, and only one scope needs it.
+
+    return PublicSuffixList()

@@ -1,0 +1,63 @@
+"""Keeping requests inside the time that a lease grants, and apart from each other."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Callable
+
+
+class WindowClosed(Exception):
+    """No further request may start."""
+
+
+class Window:
+    """Times are the wall clock's, because leases are compared between machines."""
+
+    def __init__(self, start: float, end: float, delay: float) -> None:
+        self._next_turn, self._end, self._delay = start, end, delay
+        self._lock = asyncio.Lock()
+        self._closed = asyncio.Event()
+        self.last_request_at = 0.0
+
+    def close(self) -> None:
+        self._closed.set()
+
+    @contextlib.asynccontextmanager
+    async def turn(self) -> AsyncIterator[Callable[[], None]]:
+        """Wait until a request may start, and give the function to call as it leaves.
+
+        The delay counts from that call, so the time one request spends connecting brings the next no closer.
+        """
+        await self._lock.acquire()
+        holding = True
+
+        def pass_the_turn() -> None:
+            nonlocal holding
+            if holding:
+                holding = False
+                self._lock.release()
+
+        def sent() -> None:
+            self.last_request_at = time.time()
+            self._next_turn = self.last_request_at + self._delay
+            pass_the_turn()
+
+        try:
+            await self._wait()
+            if not self._delay:
+                pass_the_turn()
+            try:
+                yield sent
+            finally:
+                if holding:  # A failed attempt to connect counts as a request.
+                    sent()
+        finally:
+            pass_the_turn()
+
+    async def _wait(self) -> None:
+        while not self._closed.is_set() and max(self._next_turn, time.time()) <= self._end:
+            if time.time() >= self._next_turn:
+                return
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._closed.wait(), self._next_turn - time.time())
+        raise WindowClosed

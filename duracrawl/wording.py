@@ -1,0 +1,16 @@
+"""Small helpers for text that people read."""
+
+import re
+
+# Control characters, and the marks that reorder text, can take over a terminal.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str, limit: int | None = None) -> str:
+    """One harmless line of text that may have come from a site."""
+    text = _UNPRINTABLE.sub(" ", text)
+    return text if limit is None or len(text) <= limit else text[: limit - 1] + "…"
+
+
+def count_of(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,43 @@
+"""What a crawl that ended with failures leaves behind, because a closed workflow can take no `retry` signal."""
+
+from temporalio import workflow
+
+from workflows import console, policies
+from workflows.steps import record_command
+
+with workflow.unsafe.imports_passed_through():
+    from duracrawl.messages import DEAD_LETTERS_WORKFLOW, ControlInput, CrawlRef, DeadLetters
+
+
+@workflow.defn(name=DEAD_LETTERS_WORKFLOW)
+class DeadLettersWorkflow:
+    @workflow.init
+    def __init__(self, crawl: CrawlRef) -> None:
+        self._crawl = crawl
+        self._is_needed, self._wants_retry = True, False
+
+    @workflow.run
+    async def run(self, crawl: CrawlRef) -> None:
+        while self._is_needed or self._wants_retry:
+            await workflow.wait_condition(lambda: self._wants_retry or not self._is_needed)
+            if self._wants_retry:
+                # If failures are left when the crawl ends again, it shows them here, or in a new run.
+                self._is_needed = self._wants_retry = False
+                await record_command(ControlInput(crawl_id=crawl.crawl_id, command="retry"))
+                await workflow.execute_activity("wake_crawl", crawl, summary="Run the crawl again", **policies.store())
+
+    @workflow.signal(description="Requeue the dead letters and run the crawl again.")
+    def retry(self) -> None:
+        self._wants_retry = True
+
+    @workflow.signal(description="End this workflow. `crawl retry` still works afterwards.")
+    def dismiss(self) -> None:
+        self._is_needed = False
+
+    @workflow.signal(description="Internal: the dead letters to list.")
+    def show(self, dead_letters: DeadLetters) -> None:
+        self._is_needed = True
+        signals = "Signals, with no payload: `retry` runs the crawl again for its failures; `dismiss` ends this list."
+        console.show(dead_letters.progress, signals)
+        if dead_letters.searchable:
+            console.make_searchable(self._crawl.crawl_id, dead_letters.progress)

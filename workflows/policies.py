@@ -1,0 +1,63 @@
+"""Every timeout and retry policy.
+
+These cover our own faults: a dead worker, a locked database, a full disk. They never give up, and they use up no
+URL's attempts. A site's faults are retried by the frontier instead, one URL at a time.
+"""
+
+from datetime import timedelta
+from typing import TypedDict
+
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+
+with workflow.unsafe.imports_passed_through():
+    from duracrawl.messages import Role, role_queue
+
+# How long a crawl stands still after its worker dies. Temporal's defaults are 10 s and more. The workflow task
+# timeout is the third of the kind; it is in duracrawl.messages, because whoever starts a workflow has to set it.
+HEARTBEAT_TIMEOUT = timedelta(seconds=7)
+STICKY_QUEUE_TIMEOUT = timedelta(seconds=2)
+# The SDK would send heartbeats rarely, and a pause reaches a fetch only in the reply to one.
+HEARTBEAT_THROTTLE = timedelta(milliseconds=500)
+
+STORE_TIMEOUT = timedelta(minutes=30)
+FETCH_TIMEOUT_MARGIN = timedelta(minutes=2)  # On top of the batch's window and its last request's timeout.
+PARSE_TIMEOUT = timedelta(hours=24)  # Each page has its own limit, and a dead worker is found by its heartbeats.
+
+OWN_FAULTS = RetryPolicy(
+    initial_interval=timedelta(milliseconds=500), backoff_coefficient=2, maximum_interval=timedelta(seconds=10)
+)
+
+# How long a site's workflow from an earlier run of its crawl gets to leave, before its id is tried again.
+ORPHAN_WAIT = timedelta(seconds=1)
+
+
+class ActivityOptions(TypedDict):
+    task_queue: str
+    start_to_close_timeout: timedelta
+    heartbeat_timeout: timedelta
+    retry_policy: RetryPolicy
+    cancellation_type: workflow.ActivityCancellationType
+
+
+def store() -> ActivityOptions:
+    return _options("store", STORE_TIMEOUT)
+
+
+def fetch(batch_seconds: float) -> ActivityOptions:
+    return _options("fetch", timedelta(seconds=max(batch_seconds, 0)) + FETCH_TIMEOUT_MARGIN)
+
+
+def parse() -> ActivityOptions:
+    return _options("parse", PARSE_TIMEOUT)
+
+
+def _options(role: Role, timeout: timedelta) -> ActivityOptions:
+    return ActivityOptions(
+        task_queue=role_queue(workflow.info().task_queue, role),
+        start_to_close_timeout=timeout,
+        heartbeat_timeout=HEARTBEAT_TIMEOUT,
+        retry_policy=OWN_FAULTS,
+        # A cancelled fetch returns what it has.
+        cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+    )
