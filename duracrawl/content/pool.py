@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from duracrawl.content.jobs import ParsedPage, ParseJob
 from duracrawl.errors import ServiceUnavailable
 
-PARSER_COMMAND = (sys.executable, "-P", "-m", "duracrawl.content.parser_process")
+PARSER_COMMAND = (sys.executable, "-P", "-Wignore", "-m", "duracrawl.content.parser_process")
 PARSE_TRIES = 3
 _WALL_TIME_FACTOR = 4  # For a parser that is stuck without using the CPU.
 

@@ -163,7 +163,7 @@ def _set_state(ledger: Ledger, state: CrawlState, reason: str = "") -> None:
     crawl = ledger.crawl
     crawl.state, crawl.reason, crawl.stopped_by, crawl.closed = state, reason, "", False
     crawl.finished_at = time.time() if state in ENDED_CRAWL_STATES else None
-    limits.tick(crawl, ledger.now)
+    limits.stop_clock(crawl, ledger.now)
     for site in ledger.sites(*OPEN_SITE_STATES):
         site.state, site.reason, site.waiting_until = SiteState.PENDING, "", None
     ledger.flush()

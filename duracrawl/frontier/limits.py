@@ -15,10 +15,15 @@ def elapsed(crawl: Crawl, now: float) -> float:
 
 
 def tick(crawl: Crawl, now: float) -> None:
-    """Call at every checkpoint, and after every change of the crawl's state."""
+    """Only a checkpoint starts the clock, so time that passes before a crawl gets going is not counted."""
     crawl.active_seconds = elapsed(crawl, now)
     crawl.clock_at = now if crawl.state in ACTIVE_CRAWL_STATES else None
     crawl.updated_at = time.time()
+
+
+def stop_clock(crawl: Crawl, now: float) -> None:
+    tick(crawl, now)
+    crawl.clock_at = None
 
 
 def seconds_left(crawl: Crawl, settings: CrawlSettings, now: float) -> float:

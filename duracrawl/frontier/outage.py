@@ -4,6 +4,8 @@ After a streak of failures the site stops and requests one URL that worked befor
 the pages' own. If not, the streak's attempts are refunded, and the probe alone goes through the retry schedule.
 """
 
+from collections import Counter
+
 from duracrawl.frontier.admission import errand, settle
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.states import Cause, UrlKind, UrlState
@@ -21,8 +23,10 @@ def streak_limit(site: Site) -> int:
 
 
 def note_answer(site: Site, row: Url) -> None:
+    # By time, because a batch of pages is committed only once parsed, and so after later batches that failed.
+    site.last_answer_at = max(site.last_answer_at, row.started_at or 0)
     if site.failure_streak and site.probe_id is None:
-        site.failure_streak = []
+        site.failure_streak = [[url_id, at] for url_id, at in site.failure_streak if at > site.last_answer_at]
     # robots.txt is only a stand-in: a proxy may serve it while the site behind is down.
     if row.state == UrlState.COMPLETED and (row.kind == UrlKind.PAGE or not site.last_good_url):
         site.last_good_url = row.url
@@ -32,7 +36,8 @@ def note_failure(ledger: Ledger, site: Site, row: Url, failure: Failure) -> None
     # A page that fails again says little about its host, unless the host cannot even be reached.
     if row.attempts > 1 and failure.cause not in (Cause.REFUSED, Cause.DNS) and site.probe_id is None:
         return
-    site.failure_streak = [*site.failure_streak, row.id]
+    if row.finished_at and row.finished_at > site.last_answer_at:
+        site.failure_streak = [*site.failure_streak, [row.id, row.finished_at]]
     if site.probe_id is None and len(site.failure_streak) >= streak_limit(site):
         probe = errand(ledger, site, site.last_good_url, UrlKind.PROBE)
         probe.attempts = 0
@@ -41,9 +46,10 @@ def note_failure(ledger: Ledger, site: Site, row: Url, failure: Failure) -> None
 
 
 def confirm_outage(ledger: Ledger, site: Site) -> None:
-    for row in load_urls(ledger.session, site.failure_streak):
+    refunds = Counter(int(url_id) for url_id, _ in site.failure_streak)
+    for row in load_urls(ledger.session, refunds):
         if row.state in (UrlState.RETRYING, UrlState.FAILED, UrlState.PENDING):
-            row.attempts = max(row.attempts - site.failure_streak.count(row.id), 0)
+            row.attempts = max(row.attempts - refunds[row.id], 0)
             settle(ledger, row)
     site.failure_streak = []
 

@@ -130,4 +130,4 @@ def _end_crawl(ledger: Ledger) -> None:
         elif too_deep:
             crawl.stopped_by = Cause.TOO_DEEP
     crawl.finished_at = time.time()
-    limits.tick(crawl, ledger.now)
+    limits.stop_clock(crawl, ledger.now)

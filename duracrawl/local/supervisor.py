@@ -97,9 +97,9 @@ class Supervisor:
         errors = [end for end in await asyncio.gather(*tasks, return_exceptions=True) if isinstance(end, Exception)]
         with contextlib.suppress(OSError):
             self._publish(ready=False)
-        # The worker first, so that it can still tell Temporal what its fetches have.
+        # The worker first, so that it can still tell Temporal what its fetches have. Temporal has all on disk.
         for child in filter(None, (self._worker, self._temporal)):
-            await child.stop(gracefully=child is self._worker or not errors)
+            await child.stop(gracefully=child is self._worker and not errors)
         if errors:
             log.error("Giving up", exc_info=errors[0])
             self._publish(error=str(errors[0]))

@@ -69,7 +69,8 @@ class Site(Table, table=True):
     has_new_settings: bool = False  # Its batches in flight were leased under older ones.
     has_answered: bool = False
     last_good_url: str = ""
-    failure_streak: list[int] = Field(default_factory=list, sa_type=JSON)  # URLs failed since the host last answered.
+    last_answer_at: float = Field(default=0, sa_type=Double)
+    failure_streak: list[list[float]] = Field(default_factory=list, sa_type=JSON)  # Since then: [URL id, time].
     false_alarms: int = 0
     probe_id: int | None = Field(default=None, sa_type=_BIG_ID)  # Set while the host may be down.
 

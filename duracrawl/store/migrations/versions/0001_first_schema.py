@@ -120,6 +120,7 @@ def upgrade() -> None:
         sa.Column("has_new_settings", sa.Boolean(), nullable=False),
         sa.Column("has_answered", sa.Boolean(), nullable=False),
         sa.Column("last_good_url", sa.String(), nullable=False),
+        sa.Column("last_answer_at", sa.Double(), nullable=False),
         sa.Column("failure_streak", sa.JSON(), nullable=False),
         sa.Column("false_alarms", sa.Integer(), nullable=False),
         sa.Column("probe_id", BIG_ID, nullable=True),

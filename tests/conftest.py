@@ -1,0 +1,61 @@
+import os
+
+import pytest
+
+from duracrawl.local.temporal_binary import obtain_temporal
+from tests.support.clocks import chosen_clock
+from tests.support.home import Home
+from tests.support.site import Site
+
+# The tests must never touch the crawls or the Temporal server of whoever runs them.
+for name in [name for name in os.environ if name.startswith(("TEMPORAL_", "DURACRAWL_"))]:
+    if not name.startswith(("DURACRAWL_TEST_", "DURACRAWL_TEMPORAL_BINARY")):
+        del os.environ[name]
+os.environ["TEMPORAL_VERSION_CHECK_DISABLED"] = "1"
+
+
+def pytest_report_header():
+    return [f"Temporal: {obtain_temporal(print)}", f"time is skipped by: {chosen_clock()[0]}"]
+
+
+def pytest_sessionstart():
+    chosen_clock()  # It may need an event loop of its own, so it cannot wait until a test's is running.
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"CI may skip no test: {report.longrepr}"
+    return report
+
+
+@pytest.fixture
+def site():
+    served = Site()
+    yield served
+    served.close()
+
+
+@pytest.fixture
+def other_site():
+    served = Site()
+    yield served
+    served.close()
+
+
+@pytest.fixture(scope="session")
+def home(tmp_path_factory):
+    """A running embedded stack that tests share."""
+    shared = Home(tmp_path_factory.mktemp("home"))
+    shared.run("up")
+    yield shared
+    shared.close()
+
+
+@pytest.fixture
+def own_home(tmp_path):
+    """A home with nothing running, for a test that starts, stops or breaks its stack."""
+    own = Home(tmp_path / "home")
+    yield own
+    own.close()

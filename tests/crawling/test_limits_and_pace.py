@@ -1,0 +1,94 @@
+import asyncio
+from itertools import pairwise
+
+import pytest
+
+from tests.support.site import Reply, in_turn, page, redirect, robots, tree
+
+
+def smallest_gap(site):
+    return min(later.at - earlier.at for earlier, later in pairwise(site.requests))
+
+
+@pytest.mark.parametrize("limit", [1, 37])
+async def test_max_pages_is_exact_over_sites_failures_and_redirects(home, site, other_site, limit):
+    for served in (site, other_site):
+        served.serve(tree(100, fanout=30))
+        served.serve({f"/{n}": Reply(status=404) if n % 2 else redirect("/") for n in range(4, 100, 3)})
+    status = await home.crawl([site.url(), other_site.url()], max_pages=limit)
+
+    assert (status.state, status.limit, status.counts["completed"]) == ("completed", "max-pages", limit)
+    assert status.counts["pending"] > 0
+    assert sum(served.routes[path].status == 200 for served in (site, other_site) for path in served.page_hits) == limit
+
+
+async def test_max_pages_does_not_wait_for_another_sites_retry(home, site, other_site):
+    other_site.serve({"/": Reply(status=503)})
+    site.serve(tree(5))
+    site.intercept = lambda path: None if other_site.page_hits else Reply(status=503)
+    crawl_id = await home.start(other_site.url(), max_pages=3, retry_delays=[3600])
+    await home.until(crawl_id, lambda status: status.state == "retrying")
+    await home.client.update(crawl_id, seeds=site.url())
+    status = await home.finish(crawl_id)
+    assert (status.state, status.counts["completed"], status.counts["retrying"]) == ("completed", 3, 0)
+
+
+async def test_what_max_depth_leaves_stays_pending(home, site):
+    site.serve(tree(40, fanout=3))
+    status = await home.crawl(site.url(), max_depth=1)
+    assert set(site.page_hits) == {"/", "/1", "/2", "/3"}
+    assert (status.state, status.limit, status.counts["pending"], status.queued) == ("completed", "max-depth", 9, 0)
+
+
+async def test_max_time_ends_a_crawl(home, site):
+    site.serve(tree(500))
+    status = await home.crawl(site.url(), max_time=3, delay=0.1)
+    assert (status.state, status.limit) == ("completed", "max-time")
+    assert status.elapsed >= 3
+    assert len(site.requests) <= 31
+
+
+async def test_the_delay_holds_across_batches_and_across_two_crawls(home, site):
+    site.serve(tree(7, fanout=2))
+    statuses = await asyncio.gather(*(home.crawl(site.url(), delay=0.4) for _ in range(2)))
+    assert [status.counts["completed"] for status in statuses] == [7, 7]
+    assert smallest_gap(site) >= 0.3
+
+
+async def test_crawl_delay_in_robots_txt_is_obeyed(home, site):
+    site.serve(tree(4) | {"/robots.txt": robots("User-agent: *\nCrawl-delay: 0.5")})
+    await home.crawl(site.url())
+    assert smallest_gap(site) >= 0.4
+
+
+async def test_concurrency_is_used_and_never_exceeded_by_two_crawls(home, site):
+    site.serve(tree(60, fanout=30))
+    site.take(0.05)
+    statuses = await asyncio.gather(*(home.crawl(site.url(), concurrency=3) for _ in range(2)))
+    assert [status.counts["completed"] for status in statuses] == [60, 60]
+    assert 2 <= max(request.concurrent for request in site.requests) <= 3
+
+
+async def test_a_small_crawl_gets_its_turn_on_a_host_that_a_large_one_is_using(home, site):
+    site.serve(tree(5000) | {"/small/": page()})
+    large = await home.start(site.url(), delay=0.05)
+    await home.until(large, lambda status: status.counts["completed"] > 5)
+    assert (await home.crawl(site.url("/small/"), delay=0.05)).state == "completed"
+    assert (await home.client.cancel(large)).state == "cancelled"
+
+
+async def test_retry_after_slows_the_whole_host(home, site):
+    site.serve(tree(6) | {"/2": in_turn(Reply(status=429, headers={"Retry-After": "3"}), page())})
+    status = await home.crawl(site.url(), concurrency=1)
+    refused = site.paths.index("/2")
+    assert site.requests[refused + 1].at - site.requests[refused].at >= 3
+    assert status.counts["completed"] == 6
+
+
+async def test_one_slow_url_holds_back_no_other_batch(home, site):
+    site.serve(tree(100) | {"/8": lambda: site.closing.wait(100) and page()})
+    crawl_id = await home.start(site.url(), timeout=100, concurrency=4)
+    status = await home.until(crawl_id, lambda status: status.counts["completed"] > 15)
+    assert status.counts["in_progress"] > 0
+    site.closing.set()
+    assert (await home.finish(crawl_id)).state == "completed"

@@ -1,0 +1,146 @@
+"""Two ways to skip time in workflows, behind one interface. DURACRAWL_TEST_CLOCK=server|virtual insists on one."""
+
+import asyncio
+import contextlib
+import os
+import shlex
+import shutil
+import subprocess
+import time
+from datetime import timedelta
+from functools import cache
+from pathlib import Path
+
+import platformdirs
+from temporalio.testing import WorkflowEnvironment
+from temporalio.worker import WorkflowRunner
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
+
+from duracrawl.local.temporal_binary import obtain_temporal
+from duracrawl.locks import file_lock
+from tests.support.waiting import eventually
+
+SERVER_VERSION = "1.38.0"
+_POM = f"""<project><modelVersion>4.0.0</modelVersion><groupId>tests</groupId><artifactId>clock</artifactId>
+<version>1</version><dependencies><dependency><groupId>io.temporal</groupId><artifactId>temporal-test-server</artifactId>
+<version>{SERVER_VERSION}</version></dependency></dependencies></project>"""
+_CACHE = Path(platformdirs.user_cache_dir("duracrawl")) / f"test-server-{SERVER_VERSION}"
+
+
+@cache
+def chosen_clock():
+    """A description, and the time-skipping server's program or None."""
+    wanted = os.environ.get("DURACRAWL_TEST_CLOCK")
+    if wanted != "virtual":
+        if path := os.environ.get("DURACRAWL_TEST_SERVER"):
+            return "Temporal's time-skipping server, from DURACRAWL_TEST_SERVER", path
+        _CACHE.mkdir(parents=True, exist_ok=True)
+        with file_lock(_CACHE / "lock"):
+            if path := _from_maven():
+                return "Temporal's time-skipping server, from Maven Central", path
+            # Where the server is insisted on, a failure of Maven should show, not be papered over.
+            if not (wanted and shutil.which("mvn")) and (path := _from_sdk()):
+                return "Temporal's time-skipping server, from the SDK's download", path
+        assert wanted != "server", "The time-skipping server cannot be had."
+    return "a virtual clock on the real server", None
+
+
+def _from_maven():
+    wrapper = _CACHE / "server"
+    if not (shutil.which("java") and (wrapper.exists() or shutil.which("mvn"))):
+        return None
+    if not wrapper.exists():
+        (_CACHE / "pom.xml").write_text(_POM)
+        command = ["mvn", "-q", "-B", "dependency:copy-dependencies", "-DoutputDirectory=jars"]
+        if subprocess.run(command, cwd=_CACHE, capture_output=True).returncode != 0:
+            return None
+        jars = shlex.quote(str(_CACHE / "jars" / "*"))
+        wrapper.write_text(
+            f'#!/bin/sh\nexec java -XX:TieredStopAtLevel=1 -cp {jars} io.temporal.testserver.TestServer "$@"\n'
+        )
+        wrapper.chmod(0o755)
+    return str(wrapper)
+
+
+def _from_sdk():
+    async def download():
+        await (await WorkflowEnvironment.start_time_skipping(download_dest_dir=str(_CACHE))).shutdown()
+
+    if not any(_CACHE.glob("temporal-test-server*")):
+        with contextlib.suppress(RuntimeError):
+            asyncio.run(download())
+    return next((str(path) for path in _CACHE.glob("temporal-test-server*") if os.access(path, os.X_OK)), None)
+
+
+class ServerClock:
+    runner = None
+
+    def __init__(self, environment):
+        self.environment = environment
+
+    async def skip(self, seconds):
+        await self.environment.sleep(seconds)
+
+    async def skip_until(self, condition):
+        async def skip_and_look():
+            return condition() or await self.skip(600)
+
+        await eventually(skip_and_look)
+
+
+class VirtualClock(WorkflowRunner):
+    """Every timer fires almost at once, and the time that workflows see jumps to when it was due."""
+
+    def __init__(self, environment):
+        self.environment, self.runner, self.offset = environment, self, 0.0
+        self._sandbox = SandboxedWorkflowRunner()
+
+    async def skip(self, seconds):
+        self.offset += seconds
+
+    async def skip_until(self, condition):
+        await eventually(condition)
+
+    def prepare_workflow(self, defn):
+        self._sandbox.prepare_workflow(defn)
+
+    def create_instance(self, det):
+        instance, due = self._sandbox.create_instance(det), {}
+        activate = instance.activate
+
+        def activate_in_virtual_time(activation):
+            for job in activation.jobs:
+                if job.HasField("fire_timer"):
+                    self.offset = max(self.offset, due.pop(job.fire_timer.seq) - time.time())
+            now = time.time() + self.offset
+            activation.timestamp.FromNanoseconds(int(now * 1e9))
+            completion = activate(activation)
+            for command in completion.successful.commands:
+                if command.HasField("start_timer"):
+                    timeout = command.start_timer.start_to_fire_timeout
+                    due[command.start_timer.seq] = now + timeout.ToTimedelta().total_seconds()
+                    timeout.FromTimedelta(min(timeout.ToTimedelta(), timedelta(milliseconds=200)))
+            return completion
+
+        instance.activate = activate_in_virtual_time
+        return instance
+
+
+@contextlib.asynccontextmanager
+async def running_clock():
+    _, server = chosen_clock()
+    if server:
+        starting = WorkflowEnvironment.start_time_skipping(
+            test_server_existing_path=server, test_server_startup_timeout=timedelta(seconds=60)
+        )
+    else:
+        starting = WorkflowEnvironment.start_local(
+            dev_server_existing_path=str(obtain_temporal(print)),
+            dev_server_log_level="error",
+            dev_server_extra_args=[
+                *("--dynamic-config-value", "history.transferProcessorMaxPollRPS=1000"),
+                *("--dynamic-config-value", 'history.timerProcessorMaxTimeShift="50ms"'),
+            ],
+        )
+    async with await starting as environment:
+        yield (ServerClock if server else VirtualClock)(environment)

@@ -1,0 +1,26 @@
+"""A parser process that meets a different bad end for each of a few URLs, and parses the rest for real."""
+
+import os
+import signal
+import time
+
+from duracrawl.content.page import parse_page
+from duracrawl.content.parser_process import serve
+
+
+def parse_or_die(job):
+    match job.url.rpartition("/")[2]:
+        case "spins":
+            sum(range(10**12))
+        case "sleeps":
+            time.sleep(3600)
+        case "crashes":
+            os.kill(os.getpid(), signal.SIGKILL)
+        case "hogs":
+            bytearray(64 * 1024**3)
+        case "raises":
+            raise ValueError("no")
+    return parse_page(job)
+
+
+serve(parse_or_die)

@@ -1,0 +1,120 @@
+"""One DURACRAWL_HOME, used through the command line and the Python API as a user would."""
+
+import contextlib
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import psutil
+from temporalio.client import Client as TemporalClient
+
+from duracrawl import Client, CrawlSettings
+from duracrawl.config import Config
+from duracrawl.local.stack import Stack
+from duracrawl.local.state import StackFiles
+from tests.support.waiting import eventually
+
+ROOT = Path(__file__).parents[2]
+
+
+class Home:
+    def __init__(self, path, **environment):
+        self.path, self.files = path, StackFiles(path)
+        self.environment = {"DURACRAWL_HOME": str(path), **environment}
+        self.command = [sys.executable, "-P", "-m", "duracrawl"]
+        self._spawned = []
+
+    @property
+    def client(self):
+        return Client(self.path)
+
+    def spawn(self, *arguments, env=None, **options):
+        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        environment = {**os.environ, **self.environment, **(env or {})}
+        process = subprocess.Popen([*self.command, *map(str, arguments)], env=environment, text=True, **options)
+        self._spawned.append(process)
+        return process
+
+    def run(self, *arguments, expect=0, **options):
+        process = self.spawn(*arguments, **options)
+        stdout, stderr = process.communicate(timeout=220)
+        assert process.returncode == expect, stderr
+        assert "Traceback" not in stderr
+        return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
+
+    def json(self, *arguments, **options):
+        return json.loads(self.run(*arguments, "--json", **options).stdout)
+
+    def json_lines(self, *arguments):
+        return [json.loads(line) for line in self.run(*arguments).stdout.splitlines()]
+
+    async def start(self, seeds, **settings):
+        return (await self.client.start(seeds, CrawlSettings(**settings))).id
+
+    async def crawl(self, seeds, **settings):
+        return await self.finish(await self.start(seeds, **settings))
+
+    async def finish(self, crawl_id):
+        status = await self.client.wait(crawl_id)
+        self.assert_counters_equal_rows(status)
+        return status
+
+    async def until(self, crawl_id, condition):
+        client = self.client
+
+        async def status_if_so():
+            status = await client.status(crawl_id)
+            return condition(status) and status
+
+        return await eventually(status_if_so)
+
+    async def records(self, crawl_id, all_urls=False):
+        """By path, which also checks that no URL is there twice."""
+        found = [record async for record in self.client.pages(crawl_id, all_urls=all_urls)]
+        assert len({record.url for record in found}) == len(found)
+        return {"/" + record.url.split("/", 3)[3]: record for record in found}
+
+    def query(self, sql, *parameters):
+        with contextlib.closing(sqlite3.connect(self.path / "crawls.db", timeout=30)) as database, database:
+            return database.execute(sql, parameters).fetchall()
+
+    def assert_counters_equal_rows(self, status):
+        rows = dict(
+            self.query("SELECT state, count(*) FROM urls WHERE crawl_id = ? AND kind = 'page' GROUP BY 1", status.id)
+        )
+        if status.state in ("completed", "failed"):
+            assert +Counter(status.counts) == rows
+            [(pages,)] = self.query("SELECT count(*) FROM pages JOIN urls ON id = url_id WHERE crawl_id = ?", status.id)
+            assert pages == status.counts["completed"]
+
+    async def assert_only_archives_are_left(self, crawl_id):
+        await eventually(lambda: self.query("SELECT closed FROM crawls WHERE id = ?", crawl_id) == [(1,)])
+        used = self.query("SELECT DISTINCT segment FROM pages JOIN urls ON id = url_id WHERE crawl_id = ?", crawl_id)
+        files = (self.path / "segments" / crawl_id).glob("*/*")
+        assert {str(file.relative_to(self.path / "segments")) for file in files} == {key for (key,) in used}
+
+    @property
+    def stack(self):
+        return self.files.read_state()
+
+    async def temporal(self):
+        return await TemporalClient.connect(self.stack.address)
+
+    def processes(self):
+        return Stack(Config(home=self.path), print)._members()
+
+    def kill_stack(self):
+        while processes := self.processes():
+            for process in processes:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.kill()
+
+    def close(self):
+        for process in self._spawned:
+            process.kill()
+            process.wait()
+        self.kill_stack()

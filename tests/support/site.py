@@ -1,0 +1,169 @@
+"""A real HTTP server on loopback that tests fill with pages, and whose log they assert on."""
+
+import contextlib
+import socket
+import threading
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Reply:
+    body: str | bytes = b""
+    status: int = 200
+    headers: dict = field(default_factory=lambda: {"Content-Type": "text/html; charset=utf-8"})
+
+
+@dataclass
+class Raw:
+    """Bytes to send as they are, from a list or a generator. The connection is closed afterwards."""
+
+    chunks: object
+
+
+@dataclass
+class Request:
+    path: str
+    headers: dict
+    at: float
+    concurrent: int
+
+
+def page(*links, text="Harbour opens at nine.", title="T"):
+    anchors = "".join(f'<a href="{link}">go</a> ' for link in links)
+    return Reply(f'<!doctype html><html lang="en"><title>{title}</title><p>{text}</p>{anchors}')
+
+
+def redirect(location, status=302):
+    return Reply(status=status, headers={"Location": location})
+
+
+def robots(text):
+    return Reply(text, headers={"Content-Type": "text/plain"})
+
+
+def in_turn(*replies):
+    """Each reply once, and the last one from then on."""
+    waiting = list(replies)
+    return lambda: waiting.pop(0) if len(waiting) > 1 else waiting[0]
+
+
+def tree(size, fanout=8):
+    """`size` pages, each of which links to its children and back to the top."""
+    paths = ["/", *(f"/{number}" for number in range(1, size))]
+    return {
+        path: page("/", *paths[number * fanout + 1 : (number + 1) * fanout + 1], text=f"This is page {number}.")
+        for number, path in enumerate(paths)
+    }
+
+
+def chain(size):
+    return tree(size, fanout=1)
+
+
+def unused_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
+class Site:
+    def __init__(self):
+        self.routes, self.requests = {}, []
+        self.intercept = lambda path: None  # May wait, or return a reply in place of the route's.
+        self.closing = threading.Event()
+        self._lock, self._concurrent, self._connections = threading.Lock(), 0, set()
+        self.port, self._server = 0, None
+        self.switch_on()
+
+    def serve(self, routes):
+        self.routes.update(routes)
+
+    def url(self, path="/"):
+        return f"http://127.0.0.1:{self.port}{path}"
+
+    @property
+    def paths(self):
+        return [request.path for request in list(self.requests)]
+
+    @property
+    def page_hits(self):
+        return Counter(path for path in self.paths if path != "/robots.txt")
+
+    def take(self, seconds):
+        """Make every answer this slow."""
+        self.intercept = lambda path: self.closing.wait(seconds) and None
+
+    def hold_after(self, pages):
+        """Answer slowly after this many pages, so that a test can strike in mid-crawl, until the event is set."""
+        released = threading.Event()
+        self.intercept = lambda path: (len(self.requests) > pages and released.wait(0.5) and None) or None
+        return released
+
+    def switch_on(self):
+        self._server = _Server(("127.0.0.1", self.port), _handler_for(self))
+        self.port = self._server.server_port
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+
+    def switch_off(self):
+        self._server.shutdown()
+        self._server.server_close()
+        for connection in list(self._connections):
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+    def close(self):
+        self.closing.set()
+        self.switch_off()
+
+    def _answer(self, path, headers):
+        with self._lock:
+            self._concurrent += 1
+            self.requests.append(Request(path, headers, time.time(), self._concurrent))
+        try:
+            reply = self.intercept(path) or self.routes.get(path, Reply("Not here", 404))
+            return reply() if callable(reply) else reply
+        finally:
+            with self._lock:
+                self._concurrent -= 1
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 256
+
+    def handle_error(self, request, client_address):
+        """Crawlers that are killed drop their connections."""
+
+
+def _handler_for(site):
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+        disable_nagle_algorithm = True
+
+        def handle(self):
+            site._connections.add(self.connection)
+            try:
+                super().handle()
+            finally:
+                site._connections.discard(self.connection)
+
+        def do_GET(self):
+            reply = site._answer(self.path, dict(self.headers))
+            if isinstance(reply, Raw):
+                self.close_connection = True
+                for chunk in reply.chunks:
+                    self.wfile.write(chunk)
+                return
+            body = reply.body.encode() if isinstance(reply.body, str) else reply.body
+            self.send_response(reply.status)
+            for name, value in {"Content-Length": str(len(body)), **reply.headers}.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *args):
+            pass
+
+    return Handler

@@ -1,0 +1,106 @@
+import gzip
+import socket
+import time
+import zlib
+from email.utils import formatdate
+
+import pytest
+
+from duracrawl.web.connection import Connection
+from duracrawl.web.responses import FetchError, Response
+from tests.support.site import Raw, Reply, unused_port
+
+PAGE = b"<!doctype html><title>T</title><p>Harbour opens at nine.</p>" * 3
+OK = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n"
+
+
+async def get(url, timeout=30, proxies=None, **options):
+    connection = Connection(proxies or {}, timeout)
+    try:
+        return await connection.get(url, lambda: None, **options)
+    finally:
+        await connection.close()
+
+
+def encoded(name, body):
+    return Reply(body, headers={"Content-Encoding": name})
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        encoded("gzip", gzip.compress(PAGE)),
+        encoded("gzip", gzip.compress(PAGE[:20]) + gzip.compress(PAGE[20:])),
+        encoded("deflate", zlib.compress(PAGE)),
+        encoded("deflate", zlib.compress(PAGE)[2:-4]),
+        encoded("UTF-8", PAGE),
+    ],
+)
+async def test_compression_is_undone_and_a_missing_type_is_sniffed(site, reply):
+    site.serve({"/": reply})
+    response = await get(site.url())
+    assert (response.body, response.is_html) == (PAGE, True)
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause", "is_transient"),
+    [
+        (Raw([OK + b"Content-Length: 5000\r\n\r\n" + PAGE]), "cut body", True),
+        (Raw([OK + b"Transfer-Encoding: chunked\r\n\r\n5\r\n<p>Hi\r\n"]), "cut body", True),
+        (encoded("gzip", gzip.compress(PAGE)[:40]), "cut body", True),
+        (encoded("gzip", PAGE), "bad response", False),
+        (Raw([]), "connection error", True),
+    ],
+)
+async def test_a_broken_response_is_never_taken_for_a_whole_one(site, reply, cause, is_transient):
+    site.serve({"/": reply})
+    with pytest.raises(FetchError) as failure:
+        await get(site.url())
+    assert (failure.value.cause, failure.value.transient) == (cause, is_transient)
+
+
+async def test_a_dripping_response_ends_at_the_timeout_and_a_stream_after_its_headers(site):
+    def endless(head):
+        yield head + b"\r\n"
+        while not site.closing.wait(0.05):
+            yield b"x"
+
+    site.serve({"/slow": Raw(endless(OK)), "/radio": Raw(endless(OK.replace(b"text/html", b"audio/mpeg")))})
+    with pytest.raises(FetchError, match=r"within 0\.5 s"):
+        await get(site.url("/slow"), timeout=0.5)
+    assert (await get(site.url("/radio"))).truncated
+
+
+async def test_a_compression_bomb_is_inflated_no_further_than_the_limit(site):
+    site.serve({"/": encoded("gzip", gzip.compress(b"x" * 5_000_000))})
+    response = await get(site.url(), limit=100_000)
+    assert (response.truncated, len(response.body)) == (True, 100_001)
+
+
+async def test_the_request_target_is_sent_byte_for_byte(site):
+    await get(site.url(target := "/t/in%252Fout/100%/a|b[1]?q={x}`|%zz"))
+    assert site.paths == [target]
+
+
+async def test_failures_to_connect_are_told_apart(site, monkeypatch):
+    def no_such_host(*arguments, **options):
+        raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+
+    monkeypatch.setattr(socket, "getaddrinfo", no_such_host)
+    urls = {"DNS": "http://xn--ls8h.test/", "connection refused": f"http://127.0.0.1:{unused_port()}/"}
+    for cause, url in urls.items():
+        with pytest.raises(FetchError) as failure:
+            await get(url)
+        assert failure.value.cause == cause
+
+
+async def test_a_proxy_is_asked_for_the_whole_url(site):
+    await get("http://site.test/a?b", proxies={"http": site.url()})
+    assert site.paths == ["http://site.test/a?b"]
+
+
+def test_retry_after_is_seconds_or_a_date_and_is_capped():
+    now = int(time.time())
+    values = {"2": 2, formatdate(now + 30, usegmt=True): 30, "9" * 400: 3600, "-5": 0, "soon": 0, "²": 0}
+    for value, seconds in values.items():
+        assert Response(status=429, headers=[(b"Retry-After", value.encode("latin-1"))]).retry_after(now) == seconds
