@@ -20,6 +20,10 @@ from duracrawl.wording import printable
 
 _RPC_TIMEOUT = timedelta(seconds=10)
 _NO_WORKER_SECONDS = 5
+_SUMMARIES = {
+    messages.CRAWL_WORKFLOW: "A crawl. Each of its sites is a child workflow",
+    messages.DEAD_LETTERS_WORKFLOW: "The failures of a crawl that has ended, waiting for a retry signal",
+}
 _SEARCH_ATTRIBUTES = {
     messages.SEARCH_CRAWL_ID: IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD,
     messages.SEARCH_CRAWL_STATE: IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD,
@@ -99,6 +103,7 @@ class Workflows:
                 id=workflow_id,
                 task_queue=self._task_queue,
                 task_timeout=messages.WORKFLOW_TASK_TIMEOUT,
+                static_summary=_SUMMARIES[workflow],
                 start_signal=signal,
                 start_signal_args=payload,
                 rpc_timeout=_RPC_TIMEOUT,

@@ -8,6 +8,7 @@ from temporalio.common import SearchAttributeKey, SearchAttributePair, SearchAtt
 with workflow.unsafe.imports_passed_through():
     from duracrawl import messages
     from duracrawl.messages import Progress
+    from duracrawl.states import UrlState
     from duracrawl.wording import printable
 
 _CRAWL_ID = SearchAttributeKey.for_keyword(messages.SEARCH_CRAWL_ID)
@@ -21,14 +22,23 @@ CONTROL_SIGNALS = "Signals, with no payload: `pause`, `resume`, and `retry` to r
 def show(progress: Progress, signals: str) -> None:
     lines = [f"**{progress.state.capitalize()}**" + (f": {_as_text(progress.note)}" if progress.note else ""), ""]
     if progress.counts:
-        lines += ["| " + " | ".join(state.replace("_", " ") for state in progress.counts) + " |"]
-        lines += ["|" + " ---: |" * len(progress.counts)]
-        lines += ["| " + " | ".join(f"{number:,}" for number in progress.counts.values()) + " |", ""]
+        counts = (f"**{progress.counts[state]:,}** {state.replace('_', ' ')}" for state in UrlState)
+        lines += [" · ".join(counts), ""]
     lines += [signals, ""]
     if progress.failures:
         lines += [f"Dead letters ({len(progress.failures)} of {progress.counts['failed']:,}):", ""]
         lines += [f"- {_as_text(failure.url)}: {_as_text(failure.reason)}" for failure in progress.failures]
     workflow.set_current_details("\n".join(lines))
+
+
+def after_the_end(crawl_id: str, progress: Progress) -> str:
+    if progress.state == "cancelled":
+        return f"`crawl resume {crawl_id}` takes it up again."
+    if progress.state == "failed" or progress.counts.get("failed"):
+        return (
+            f"To try its failures again, send `retry` to the workflow `{messages.dead_letters_workflow_id(crawl_id)}`."
+        )
+    return f"`crawl export {crawl_id}` gives its pages."
 
 
 def make_searchable(crawl_id: str, progress: Progress) -> None:

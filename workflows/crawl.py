@@ -25,6 +25,7 @@ with workflow.unsafe.imports_passed_through():
         crawl_workflow_id,
         site_workflow_id,
     )
+    from duracrawl.states import ENDED_CRAWL_STATES
 
 
 @workflow.defn(name=CRAWL_WORKFLOW)
@@ -83,6 +84,7 @@ class CrawlWorkflow:
                 SiteInput(crawl_id=self._crawl_id, site=site, history_limit=self._plan.history_limit),
                 id=site_workflow_id(self._crawl_id, site),
                 task_timeout=WORKFLOW_TASK_TIMEOUT,
+                static_summary="One site of a crawl: checkpoint, fetch and parse, in batches",
                 # So terminating this workflow stops the crawl, and its sites still commit what they have.
                 parent_close_policy=workflow.ParentClosePolicy.REQUEST_CANCEL,
                 search_attributes=console.site_attributes(self._crawl_id, site) if self._plan.searchable else None,
@@ -164,6 +166,9 @@ class CrawlWorkflow:
 
     @workflow.signal(description="Internal: new counts to show.")
     def progress(self, progress: Progress) -> None:
-        console.show(progress, console.CONTROL_SIGNALS)
+        has_ended = progress.state in ENDED_CRAWL_STATES
+        console.show(
+            progress, console.after_the_end(self._crawl_id, progress) if has_ended else console.CONTROL_SIGNALS
+        )
         if self._plan.searchable:
             console.make_searchable(self._crawl_id, progress)

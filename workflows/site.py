@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 
 from temporalio import workflow
-from temporalio.exceptions import ActivityError
+from temporalio.exceptions import ActivityError, CancelledError
 
 from workflows import console, policies
 from workflows.steps import history_is_full, signal_if_running, wind_down_if_cancelled
@@ -103,6 +103,7 @@ class SiteWorkflow:
         self._batches += [asyncio.create_task(self._fetch_and_parse(self._epoch, batch)) for batch in batches]
 
     async def _fetch_and_parse(self, epoch: Epoch, batch: LeasedBatch) -> None:
+        scheduled_at = workflow.now()
         fetch = epoch.fetches[batch.id] = workflow.start_activity(
             "fetch", batch, result_type=BatchOutput, summary=f"Fetch {batch.label}", **policies.fetch(batch.seconds)
         )
@@ -115,8 +116,11 @@ class SiteWorkflow:
                 output = await workflow.execute_activity(
                     "parse", output, result_type=BatchOutput, summary=f"Parse {batch.label}", **policies.parse()
                 )
-        except ActivityError:  # Cancelled before it began, or its segment is gone. The URLs go back to the frontier.
+        except ActivityError as error:  # Cancelled before it began, or its segment is gone. The URLs go back.
             epoch.fetches.pop(batch.id, None)
+            # So soon, no attempt can have timed out, and so no worker can still be using the window.
+            if isinstance(error.cause, CancelledError) and workflow.now() < scheduled_at + policies.HEARTBEAT_TIMEOUT:
+                epoch.releases.append(HostRelease(batch_id=batch.id))
             output = BatchOutput(batch_id=batch.id)
         epoch.finished.append(output)
         epoch.unfinished -= 1

@@ -3,6 +3,7 @@
 import math
 import time
 from collections import defaultdict
+from urllib.parse import quote
 
 from sqlmodel import col, select
 
@@ -190,7 +191,8 @@ class Leaser:
         ledger.session.add(batch)
         ledger.session.flush()
         self._in_flight.append(batch)
-        label = f"{count_of(len(rows), 'URL')} from {printable(split(rows[0].url).target, 80)}"
+        # The Web UI reads a summary as Markdown, so whatever could be markup is escaped.
+        label = f"{count_of(len(rows), 'URL')} from {printable(quote(split(rows[0].url).target, safe='/?=%'), 80)}"
         self.leased.append(LeasedBatch(id=batch.id, manifest=key, label=label, seconds=batch.expires_at - now))
 
 

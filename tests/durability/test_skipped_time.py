@@ -43,7 +43,7 @@ async def skipping(tmp_path, monkeypatch, request):
         client = home.clock.environment.client
         monkeypatch.setenv("TEMPORAL_ADDRESS", client.service_client.config.target_host)
         config = dataclasses.replace(Config.from_environment(tmp_path), **getattr(request, "param", {}))
-        async with running_workers(client, config, ParserPool(30), home.clock.runner):
+        async with running_workers(client, config, ParserPool(30), home.clock):
             yield home
 
 

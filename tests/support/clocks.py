@@ -8,10 +8,11 @@ import shutil
 import subprocess
 import time
 from datetime import timedelta
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import platformdirs
+from temporalio.api.testservice.v1 import UnlockTimeSkippingRequest
 from temporalio.testing import WorkflowEnvironment
 from temporalio.worker import WorkflowRunner
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
@@ -72,14 +73,36 @@ def _from_sdk():
     return next((str(path) for path in _CACHE.glob("temporal-test-server*") if os.access(path, os.X_OK)), None)
 
 
-class ServerClock:
-    runner = None
+class Clock(WorkflowRunner):
+    """Also the workers' workflow runner, so that it sees every activation of every workflow."""
 
     def __init__(self, environment):
-        self.environment = environment
+        self.environment, self._sandbox = environment, SandboxedWorkflowRunner()
+
+    def prepare_workflow(self, defn):
+        self._sandbox.prepare_workflow(defn)
+
+    def create_instance(self, det):
+        instance = self._sandbox.create_instance(det)
+        instance.activate = partial(self._activate, instance.activate)
+        return instance
+
+
+class ServerClock(Clock):
+    """The server locks time for each activity, and never unlocks it for one that is cancelled before it starts."""
+
+    def __init__(self, environment):
+        super().__init__(environment)
+        self._leaked_locks = []
 
     async def skip(self, seconds):
-        await self.environment.sleep(seconds)
+        sleeping = asyncio.create_task(self.environment.sleep(seconds))
+        while not sleeping.done():
+            while self._leaked_locks:
+                self._leaked_locks.pop()
+                await self.environment.client.test_service.unlock_time_skipping(UnlockTimeSkippingRequest())
+            await asyncio.wait([sleeping], timeout=0.05)
+        await sleeping
 
     async def skip_until(self, condition):
         async def skip_and_look():
@@ -87,43 +110,40 @@ class ServerClock:
 
         await eventually(skip_and_look)
 
+    def _activate(self, activate, activation):
+        for job in activation.jobs:
+            result = job.resolve_activity.result
+            if result.HasField("cancelled") and not result.cancelled.failure.activity_failure_info.started_event_id:
+                self._leaked_locks.append(job.resolve_activity.seq)
+        return activate(activation)
 
-class VirtualClock(WorkflowRunner):
+
+class VirtualClock(Clock):
     """Every timer fires almost at once, and the time that workflows see jumps to when it was due."""
 
     def __init__(self, environment):
-        self.environment, self.runner, self.offset = environment, self, 0.0
-        self._sandbox = SandboxedWorkflowRunner()
+        super().__init__(environment)
+        self._offset, self._due = 0.0, {}
 
     async def skip(self, seconds):
-        self.offset += seconds
+        self._offset += seconds
 
     async def skip_until(self, condition):
         await eventually(condition)
 
-    def prepare_workflow(self, defn):
-        self._sandbox.prepare_workflow(defn)
-
-    def create_instance(self, det):
-        instance, due = self._sandbox.create_instance(det), {}
-        activate = instance.activate
-
-        def activate_in_virtual_time(activation):
-            for job in activation.jobs:
-                if job.HasField("fire_timer"):
-                    self.offset = max(self.offset, due.pop(job.fire_timer.seq) - time.time())
-            now = time.time() + self.offset
-            activation.timestamp.FromNanoseconds(int(now * 1e9))
-            completion = activate(activation)
-            for command in completion.successful.commands:
-                if command.HasField("start_timer"):
-                    timeout = command.start_timer.start_to_fire_timeout
-                    due[command.start_timer.seq] = now + timeout.ToTimedelta().total_seconds()
-                    timeout.FromTimedelta(min(timeout.ToTimedelta(), timedelta(milliseconds=200)))
-            return completion
-
-        instance.activate = activate_in_virtual_time
-        return instance
+    def _activate(self, activate, activation):
+        for job in activation.jobs:
+            if job.HasField("fire_timer"):
+                self._offset = max(self._offset, self._due[activation.run_id, job.fire_timer.seq] - time.time())
+        now = time.time() + self._offset
+        activation.timestamp.FromNanoseconds(int(now * 1e9))
+        completion = activate(activation)
+        for command in completion.successful.commands:
+            if command.HasField("start_timer"):
+                timeout = command.start_timer.start_to_fire_timeout
+                self._due[activation.run_id, command.start_timer.seq] = now + timeout.ToTimedelta().total_seconds()
+                timeout.FromTimedelta(min(timeout.ToTimedelta(), timedelta(milliseconds=200)))
+        return completion
 
 
 @contextlib.asynccontextmanager
