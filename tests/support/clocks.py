@@ -12,7 +12,6 @@ from functools import cache, partial
 from pathlib import Path
 
 import platformdirs
-from temporalio.api.testservice.v1 import UnlockTimeSkippingRequest
 from temporalio.testing import WorkflowEnvironment
 from temporalio.worker import WorkflowRunner
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
@@ -89,20 +88,8 @@ class Clock(WorkflowRunner):
 
 
 class ServerClock(Clock):
-    """The server locks time for each activity, and never unlocks it for one that is cancelled before it starts."""
-
-    def __init__(self, environment):
-        super().__init__(environment)
-        self._leaked_locks = []
-
     async def skip(self, seconds):
-        sleeping = asyncio.create_task(self.environment.sleep(seconds))
-        while not sleeping.done():
-            while self._leaked_locks:
-                self._leaked_locks.pop()
-                await self.environment.client.test_service.unlock_time_skipping(UnlockTimeSkippingRequest())
-            await asyncio.wait([sleeping], timeout=0.05)
-        await sleeping
+        await self.environment.sleep(seconds)
 
     async def skip_until(self, condition):
         async def skip_and_look():
@@ -111,11 +98,13 @@ class ServerClock(Clock):
         await eventually(skip_and_look)
 
     def _activate(self, activate, activation):
-        for job in activation.jobs:
-            result = job.resolve_activity.result
-            if result.HasField("cancelled") and not result.cancelled.failure.activity_failure_info.started_event_id:
-                self._leaked_locks.append(job.resolve_activity.seq)
-        return activate(activation)
+        # Here a fetch is never cancelled, and runs to its end. This server stops skipping time after an activity is
+        # cancelled before it starts, and rejects the workflow task for ever if one is cancelled just as it ends.
+        completion = activate(activation)
+        for command in list(completion.successful.commands):
+            if command.HasField("request_cancel_activity"):
+                completion.successful.commands.remove(command)
+        return completion
 
 
 class VirtualClock(Clock):
