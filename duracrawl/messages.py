@@ -79,6 +79,7 @@ class Progress:
 class PlanInput:
     crawl_id: str
     running: list[str]
+    now: float = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,6 +87,7 @@ class Plan:
     progress: Progress
     start: list[str] = field(default_factory=list)
     wake: list[str] = field(default_factory=list)
+    wake_in: float | None = None
     ended: bool = False
     history_limit: int = 2000
     searchable: bool = False

@@ -1,6 +1,7 @@
 """A whole crawl: it runs a bounded number of sites at once, takes the user's signals, and cleans up at the end."""
 
 import asyncio
+import contextlib
 from typing import Any
 
 from temporalio import workflow
@@ -64,13 +65,18 @@ class CrawlWorkflow:
                     return False
             else:
                 await asyncio.gather(*map(self._start_site, self._plan.start))
-                await workflow.wait_condition(lambda: self._has_news() or self._history_is_full())
+                with contextlib.suppress(TimeoutError):
+                    await workflow.wait_condition(
+                        lambda: self._has_news() or self._history_is_full(),
+                        timeout=self._plan.wake_in,
+                        timeout_summary="Until a sleeping site's retry",
+                    )
 
     async def _record_commands_and_plan(self) -> None:
         while self._commands:
             await record_command(self._commands.pop(0))
         self._woken = False
-        request = PlanInput(crawl_id=self._crawl_id, running=list(self._sites))
+        request = PlanInput(crawl_id=self._crawl_id, running=list(self._sites), now=workflow.time())
         self._plan = await workflow.execute_activity(
             "plan", request, result_type=Plan, summary="Choose the sites to run", **policies.store()
         )

@@ -10,7 +10,8 @@ from duracrawl.frontier.ledger import Ledger
 from duracrawl.states import Cause, UrlKind, UrlState
 from duracrawl.store.rows import find_url, fingerprint, in_chunks, load_urls, urls_where
 from duracrawl.store.tables import Page, Site, Url
-from duracrawl.web.scope import Verdict, describe_scope, in_folders, seed_folder, site_key
+from duracrawl.web.scope import Verdict, describe_scope, is_under, seed_folder, site_key
+from duracrawl.web.urls import split
 
 RULE_CAUSES = (Cause.OUT_OF_SCOPE, Cause.EXCLUDED, Cause.NOT_INCLUDED)
 
@@ -45,9 +46,9 @@ def widen_scope(ledger: Ledger, seed: str) -> Site | None:
     known = ledger.site_named(key)
     site = known or ledger.add_site(key)
     folder = seed_folder(seed, scope)
-    if folder is None or folder.startswith(tuple(site.folders)):
+    if folder is None or is_under(folder, ledger.folders(site)):
         return None if known else site
-    site.folders = [*(other for other in site.folders if not other.startswith(folder)), folder]
+    ledger.add_folder(site, folder)
     for row in urls_where(ledger.session, Url.crawl_id == ledger.crawl.id, Url.outside == key):
         settle(ledger, row)
     return site
@@ -59,8 +60,8 @@ def redirect_offer(ledger: Ledger, row: Url) -> Offer:
     target, scope = row.redirects_to, ledger.settings.scope
     if row.is_seed:
         site = ledger.site_named(site_key(target, scope))
-        if not (site and in_folders(target, site.folders)) and (site := widen_scope(ledger, target)):
-            now_covered = describe_scope(site.key, site.folders, scope)
+        if not is_under(split(target).path, ledger.folders(site)) and (site := widen_scope(ledger, target)):
+            now_covered = describe_scope(site.key, sorted(ledger.folders(site)), scope)
             ledger.note(f"{row.url} redirects to {target}, so the scope is now {now_covered}.")
     return Offer(target, row.depth, row, row.hops + 1, row.is_seed)
 
@@ -122,7 +123,7 @@ def _best_offers(offers: Iterable[Offer]) -> dict[bytes, Offer]:
 def _place(ledger: Ledger, url: str, depth: int, is_seed: bool, finder_site_id: int) -> _Placement:
     key = site_key(url, ledger.settings.scope)
     site = ledger.site_named(key)
-    verdict = Verdict("a seed") if is_seed else ledger.rules.judge(url, site.folders if site else ())
+    verdict = Verdict("a seed") if is_seed else ledger.rules.judge(url, ledger.folders(site))
     site_id = site.id if site else finder_site_id
     if verdict.refusal:
         outside = key if verdict.refusal == Cause.OUT_OF_SCOPE else None

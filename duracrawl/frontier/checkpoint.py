@@ -12,6 +12,7 @@ from duracrawl.frontier import limits
 from duracrawl.frontier.control import free_batches, pause
 from duracrawl.frontier.leasing import Leaser, next_batch_size
 from duracrawl.frontier.ledger import Ledger
+from duracrawl.frontier.lifecycle import WAKE_AHEAD_SECONDS
 from duracrawl.frontier.outcomes import commit_results, hand_back
 from duracrawl.frontier.politeness import end_lease, give_back
 from duracrawl.frontier.progress import progress_of, review_crawl, review_site
@@ -87,13 +88,14 @@ class _Checkpoint:
         if is_report_due:
             crawl.reported_at = time.time()
         is_over = site.state not in OPEN_SITE_STATES or not (is_active or crawl.state == CrawlState.PAUSED)
+        must_slow_down = any(release.slow_until > time.time() for release in request.releases)
         progress = progress_of(site)
         if not is_active and site.state in OPEN_SITE_STATES:
             progress = dataclasses.replace(progress, state=crawl.state)
         return CheckpointReply(
             batches=leaser.leased,
-            stop_fetching=not may_fetch or site.probe_id is not None or was_changed,
-            done=is_over and not in_flight,
+            stop_fetching=not may_fetch or site.probe_id is not None or was_changed or must_slow_down,
+            done=(is_over or self._should_yield_its_slot(wake_in)) and not in_flight,
             wake_in=wake_in,
             wake_crawl=wake_crawl,
             progress=progress,
@@ -114,10 +116,16 @@ class _Checkpoint:
         self.used_segments += filter(None, (batch.manifest, output.results, results.source if results else None))
         end_lease(self._ledger.session, batch)
 
+    def _should_yield_its_slot(self, wake_in: float | None) -> bool:
+        """The crawl's workflow then keeps its timer, and starts it again when its retry is near."""
+        sleeps_long = self._site.state == SiteState.RETRYING and (wake_in or 0) > 2 * WAKE_AHEAD_SECONDS
+        return sleeps_long and self._ledger.has_site(SiteState.PENDING)
+
     def _alert_other_sites(self) -> bool:
         others = [self._ledger.site(site_id) for site_id in self._ledger.sites_with_new_work - {self._site.id}]
         if limits.limit_reached(self._ledger.crawl, self._ledger.settings, self._ledger.now):
-            others += self._ledger.sites(SiteState.RETRYING)  # Or the crawl's end would wait for their timers.
+            # Or the crawl's end would wait for their timers.
+            others += (site for site in self._ledger.sites(*OPEN_SITE_STATES) if site.waiting_until)
         for site in others:
             site.state = SiteState.PENDING
         return bool(others)

@@ -101,13 +101,18 @@ def resume(ledger: Ledger) -> None:
     """Go on with whatever was left unfinished, which includes the frontier of a site that was given up as down."""
     if ledger.crawl.state != CrawlState.COMPLETED:
         _revive_failed_sites(ledger)
-        if next(ledger.sites(*OPEN_SITE_STATES), None) or ledger.crawl.state != CrawlState.FAILED:
+        if ledger.has_site(*OPEN_SITE_STATES) or ledger.crawl.state != CrawlState.FAILED:
             _set_state(ledger, CrawlState.PENDING)
 
 
 def retry(ledger: Ledger, pattern: re.Pattern[str] | None = None, statuses: Sequence[int] = ()) -> int:
     """Give dead letters a fresh set of attempts, and say how many URLs that put back in the queue."""
     requeued = 0
+    limit = limits.limit_reached(ledger.crawl, ledger.settings, ledger.now)
+    if limit and count(ledger.crawl.tally, UrlState.FAILED):
+        raise InvalidInput(
+            f"The crawl has reached --{limit}, so nothing would be fetched; raise it with `crawl update`."
+        )
     for row in _urls_of_crawl(ledger, Url.state == UrlState.FAILED, Url.kind == UrlKind.PAGE):
         if (pattern is None or pattern.search(row.url)) and (not statuses or row.status in statuses):
             _start_afresh(ledger, row)
@@ -126,9 +131,11 @@ def update(ledger: Ledger, changes: Mapping[str, Any], seeds: Sequence[str] = ()
     changed = {name for name, value in dataclasses.asdict(new).items() if value != getattr(old, name)}
     for name in changed & _FIXED_SETTINGS.keys():
         raise InvalidInput(f"--{name} cannot change, because {_FIXED_SETTINGS[name]}; start a new crawl instead.")
-    stored = count(crawl.tally, UrlState.COMPLETED)
+    stored = count(crawl.tally, UrlState.COMPLETED) + count(crawl.tally, UrlState.IN_PROGRESS)
     if "max_pages" in changed and new.max_pages is not None and new.max_pages < stored:
-        raise InvalidInput(f"--max-pages cannot be {new.max_pages:,}, because {stored:,} pages are already stored.")
+        raise InvalidInput(
+            f"--max-pages cannot be {new.max_pages:,}, because {stored:,} pages are already stored or in flight."
+        )
     crawl.settings = dataclasses.asdict(new)
     crawl.seeds = list(dict.fromkeys([*crawl.seeds, *urls]))[:_SEEDS_SHOWN]
     ledger = Ledger(ledger.session, crawl)
@@ -183,7 +190,7 @@ def _urls_of_crawl(ledger: Ledger, *conditions: Any) -> Any:
 
 
 def _start_afresh(ledger: Ledger, row: Url) -> None:
-    row.attempts = row.crashes = 0
+    row.attempts = row.crashes = row.refunds = 0
     settle(ledger, row)
 
 

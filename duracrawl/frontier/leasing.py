@@ -29,7 +29,7 @@ LONGEST_PACED_BATCH_SECONDS = 60
 FIRST_BATCH_SIZE = 16
 LARGEST_BATCH_SIZE = 400
 _WINDOW_SLACK_SECONDS = 5  # For Temporal to hand the batch to a worker. What is not used is given back.
-_ROUNDS = 25  # Bounds one transaction when robots.txt forbids long runs of URLs.
+_LEASING_SECONDS = 1  # Bounds one transaction when robots.txt forbids long runs of URLs.
 _DUE_RETRIES_AT_ONCE = 2000
 
 
@@ -57,7 +57,8 @@ class Leaser:
             if probe.state == UrlState.PENDING and not self._in_flight:
                 self._lease_batch([probe])
             return
-        for _ in range(_ROUNDS):
+        give_up_at = time.monotonic() + _LEASING_SECONDS
+        while time.monotonic() < give_up_at:
             if len(self._in_flight) >= BATCHES_IN_FLIGHT or any(batch.alone for batch in self._in_flight):
                 return
             if not self._lease_round():
@@ -145,7 +146,9 @@ class Leaser:
         answer: Grant | Wait = Wait("")
         # A suspect runs with nothing beside it, so that its next crash accuses no other batch.
         is_crowded = bool(largest and self._in_flight) or any(batch.alone for batch in self._in_flight)
-        if not is_crowded and len(self._in_flight) < BATCHES_IN_FLIGHT:
+        if largest and not is_crowded and self._another_site_has_a_suspect():
+            answer = Wait("another site's batch that may have crashed a worker", time.time() + 1)
+        elif not is_crowded and len(self._in_flight) < BATCHES_IN_FLIGHT:
             answer = request_lease(self._ledger.session, host_key, self._site.id, pace)
         if isinstance(answer, Grant) and answer.start >= self._deadline:
             answer = Wait("the end of --max-time", self._deadline)
@@ -157,6 +160,10 @@ class Leaser:
             if row.state == UrlState.PENDING:
                 self._ledger.enqueue(row)
         return isinstance(answer, Grant)
+
+    def _another_site_has_a_suspect(self) -> bool:
+        suspects = select(Batch.id).where(Batch.alone, Batch.expires_at > time.time())
+        return self._ledger.session.exec(suspects.limit(1)).first() is not None
 
     def _start_batch(self, rows: list[Url], host_key: str, pace: Pace, grant: Grant, *, alone: bool) -> None:
         ledger, settings, now = self._ledger, self._ledger.settings, time.time()

@@ -30,6 +30,8 @@ class Ledger:
         self.sites_with_new_work: set[int] = set()
         self._sites_by_key: dict[str, Site | None] = {}
         self._sites_by_id: dict[int, Site] = {}
+        self._folders: dict[int, set[str]] = {}
+        self._widened: dict[int, Site] = {}
         self._changes: defaultdict[int, Counter[tuple[str, str]]] = defaultdict(Counter)
         self._pushes: defaultdict[int, list[Queued]] = defaultdict(list)
 
@@ -47,6 +49,20 @@ class Ledger:
     def sites(self, *states: SiteState) -> Iterator[Site]:
         query = select(Site).where(Site.crawl_id == self.crawl.id, col(Site.state).in_(states or list(SiteState)))
         return iter(self.session.exec(query.order_by(col(Site.id))).all())
+
+    def has_site(self, *states: SiteState) -> bool:
+        query = select(Site.id).where(Site.crawl_id == self.crawl.id, col(Site.state).in_(states))
+        return self.session.exec(query.limit(1)).first() is not None
+
+    def folders(self, site: Site | None) -> set[str]:
+        """Its scope as a set, since a crawl of many seeds has as many folders."""
+        if site and site.id not in self._folders:
+            self._folders[site.id] = set(site.folders)
+        return self._folders[site.id] if site else set()
+
+    def add_folder(self, site: Site, folder: str) -> None:
+        self.folders(site).add(folder)
+        self._widened[site.id] = site
 
     def add_site(self, key: str) -> Site:
         site = self._sites_by_key[key] = Site(crawl_id=self.crawl.id, key=key, state=SiteState.PENDING)
@@ -96,6 +112,9 @@ class Ledger:
             self.crawl.tally = with_changes(self.crawl.tally, changes)
         for site_id, entries in self._pushes.items():
             self.queue.push(site_id, entries)
+        while self._widened:
+            site_id, site = self._widened.popitem()
+            site.folders = sorted(self._folders[site_id])
         self._changes.clear()
         self._pushes.clear()
 

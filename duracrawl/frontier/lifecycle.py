@@ -5,17 +5,19 @@ from collections.abc import Sequence
 from sqlalchemy import delete
 from sqlmodel import col, select
 
+from duracrawl.frontier import limits
 from duracrawl.frontier.control import free_batches
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.progress import progress_of, review_crawl
 from duracrawl.messages import Plan, PlanInput, Progress
-from duracrawl.states import ACTIVE_CRAWL_STATES, ENDED_CRAWL_STATES, OPEN_SITE_STATES, SiteState
+from duracrawl.states import ACTIVE_CRAWL_STATES, ENDED_CRAWL_STATES, SiteState
 from duracrawl.store.database import Database
 from duracrawl.store.rows import CHUNK, site_ids_of
 from duracrawl.store.segments import SegmentStore
 from duracrawl.store.tables import Batch, Crawl, FailedAttempt, Page, QueueEntry, RobotsFile, Site, Url
 
 SITES_AT_ONCE = 50
+WAKE_AHEAD_SECONDS = 10
 DELETED = "deleted"
 
 
@@ -24,17 +26,34 @@ def plan(database: Database, request: PlanInput) -> Plan:
         crawl = session.get(Crawl, request.crawl_id)
         if crawl is None:
             return Plan(progress=Progress(state=DELETED), wake=request.running, ended=True)
-        ledger = Ledger(session, crawl)
+        ledger = Ledger(session, crawl, request.now)
         review_crawl(ledger)
         keys = select(Site.key).where(Site.crawl_id == crawl.id).order_by(col(Site.id))
         wake = session.exec(keys.where(Site.state == SiteState.PENDING, col(Site.key).in_(request.running))).all()
         start: list[str] = []
+        wake_in = None
         if crawl.state in ACTIVE_CRAWL_STATES:
-            waiting = keys.where(col(Site.state).in_(OPEN_SITE_STATES), col(Site.key).not_in(request.running))
-            start += session.exec(waiting.limit(max(SITES_AT_ONCE - len(request.running), 0)))
+            start, wake_in = _sites_to_start(ledger, request.running)
         else:
             free_all_batches(ledger, except_of=request.running)
-        return Plan(progress=progress_of(crawl), start=start, wake=list(wake), ended=crawl.state in ENDED_CRAWL_STATES)
+        ended = crawl.state in ENDED_CRAWL_STATES
+        return Plan(progress=progress_of(crawl), start=start, wake=list(wake), wake_in=wake_in, ended=ended)
+
+
+def _sites_to_start(ledger: Ledger, running: list[str]) -> tuple[list[str], float | None]:
+    """And the seconds until a site that gave up its slot to sleep needs one again."""
+    slots = max(SITES_AT_ONCE - len(running), 0)
+    stopped = select(Site).where(Site.crawl_id == ledger.crawl.id, col(Site.key).not_in(running))
+    sleepers = stopped.where(Site.state == SiteState.RETRYING).order_by(col(Site.waiting_until)).limit(slots)
+    time_left = limits.seconds_left(ledger.crawl, ledger.settings, ledger.now)
+    due_in = {
+        site.key: min((site.waiting_until or 0) - ledger.now, time_left) - WAKE_AHEAD_SECONDS
+        for site in ledger.session.exec(sleepers)
+    }
+    start = [key for key, seconds in due_in.items() if seconds <= 1]
+    others = stopped.where(col(Site.state).in_((SiteState.PENDING, SiteState.RUNNING))).order_by(col(Site.id))
+    start += (site.key for site in ledger.session.exec(others.limit(slots - len(start))))
+    return start, min((seconds for seconds in due_in.values() if seconds > 1), default=None)
 
 
 def free_all_batches(ledger: Ledger, except_of: Sequence[str] = ()) -> None:

@@ -6,6 +6,8 @@ the pages' own. If not, the streak's attempts are refunded, and the probe alone 
 
 from collections import Counter
 
+from sqlmodel import col, select
+
 from duracrawl.frontier.admission import errand, settle
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.states import Cause, UrlKind, UrlState
@@ -15,6 +17,7 @@ from duracrawl.store.tables import Site, Url
 
 _FIRST_STREAK = 5
 _LONGEST_STREAK = 80
+_MOST_REFUNDS = 2  # Or a page that itself knocks its server over would be requested for ever.
 
 
 def streak_limit(site: Site) -> int:
@@ -39,16 +42,21 @@ def note_failure(ledger: Ledger, site: Site, row: Url, failure: Failure) -> None
     if row.finished_at and row.finished_at > site.last_answer_at:
         site.failure_streak = [*site.failure_streak, [row.id, row.finished_at]]
     if site.probe_id is None and len(site.failure_streak) >= streak_limit(site):
-        probe = errand(ledger, site, site.last_good_url, UrlKind.PROBE)
-        probe.attempts = 0
+        probe = errand(ledger, site, f"http://{site.key}/", UrlKind.PROBE)  # One row per site, whatever it requests.
+        probe.url, probe.attempts = site.last_good_url, 0
         ledger.move(probe, UrlState.PENDING, reason="")
         site.probe_id = probe.id
 
 
-def confirm_outage(ledger: Ledger, site: Site) -> None:
+def confirm_outage(ledger: Ledger, site: Site, probe: Url) -> None:
+    # The page that worked may have broken since, so every other probe is a URL from the far end of the frontier.
+    waiting = select(Url.url).where(Url.site_id == site.id, Url.state == UrlState.PENDING, Url.cause == Cause.NONE)
+    other = ledger.session.exec(waiting.order_by(col(Url.id).desc()).limit(1)).first()
+    probe.url = other if other and probe.url == site.last_good_url else site.last_good_url
     refunds = Counter(int(url_id) for url_id, _ in site.failure_streak)
     for row in load_urls(ledger.session, refunds):
-        if row.state in (UrlState.RETRYING, UrlState.FAILED, UrlState.PENDING):
+        if row.state in (UrlState.RETRYING, UrlState.FAILED, UrlState.PENDING) and row.refunds < _MOST_REFUNDS:
+            row.refunds += 1
             row.attempts = max(row.attempts - refunds[row.id], 0)
             settle(ledger, row)
     site.failure_streak = []

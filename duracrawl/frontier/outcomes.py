@@ -4,6 +4,7 @@ import hashlib
 from typing import Any
 
 from sqlalchemy import insert
+from sqlmodel import col
 
 from duracrawl.content.jobs import ParsedPage
 from duracrawl.frontier import outage
@@ -94,7 +95,7 @@ def _commit_failure(ledger: Ledger, site: Site, row: Url, result: UrlResult, fai
 def _commit_probe(ledger: Ledger, site: Site, probe: Url, result: UrlResult) -> None:
     if result.failure and result.failure.transient:
         _commit_failure(ledger, site, probe, result, result.failure)
-        outage.confirm_outage(ledger, site)
+        outage.confirm_outage(ledger, site, probe)
     else:
         ledger.move(probe, UrlState.COMPLETED)
         outage.end_outage(site, was_down=probe.attempts > 1)
@@ -105,7 +106,8 @@ def _commit_robots(ledger: Ledger, site: Site, row: Url, text: str) -> None:
     ledger.session.merge(RobotsFile(site_id=site.id, origin=split(row.url).origin, text=text, fetched_at=ledger.now))
     site.has_answered = True
     site.crawl_delay = max(site.crawl_delay, parse_robots(text).crawl_delay)
-    for waiting in urls_where(ledger.session, *awaiting_robots(site)):
+    on_its_origin = col(Url.url).startswith(split(row.url).origin + "/", autoescape=True)
+    for waiting in urls_where(ledger.session, *awaiting_robots(site), on_its_origin):
         settle(ledger, waiting)
 
 

@@ -12,7 +12,8 @@ from sqlmodel import Session, select
 
 from duracrawl.messages import HostRelease
 from duracrawl.settings import CrawlSettings
-from duracrawl.store.tables import Batch, Host
+from duracrawl.states import ACTIVE_CRAWL_STATES, OPEN_SITE_STATES
+from duracrawl.store.tables import Batch, Crawl, Host, Site
 from duracrawl.web.urls import is_loopback, split
 
 _LEAD_SECONDS = 2  # A window that starts later than this is not leased yet: the site sleeps on a timer instead.
@@ -56,7 +57,7 @@ def request_lease(session: Session, host_key: str, site_id: int, pace: Pace) -> 
     ).all()
     free = min([pace.concurrency, *(batch.concurrency for batch in holders)]) - sum(b.connections for b in holders)
     is_full = free <= 0 or bool(pace.delay and holders)
-    line = {int(waiter): until for waiter, until in host.waiting if until > now}
+    line = {int(waiter): until for waiter, until in host.waiting if until > now and _is_active(session, int(waiter))}
 
     start, reason = max(
         (host.slow_until, f"the pause that {host_key} asked for with Retry-After"),
@@ -95,6 +96,15 @@ def end_lease(session: Session, batch: Batch) -> None:
         host = _host(session, batch.host)
         host.fenced_until = max(host.fenced_until, batch.window_end)
     session.delete(batch)
+
+
+def _is_active(session: Session, site_id: int) -> bool:
+    site = session.get(Site, site_id)
+    return (
+        site is not None
+        and site.state in OPEN_SITE_STATES
+        and session.get_one(Crawl, site.crawl_id).state in ACTIVE_CRAWL_STATES
+    )
 
 
 def _host(session: Session, key: str) -> Host:

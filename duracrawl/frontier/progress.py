@@ -60,13 +60,9 @@ def review_crawl(ledger: Ledger) -> None:
     if crawl.state not in ACTIVE_CRAWL_STATES:
         return
 
-    def has_site(*states: SiteState) -> bool:
-        query = select(Site.id).where(Site.crawl_id == crawl.id, col(Site.state).in_(states))
-        return ledger.session.exec(query.limit(1)).first() is not None
-
-    if has_site(SiteState.PENDING, SiteState.RUNNING):
+    if ledger.has_site(SiteState.PENDING, SiteState.RUNNING):
         crawl.state = CrawlState.RUNNING
-    elif has_site(SiteState.RETRYING):
+    elif ledger.has_site(SiteState.RETRYING):
         crawl.state = CrawlState.RETRYING
     else:
         _end_crawl(ledger)
@@ -122,6 +118,11 @@ def _end_crawl(ledger: Ledger) -> None:
     failed = next(ledger.sites(SiteState.FAILED), None)
     if failed and not any(count(site.tally, UrlState.COMPLETED) for site in ledger.sites(SiteState.COMPLETED)):
         crawl.state, crawl.reason = CrawlState.FAILED, failed.reason
+    elif not count(crawl.tally, UrlState.COMPLETED):
+        errors = select(Url.reason).where(Url.crawl_id == crawl.id, Url.reason != "").order_by(col(Url.id).desc())
+        limit = limits.limit_reached(crawl, ledger.settings, ledger.now)
+        crawl.state, crawl.reason = CrawlState.FAILED, "no page was fetched" + (f" within --{limit}" if limit else "")
+        crawl.reason += "".join(f" ({error})" for error in ledger.session.exec(errors.limit(1)))
     else:
         crawl.state = CrawlState.COMPLETED
         too_deep = count(crawl.tally, UrlState.PENDING, Cause.TOO_DEEP)

@@ -1,11 +1,12 @@
 """The database's side of the Web UI: its starts and signals write the same rows as the command line does."""
 
+import contextlib
 import dataclasses
 
 from sqlmodel import col, select
 
 from duracrawl.errors import InvalidInput
-from duracrawl.frontier import control
+from duracrawl.frontier import control, limits
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.progress import progress_of
 from duracrawl.messages import ControlInput, CrawlRef, CreateInput, FailureLine, Progress
@@ -43,7 +44,8 @@ def apply_command(database: Database, request: ControlInput) -> None:
                 case "cancel":
                     control.cancel(ledger)
                 case "retry":
-                    control.retry(ledger)
+                    with contextlib.suppress(InvalidInput):  # A signal has no reply; the details name the limit.
+                        control.retry(ledger)
 
 
 def dead_letters(database: Database, crawl_id: str) -> Progress | None:
@@ -62,4 +64,7 @@ def dead_letters(database: Database, crawl_id: str) -> Progress | None:
         failed_site = next(Ledger(session, crawl).sites(SiteState.FAILED), None)
         if not lines and failed_site is None:
             return None
-        return dataclasses.replace(progress_of(crawl), failures=lines, note=failed_site.reason if failed_site else "")
+        note = failed_site.reason if failed_site else ""
+        if limit := limits.limit_reached(crawl, CrawlSettings().changed(crawl.settings), 0):
+            note = f"a retry needs a higher --{limit} first"
+        return dataclasses.replace(progress_of(crawl), failures=lines, note=note)

@@ -43,7 +43,7 @@ def explain(session: Session, crawl: Crawl, typed_url: str) -> Explanation:
     if row is None:
         ledger = Ledger(session, crawl)
         site = ledger.site_named(site_key(url, ledger.settings.scope))
-        verdict = ledger.rules.judge(url, site.folders if site else ())
+        verdict = ledger.rules.judge(url, ledger.folders(site))
         return Explanation(url=url, state=None, rule=verdict.rule, reason="no page fetched so far links to it")
     is_too_deep = row.cause == Cause.TOO_DEEP
     return Explanation(

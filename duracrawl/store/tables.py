@@ -102,6 +102,7 @@ class Url(Table, table=True):
     hops: int = 0
     found_on_id: int | None = Field(default=None, sa_type=_BIG_ID)
     attempts: int = 0
+    refunds: int = 0  # How often its attempts were given back because its host was down.
     crashes: int = 0  # How often a worker died with it in hand. These are not attempts.
     retry_at: float | None = Field(default=None, sa_type=Double)
     started_at: float | None = Field(default=None, sa_type=Double)

@@ -1,7 +1,7 @@
 """Which URLs belong to a crawl, and the rule that says so."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -39,8 +39,10 @@ def seed_folder(url: str, scope: ScopeKind) -> str | None:
     return f"{path}/" if name and not _FILE_NAME.search(name) else f"{folder}/"
 
 
-def in_folders(url: str, folders: Sequence[str]) -> bool:
-    return (split(url).path + "/").startswith(tuple(folders))
+def is_under(path: str, folders: Container[str]) -> bool:
+    """A folder holds itself, also when written without its slash."""
+    folder = ""
+    return any((folder := f"{folder}{segment}/") in folders for segment in path.split("/"))
 
 
 def describe_scope(site: str, folders: Sequence[str], scope: ScopeKind) -> str:
@@ -61,11 +63,11 @@ class UrlRules:
         self._exclude = [re.compile(pattern) for pattern in settings.exclude]
         self._priorities = [(re.compile(p), number) for p, number in map(split_priority_rule, settings.priority)]
 
-    def judge(self, url: str, folders: Sequence[str]) -> Verdict:
+    def judge(self, url: str, folders: Container[str]) -> Verdict:
         """Judge a URL that is not a seed. `folders` are those of its site, or none if the crawl has no such site."""
         if len(url) > MAX_URL_LENGTH:
             return Verdict(f"longer than {MAX_URL_LENGTH:,} characters", Cause.URL_TOO_LONG)
-        if not in_folders(url, folders):
+        if not is_under(split(url).path, folders):
             return Verdict(f"outside --scope {self._scope}", Cause.OUT_OF_SCOPE)
         for pattern in self._exclude:
             if pattern.search(url):

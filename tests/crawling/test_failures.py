@@ -112,3 +112,25 @@ async def test_explain_gives_the_path_the_rule_and_each_attempt(home, site):
     assert found.rule == "within --scope prefix"
     assert r"matches --exclude \.zip$" in home.run("explain", crawl_id, "/c.zip").stdout
     assert "not seen" in home.run("explain", crawl_id, "/never").stdout
+
+
+async def test_a_page_that_knocks_its_server_over_does_not_hold_the_crawl_for_ever(home, site):
+    site.serve(tree(20, fanout=20))
+    site.intercept = lambda path: Reply(status=502) if "/3" in site.paths[-6:] else None
+    status = await home.crawl(site.url(), concurrency=1, retry_delays=[0.1], max_attempts=8)
+    assert status.state in ("completed", "failed")
+    assert site.page_hits["/3"] <= 10
+
+
+async def test_a_site_is_not_given_up_because_the_page_that_is_probed_broke(home, site):
+    site.serve(tree(30, fanout=30) | {f"/{number}": Reply(status=500) for number in range(1, 7)})
+    site.serve({"/": in_turn(site.routes["/"], Reply(status=500))})
+    status = await home.crawl(site.url(), concurrency=1, retry_delays=[0.1], max_attempts=3)
+    assert (status.state, status.counts["completed"], status.counts["failed"]) == ("completed", 24, 6)
+
+
+def test_a_retry_that_a_limit_would_stop_is_refused_and_keeps_the_dead_letters(home, site):
+    site.serve(tree(9) | {"/1": Reply(status=404)})
+    crawl_id = home.json("start", site.url(), "--max-pages", "3")["id"]
+    assert "reached --max-pages" in home.run("retry", crawl_id, expect=2).stderr
+    assert home.json("status", crawl_id)["counts"]["failed"] == 1

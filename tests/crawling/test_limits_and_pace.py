@@ -22,12 +22,14 @@ async def test_max_pages_is_exact_over_sites_failures_and_redirects(home, site, 
     assert sum(served.routes[path].status == 200 for served in (site, other_site) for path in served.page_hits) == limit
 
 
-async def test_max_pages_does_not_wait_for_another_sites_retry(home, site, other_site):
-    other_site.serve({"/": Reply(status=503)})
+@pytest.mark.parametrize("headers", [{}, {"Retry-After": "3600"}])
+async def test_max_pages_does_not_wait_for_another_site_that_sleeps(home, site, other_site, headers):
+    other_site.serve({"/": Reply(status=503, headers=headers), "/2": Reply(status=503)})
     site.serve(tree(5))
-    site.intercept = lambda path: None if other_site.page_hits else Reply(status=503)
-    crawl_id = await home.start(other_site.url(), max_pages=3, retry_delays=[3600])
-    await home.until(crawl_id, lambda status: status.state == "retrying")
+    crawl_id = await home.start(
+        [other_site.url(), other_site.url("/2")], max_pages=3, retry_delays=[3600], concurrency=1
+    )
+    await home.until(crawl_id, lambda status: status.waiting_until)
     await home.client.update(crawl_id, seeds=site.url())
     status = await home.finish(crawl_id)
     assert (status.state, status.counts["completed"], status.counts["retrying"]) == ("completed", 3, 0)
@@ -92,3 +94,20 @@ async def test_one_slow_url_holds_back_no_other_batch(home, site):
     assert status.counts["in_progress"] > 0
     site.closing.set()
     assert (await home.finish(crawl_id)).state == "completed"
+
+
+async def test_a_crawl_that_was_cancelled_keeps_no_place_in_a_hosts_line(home, site):
+    site.serve(tree(3))
+    slow = await home.start(site.url(), delay=600)
+    await home.until(slow, lambda status: status.waiting_until)
+    await home.client.cancel(slow)
+    assert (await home.crawl(site.url())).counts["completed"] == 3
+
+
+async def test_a_crawl_whose_time_runs_out_before_any_page_has_failed(home, site):
+    site.serve({"/": Reply(status=503)})
+    status = await home.crawl(site.url(), max_time=5, retry_delays=[60])
+    assert (status.state, status.reason) == (
+        "failed",
+        "no page was fetched within --max-time (HTTP 503 Service Unavailable)",
+    )

@@ -57,6 +57,13 @@ async def test_every_url_gets_one_outcome_whatever_is_killed_or_frozen(own_home,
     print(f"{dict(faults)}: {len(site.requests):,} requests in {time.monotonic() - started:.0f} s")
     assert (status.state, status.counts["completed"], records.keys()) == ("completed", PAGES, pages.keys())
     assert all(f"This is page {path[1:] or 0}." in record.text for path, record in records.items())
+    # Once a page's stored response was fetched, only a probe may ask for it again.
+    late = [
+        request.path
+        for request in site.requests
+        if request.path in records and request.at > records[request.path].fetched_at.timestamp()
+    ]
+    assert len(late) <= FAULTS
     await own_home.assert_only_archives_are_left("c")
 
 

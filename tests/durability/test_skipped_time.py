@@ -78,7 +78,7 @@ async def test_a_ten_minute_outage_of_the_whole_site_dead_letters_nothing(skippi
     assert (status.state, status.counts["completed"], status.counts["failed"]) == ("completed", 120, 0)
     assert {record.attempts for record in (await skipping.records(status.id)).values()} == {1}
     late = [path for path, at in refused if at > refused[0][1] + 60]
-    assert len(set(late)) == 1 and len(late) < max_attempts
+    assert len(set(late)) <= 2 and len(late) < max_attempts
 
 
 async def test_a_site_that_never_returns_fails_with_its_frontier_intact_for_a_retry(skipping, site):
@@ -170,3 +170,12 @@ async def test_no_signal_is_lost_to_continue_as_new(skipping, site):
     assert (await skipping.skip_to_the_end(crawl_id)).counts["completed"] == 150
     assert set(site.page_hits.values()) == {1}
     assert len(runs) >= 3
+
+
+async def test_a_site_that_sleeps_long_gives_its_slot_to_another(skipping, site, other_site, monkeypatch):
+    monkeypatch.setattr("duracrawl.frontier.lifecycle.SITES_AT_ONCE", 1)
+    site.serve({"/": in_turn(Reply(status=503), page())})
+    other_site.serve(tree(2))
+    status = await skipping.skip_to_the_end(await skipping.start([site.url(), other_site.url()], retry_delays=[DAY]))
+    assert status.counts["completed"] == 3
+    assert other_site.requests[0].at < site.requests[-1].at

@@ -4,10 +4,11 @@ from pathlib import Path
 
 import pytest
 
+from duracrawl import InvalidInput
 from duracrawl.content.pool import ParserPool
 from duracrawl.messages import BatchOutput
 from tests.support.frontier import Frontier
-from tests.support.site import page, redirect, tree
+from tests.support.site import Reply, page, redirect, tree
 
 
 def everything(frontier):
@@ -136,3 +137,27 @@ async def test_results_that_have_gone_missing_cost_a_second_fetch_and_no_attempt
     frontier.segments.delete([output.results])
     records = await frontier.finish(frontier.step((release, output)).batches)
     assert (records["/1"].state, records["/1"].attempts, site.page_hits["/1"]) == ("completed", 1, 2)
+
+
+async def test_retry_after_stops_the_other_batch_in_flight(tmp_path, site):
+    site.serve(tree(30, fanout=30) | {"/1": Reply(status=429, headers={"Retry-After": "60"})})
+    frontier = Frontier(tmp_path, site, concurrency=2)
+    first, _ = await frontier.past_the_seed()
+    reply = frontier.step(await frontier.work(first))
+    assert (reply.stop_fetching, reply.batches) == (True, [])
+
+
+async def test_max_pages_cannot_be_lowered_below_what_is_in_flight(tmp_path, site):
+    site.serve(tree(30, fanout=30))
+    frontier = Frontier(tmp_path, site)
+    await frontier.past_the_seed()
+    with pytest.raises(InvalidInput, match="30 pages are already stored or in flight"):
+        await frontier.home.client.update("c", max_pages=5)
+
+
+async def test_suspects_of_two_crawls_never_run_together(tmp_path, site, other_site):
+    frontiers = [Frontier(tmp_path, served, f"c{served.port}") for served in (site, other_site)]
+    frontiers[0].home.query("UPDATE urls SET crashes = 4")
+    robots = [frontier.step().batches[0] for frontier in frontiers]
+    replies = [frontier.step(await frontier.work(batch)) for frontier, batch in zip(frontiers, robots, strict=True)]
+    assert [len(reply.batches) for reply in replies] == [1, 0]

@@ -147,6 +147,7 @@ def upgrade() -> None:
         sa.Column("hops", sa.Integer(), nullable=False),
         sa.Column("found_on_id", BIG_ID, nullable=True),
         sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("refunds", sa.Integer(), nullable=False),
         sa.Column("crashes", sa.Integer(), nullable=False),
         sa.Column("retry_at", sa.Double(), nullable=True),
         sa.Column("started_at", sa.Double(), nullable=True),
