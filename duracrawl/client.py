@@ -25,9 +25,10 @@ from duracrawl.services import Services
 from duracrawl.settings import CrawlSettings, compile_pattern, parse_statuses
 from duracrawl.states import ACTIVE_CRAWL_STATES, CrawlState, UrlState
 from duracrawl.store.database import Database
-from duracrawl.store.rows import get_crawl, is_fetching
+from duracrawl.store.rows import get_crawl
 from duracrawl.store.segments import FolderSegments
 from duracrawl.store.tables import Crawl, Url
+from duracrawl.store.tally import count
 from duracrawl.web.proxies import capture_proxies
 
 Result = TypeVar("Result")
@@ -91,14 +92,14 @@ class Client:
         return await self._run(crawl)
 
     async def pause(self, crawl_id: str | None = None) -> CrawlStatus:
-        """Returns once requests have stopped. Pages already fetched are still parsed and stored."""
+        """Returns once requests have stopped and what they fetched is stored, or after 15 s."""
         crawl, _ = await self._change(crawl_id, control.pause)
-        return await self._halt(crawl, lambda session: not is_fetching(session, crawl.id))
+        return await self._halt(crawl, lambda now: not count(now.tally, UrlState.IN_PROGRESS))
 
     async def cancel(self, crawl_id: str) -> CrawlStatus:
         """End the crawl. Its pages stay, and `resume` can still take it up."""
         crawl, _ = await self._change(_required(crawl_id), control.cancel)
-        return await self._halt(crawl, lambda session: get_crawl(session, crawl.id).closed)
+        return await self._halt(crawl, lambda now: now.closed)
 
     async def delete(self, crawl_id: str) -> None:
         """Cancel the crawl, and remove its rows and files."""
@@ -167,7 +168,7 @@ class Client:
         format: ExportFormat | None = None,
         all_urls: bool = False,
     ) -> int:
-        """Write to a path, whose extension sets the format, or to an open text file. Returns the number of records."""
+        """Write to a path, whose extension sets the format, or to a text-mode file. Returns the number of records."""
         crawl = await self._read(lambda session: get_crawl(session, crawl_id))
         target = Path(output) if isinstance(output, str | os.PathLike) else output
         chosen = export.choose_format(format, target if isinstance(target, Path) else None)
@@ -221,7 +222,7 @@ class Client:
             await (await self._services.workflows(crawl.id)).wake(crawl.id)
         return await self.status(crawl.id)
 
-    async def _halt(self, crawl: Crawl, has_stopped: Callable[[Session], bool]) -> CrawlStatus:
+    async def _halt(self, crawl: Crawl, has_stopped: Callable[[Crawl], bool]) -> CrawlStatus:
         if crawl.state in (CrawlState.PAUSED, CrawlState.CANCELLED):
             if not self._services.is_up:
                 await self._change(crawl.id, lifecycle.free_all_batches)
@@ -230,7 +231,7 @@ class Client:
                 async with asyncio.timeout(_STOP_SECONDS):
                     if workflows := await self._services.workflows_if_up():
                         await workflows.wake(crawl.id)
-                        while not await self._read(has_stopped):
+                        while not has_stopped(await self._read(lambda session: get_crawl(session, crawl.id))):
                             await asyncio.sleep(0.05)
         return await self.status(crawl.id)
 

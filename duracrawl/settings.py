@@ -1,6 +1,7 @@
 """What a user can choose about one crawl."""
 
 import dataclasses
+import difflib
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -55,7 +56,13 @@ class CrawlSettings:
         """A copy with these values, which may be written as on the command line. None restores a default."""
         values = {name.replace("-", "_"): value for name, value in changes.items()}
         if unknown := sorted(values.keys() - _CONVERTERS.keys()):
-            raise InvalidInput(f"There is no setting {unknown[0]!r}; the settings are {', '.join(_CONVERTERS)}.")
+            guesses = difflib.get_close_matches(unknown[0], _CONVERTERS, 1)
+            advice = (
+                f"did you mean {guesses[0].replace('_', '-')}?"
+                if guesses
+                else "they are named like the flags of start."
+            )
+            raise InvalidInput(f"There is no setting {unknown[0]!r}; {advice}")
         return dataclasses.replace(self, **values)
 
 
@@ -77,13 +84,14 @@ def compile_pattern(pattern: object, option: str) -> re.Pattern[str]:
 
 
 def parse_statuses(value: object, option: str) -> tuple[int, ...]:
-    return tuple(parse_whole_number(item, option, 100, 599) for item in _comma_separated(value))
+    return tuple(parse_whole_number(item, option, 300, 599) for item in _comma_separated(value))
 
 
 def parse_whole_number(value: object, option: str, least: int, most: int = 10**12) -> int:
     if re.fullmatch(r"[+-]?[0-9]{1,18}", str(value).strip()) and least <= int(str(value)) <= most:
         return int(str(value))
-    bounds = f"of at least {least}" if most == 10**12 else f"from {least} to {most}"
+    is_huge = re.fullmatch(r"[0-9]{13,}", str(value).strip())
+    bounds = f"of at least {least}" if most == 10**12 and not is_huge else f"from {least} to {most:,}"
     raise InvalidInput(f"{option} takes a whole number {bounds}, not {value!r}.")
 
 

@@ -5,7 +5,7 @@ import contextlib
 from typing import Any
 
 from temporalio import workflow
-from temporalio.exceptions import CancelledError, ChildWorkflowError, WorkflowAlreadyStartedError
+from temporalio.exceptions import ActivityError, CancelledError, ChildWorkflowError, WorkflowAlreadyStartedError
 
 from workflows import console, policies
 from workflows.steps import history_is_full, record_command, signal_if_running, wind_down_if_cancelled
@@ -121,9 +121,12 @@ class CrawlWorkflow:
 
     async def _create(self, crawl_id: str, request: Any) -> CrawlRef:
         creation = CreateInput(crawl_id=crawl_id, request=request, token=workflow.info().first_execution_run_id)
-        crawl: CrawlRef = await workflow.execute_activity(
-            "create", creation, result_type=CrawlRef, summary="Record the seeds", **policies.store()
-        )
+        try:
+            crawl: CrawlRef = await workflow.execute_activity(
+                "create", creation, result_type=CrawlRef, summary="Record the seeds", **policies.store()
+            )
+        except ActivityError as error:  # The Web UI shows only the outermost message.
+            raise (error.cause or error) from None
         return crawl
 
     async def _run_under_its_own_id(self, request: Any) -> Progress:

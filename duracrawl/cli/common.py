@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 Arguments = ParamSpec("Arguments")
 
-LatestId = Annotated[str | None, typer.Argument(metavar="[ID]", help="Default: the latest crawl.", show_default=False)]
+LatestId = Annotated[str | None, typer.Argument(metavar="ID", help="Default: the latest crawl.", show_default=False)]
 RequiredId = Annotated[str, typer.Argument(metavar="ID", show_default=False)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 

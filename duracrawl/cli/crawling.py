@@ -36,7 +36,7 @@ def _settings_among(parameters: dict[str, Any]) -> dict[str, Any]:
 @asynchronous
 async def start(
     context: typer.Context,
-    seeds: Annotated[list[str], typer.Argument(metavar="SEED...", help="A host or a URL.", show_default=False)],
+    seeds: Annotated[list[str], typer.Argument(metavar="SEED", help="A host or a URL.", show_default=False)],
     crawl_id: Annotated[str | None, typer.Option("--id", metavar="ID", help="A name for the crawl.")] = None,
     output: options.Output = None,
     detach: options.Detach = False,
@@ -100,7 +100,11 @@ async def retry(
     crawl_id = (await client.status(crawl_id)).id
     requeued = await client.retry(crawl_id, match=match, status=parse_statuses(status or [], "--status"))
     current = await client.status(crawl_id)
-    news = f"Requeued {count_of(requeued, 'URL')}." if requeued else "No failed URL to requeue."
+    news = (
+        f"Requeued {count_of(requeued, 'URL')}."
+        if requeued
+        else f"No failed URL {'matches' if match or status else 'to requeue'}."
+    )
     return await following.run(client, current, [news, *texts.continuation(current)])
 
 
@@ -122,6 +126,8 @@ async def update(
     retry_delays: options.RetryDelays = None,
     max_attempts: options.MaxAttempts = None,
     retry_status: options.RetryStatus = None,
+    scope: options.Fixed = None,
+    extract: options.Fixed = None,
     clear: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="Restore a default first, as in --clear exclude. Repeatable."),

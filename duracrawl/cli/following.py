@@ -50,7 +50,10 @@ class Following:
             status = await self._show_progress(client, status)
         except asyncio.CancelledError:  # Ctrl-C.
             say("", "Stopping the requests...")
-            self._conclude(await (client.pause if self.can_resume else client.cancel)(status.id))
+            stopped = await (client.pause if self.can_resume else client.cancel)(status.id)
+            self._conclude(stopped)
+            if self.output:
+                say(f"Nothing was written to {self.output}; give -o again when you go on.")
             raise
         exported = None
         if self.output and status.counts["completed"]:

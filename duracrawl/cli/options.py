@@ -33,3 +33,4 @@ Output = Annotated[
 ]
 Detach = Annotated[bool, typer.Option("--detach", help="Return at once, and print the crawl's id.")]
 UntilDone = Annotated[bool, typer.Option("--until-done", help="Wait even for retries that are far away.")]
+Fixed = Annotated[str | None, typer.Option(hidden=True)]  # Taken only to be refused with the reason.

@@ -24,7 +24,7 @@ from duracrawl.wording import count_of
 
 app = typer.Typer()
 
-_FAILURE_FIELDS = ("url", "status", "cause", "reason", "attempts", "found_on", "started_at", "fetched_at")
+_FAILURE_FIELDS = ("url", "status", "cause", "reason", "attempts", "found_on", "linked_as", "started_at", "fetched_at")
 
 
 @app.command()
@@ -91,6 +91,7 @@ async def failed(crawl_id: LatestId = None, as_json: AsJson = False) -> None:
             show_json({name: getattr(record, name) for name in _FAILURE_FIELDS})
             continue
         origin = f"linked from {record.found_on}" if record.found_on else "a seed"
+        origin += f" as {record.linked_as}" if record.linked_as else ""
         detail = f"    {record.reason}, after {count_of(record.attempts, 'attempt')}; {origin}"
         by_cause[record.cause].append((f"  {record.url}", detail))
     for cause, entries in sorted(by_cause.items(), key=lambda item: -len(item[1])):

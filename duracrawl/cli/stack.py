@@ -32,7 +32,7 @@ async def down() -> None:
 @app.command()
 @asynchronous
 async def ui(
-    crawl_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="Open this crawl.", show_default=False)] = None,
+    crawl_id: Annotated[str | None, typer.Argument(metavar="ID", help="Open this crawl.", show_default=False)] = None,
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the address.")] = False,
     as_json: AsJson = False,
 ) -> None:

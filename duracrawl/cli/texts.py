@@ -87,10 +87,10 @@ def update_summary(before: CrawlStatus, after: CrawlStatus, seeds_added: int) ->
     changes = [f"  --{name.replace('_', '-')}: {_value(new[name])}" for name in new if new[name] != old[name]]
     if seeds_added:
         changes.append(f"  {count_of(seeds_added, 'seed')} added")
-    return [
-        f"Crawl {after.id} is {after.state}, " + ("and now has:" if changes else "and had these settings already."),
-        *changes,
-    ]
+    lines = [f"Crawl {after.id} {'now has:' if changes else 'had these settings already.'}", *changes]
+    if after.state in ACTIVE_CRAWL_STATES:
+        return [*lines, f"It goes on in the background; `{command_line(f'resume {after.id}')}` follows it."]
+    return [*lines, f"It stays {after.state}."]
 
 
 def explanation_report(explanation: Explanation) -> list[str]:
@@ -119,6 +119,8 @@ def _next_steps(status: CrawlStatus, *, is_exported: bool) -> list[str]:
         steps["Wait for them"] = f"resume {status.id} --until-done"
     if status.counts["completed"] and not is_exported:
         steps["Get the pages"] = f"export {status.id} -o pages.jsonl"
+    if status.limit:
+        steps["Go further"] = f"update {status.id} --clear {status.limit}"
     if status.counts["failed"]:
         steps["See what failed"] = f"failed {status.id}"
     if any(site.state == SiteState.FAILED for site in status.sites):

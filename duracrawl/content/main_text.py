@@ -16,6 +16,7 @@ from duracrawl.settings import TextFormat
 
 _PROSE_LETTERS = 40  # A shorter block, such as "Next", can occur in trafilatura's text by chance.
 _BARE_PROSE_LETTERS = 300  # Less than this says little about where a page's content lies.
+_SHORT_PROSE_LETTERS = 600
 _INDEX_PROSE_LETTERS = 1500  # A page with more prose than this is not a mere index, however many links it has.
 
 
@@ -46,14 +47,20 @@ def _choose(blocks: list[Block], found_letters: str, body: HtmlElement) -> set[B
 
     region = _smallest_container(prose)
     if _size(prose) < _INDEX_PROSE_LETTERS:
-        is_bare = _size(prose) < _BARE_PROSE_LETTERS
+        is_bare = _size(prose) < (_BARE_PROSE_LETTERS if main is body else _SHORT_PROSE_LETTERS)
         page = _within(main if is_bare and _within(main, prose) == prose else region, content)
-        if _size([block for block in page if block.is_mostly_links]) > _size(prose):
+        is_index = _size([block for block in page if block.is_mostly_links]) > _size(prose)
+        # With little prose, as on a product's page, the short lines are content too, if the page says where that is.
+        if is_index or (main is not body and _size(prose) < _SHORT_PROSE_LETTERS):
             return {*page, *_headings_over(set(page), set(page), content)}
 
     inside = set(_within(region, content))
     chosen = {block for block in inside if not block.is_heading and (block in voted or _is_structure(block))}
     chosen.update(prose)
+    if main is not body:
+        chosen.update(
+            block for block in _within(main, content) if block.element.tag in ("pre", "table") and _is_structure(block)
+        )
     return chosen | _headings_over(chosen, inside, content)
 
 

@@ -19,6 +19,7 @@ _OPTIONS = {
         output_format=name,
         bullets="-",
         compact_tables=True,
+        escape_asterisks=text_format == "markdown",
         extract_metadata=False,
         max_depth=1024,
         preprocessing=html_to_markdown.PreprocessingOptions(enabled=False),
@@ -28,6 +29,9 @@ _OPTIONS = {
 
 
 def write_text(body: HtmlElement, text_format: TextFormat) -> str:
+    for power in body.iter("sup"):
+        if re.fullmatch(r"[-+−]?[\d.]+|[nx]", power.text or ""):  # Or 10 to the power of 3 would read 103.
+            power.text = f"^{power.text}"
     etree.strip_tags(body, "a", "noscript", "button")
     _remove_empty_lists(body)
     code = {element for top in body.iter(*_CODE_TAGS) for element in top.iter()}

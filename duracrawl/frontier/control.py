@@ -99,10 +99,9 @@ def cancel(ledger: Ledger) -> None:
 
 def resume(ledger: Ledger) -> None:
     """Go on with whatever was left unfinished, which includes the frontier of a site that was given up as down."""
-    if ledger.crawl.state != CrawlState.COMPLETED:
-        _revive_failed_sites(ledger)
-        if ledger.has_site(*OPEN_SITE_STATES) or ledger.crawl.state != CrawlState.FAILED:
-            _set_state(ledger, CrawlState.PENDING)
+    _revive_failed_sites(ledger)
+    if ledger.has_site(*OPEN_SITE_STATES) or ledger.crawl.state not in (CrawlState.COMPLETED, CrawlState.FAILED):
+        _set_state(ledger, CrawlState.PENDING)
 
 
 def retry(ledger: Ledger, pattern: re.Pattern[str] | None = None, statuses: Sequence[int] = ()) -> int:
@@ -195,14 +194,15 @@ def _start_afresh(ledger: Ledger, row: Url) -> None:
 
 
 def _revive_failed_sites(ledger: Ledger) -> int:
-    """Try again every robots.txt and probe that was given up. Returns how many URLs of failed sites awaited them."""
+    """Try again the robots.txt files and probes that sites were given up for. Returns how many URLs awaited them."""
     waiting = 0
     for row in _urls_of_crawl(ledger, Url.state == UrlState.FAILED, Url.kind != UrlKind.PAGE):
-        _start_afresh(ledger, row)
         site = ledger.site(row.site_id)
         if site.state == SiteState.FAILED:
             waiting += count(site.tally, UrlState.PENDING) + count(site.tally, UrlState.RETRYING)
-        site.state = SiteState.PENDING
+            site.state = SiteState.PENDING
+        if site.state == SiteState.PENDING or site.id in ledger.sites_with_new_work:
+            _start_afresh(ledger, row)
     return waiting
 
 

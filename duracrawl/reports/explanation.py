@@ -8,9 +8,9 @@ from sqlmodel import Session, col, select
 from duracrawl.errors import InvalidInput
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.reports.times import as_datetime
-from duracrawl.states import Cause, UrlKind, UrlState
+from duracrawl.states import Cause, SiteState, UrlKind, UrlState
 from duracrawl.store.rows import find_url
-from duracrawl.store.tables import Crawl, FailedAttempt, Url
+from duracrawl.store.tables import Crawl, FailedAttempt, Site, Url
 from duracrawl.web.scope import site_key
 from duracrawl.web.urls import parse_seed, resolve
 
@@ -45,12 +45,14 @@ def explain(session: Session, crawl: Crawl, typed_url: str) -> Explanation:
         site = ledger.site_named(site_key(url, ledger.settings.scope))
         verdict = ledger.rules.judge(url, ledger.folders(site))
         return Explanation(url=url, state=None, rule=verdict.rule, reason="no page fetched so far links to it")
-    is_too_deep = row.cause == Cause.TOO_DEEP
+    reason = "deeper than --max-depth" if row.cause == Cause.TOO_DEEP else row.reason or row.cause
+    if row.state == UrlState.PENDING and (site := session.get_one(Site, row.site_id)).state == SiteState.FAILED:
+        reason = f"its site failed: {site.reason}"
     return Explanation(
         url=url,
         state=UrlState(row.state),
         rule=row.rule or "needed before anything else on its origin",
-        reason="deeper than --max-depth" if is_too_deep else row.reason or row.cause,
+        reason=reason,
         depth=row.depth,
         path=_path_to(session, row),
         attempts=_attempts_of(session, row),

@@ -33,6 +33,7 @@ class Record:
     hash: str | None = None
     fields: dict[str, Any] = field(default_factory=dict)
     attempts: int
+    linked_as: str | None  # The URL in that page's link, if it is another one that redirects here.
     cause: str | None  # A short name to group by, such as "HTTP 404" or "out of scope".
     reason: str | None
     started_at: datetime | None
@@ -49,16 +50,17 @@ def read_records(session: Session, crawl_id: str, after: int, *conditions: Any) 
         .where(Url.crawl_id == crawl_id, Url.id > after, Url.kind == UrlKind.PAGE, *conditions)
     )
     rows = session.exec(query.order_by(col(Url.id)).limit(_CHUNK)).all()
-    return [(row.id, _record(row, page, _linking_page(session, found_on))) for row, page, found_on in rows]
+    return [(row.id, _record(row, page, *_link_to(session, found_on))) for row, page, found_on in rows]
 
 
-def _linking_page(session: Session, finder: Url | None) -> str | None:
+def _link_to(session: Session, finder: Url | None) -> tuple[str | None, str | None]:
+    linked_as = None
     while finder and finder.cause == Cause.REDIRECT:
-        finder = session.get(Url, finder.found_on_id) if finder.found_on_id else None
-    return finder.url if finder else None
+        linked_as, finder = finder.url, session.get(Url, finder.found_on_id) if finder.found_on_id else None
+    return finder.url if finder else None, linked_as
 
 
-def _record(row: Url, page: Page | None, found_on: str | None) -> Record:
+def _record(row: Url, page: Page | None, found_on: str | None, linked_as: str | None) -> Record:
     names = ("title", "text", "language", "published", "links", "hash")
     return Record(
         url=row.url,
@@ -67,6 +69,7 @@ def _record(row: Url, page: Page | None, found_on: str | None) -> Record:
         content_type=row.content_type,
         depth=row.depth,
         found_on=found_on,
+        linked_as=linked_as,
         fetched_at=as_datetime(row.finished_at),
         attempts=row.attempts,
         cause=row.cause or None,

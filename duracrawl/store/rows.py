@@ -9,7 +9,7 @@ from sqlmodel import Session, col, select
 from duracrawl.errors import CrawlNotFound
 from duracrawl.states import CrawlState, UrlKind
 from duracrawl.store.database import Database
-from duracrawl.store.tables import Batch, Crawl, Site, Url
+from duracrawl.store.tables import Crawl, Site, Url
 from duracrawl.wording import printable
 
 Item = TypeVar("Item")
@@ -68,8 +68,3 @@ def urls_where(session: Session, *conditions: Any) -> Iterator[Url]:
 
 def any_url(session: Session, *conditions: Any) -> bool:
     return session.exec(select(Url.id).where(*conditions).limit(1)).first() is not None
-
-
-def is_fetching(session: Session, crawl_id: str) -> bool:
-    holding = select(Batch.id).where(col(Batch.site_id).in_(site_ids_of(crawl_id)), Batch.connections > 0)
-    return session.exec(holding.limit(1)).first() is not None

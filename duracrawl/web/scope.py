@@ -48,7 +48,7 @@ def is_under(path: str, folders: Container[str]) -> bool:
 def describe_scope(site: str, folders: Sequence[str], scope: ScopeKind) -> str:
     if scope == "page":
         return f"only the seeds on {site}"
-    if scope == "domain":
+    if scope == "domain" and not is_ip_address(split(f"http://{site}/").host):
         return f"{site} and its subdomains"
     more = f" and {len(folders) - 3} more folders" if len(folders) > 3 else ""
     return ", ".join(site + folder for folder in folders[:3]) + more

@@ -84,6 +84,12 @@ def parse_seed(text: object) -> str:
         elif not is_loopback(parts.host) and not authority.endswith(":80"):
             url = resolve(f"https://{typed}")
     if url is None:
+        if not is_bare and not typed.lower().startswith("http"):
+            raise InvalidInput(f"'{printable(typed, 200)}' is not a URL that can be crawled; only http and https are.")
+        if re.match(r"https?://[^/?#\s\[]+:[^/?#]", full) and resolve(
+            re.sub(r"(//[^/:]+):[^/?#]*", r"\1", full, count=1)
+        ):
+            raise InvalidInput(f"'{printable(typed, 200)}' is not a URL, because its port is not a number up to 65535.")
         raise InvalidInput(
             f"'{printable(typed, 200)}' is not a URL; give a host such as example.com, or a full http(s) address."
         )

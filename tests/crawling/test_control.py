@@ -20,7 +20,7 @@ async def test_pause_stops_requests_keeps_what_was_fetched_and_is_safe_to_repeat
     crawl_id, released = await midway(home, site)
     assert [(await home.client.pause(crawl_id)).state for _ in range(2)] == ["paused"] * 2
     requests = len(site.requests)
-    status = await home.until(crawl_id, lambda status: not status.counts["in_progress"])
+    status = await home.client.status(crawl_id)
     assert status.counts["completed"] == len(site.page_hits) < 200
     assert len(site.requests) == requests
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.site import Raw, Reply, in_turn, page, robots, tree, unused_port
+from tests.support.site import Raw, Reply, in_turn, page, redirect, robots, tree, unused_port
 
 
 async def test_transient_failures_are_retried_and_lasting_ones_are_not(home, site):
@@ -134,3 +134,16 @@ def test_a_retry_that_a_limit_would_stop_is_refused_and_keeps_the_dead_letters(h
     crawl_id = home.json("start", site.url(), "--max-pages", "3")["id"]
     assert "reached --max-pages" in home.run("retry", crawl_id, expect=2).stderr
     assert home.json("status", crawl_id)["counts"]["failed"] == 1
+
+
+async def test_resume_takes_up_a_lost_site_of_a_crawl_that_completed(home, site, other_site):
+    site.serve({"/": page("/old"), "/old": redirect("/gone")})
+    other_site.serve(tree(2))
+    other_site.switch_off()
+    status = await home.crawl([site.url(), other_site.url()])
+    assert (status.state, status.counts["completed"]) == ("completed", 1)
+    assert "refused the connection" in (await home.client.explain(status.id, other_site.url())).reason
+    assert f"linked from {site.url()} as {site.url('/old')}" in home.run("failed", status.id).stdout
+
+    other_site.switch_on()
+    assert home.json("resume", status.id)["counts"]["completed"] == 3

@@ -165,7 +165,7 @@ async def test_a_bad_start_fails_its_workflow_with_the_reason(home, request_, wo
     temporal = await home.temporal()
     with pytest.raises(WorkflowFailureError) as failure:
         await temporal.execute_workflow("CrawlWorkflow", request_, id=str(uuid.uuid4()), task_queue="duracrawl")
-    assert words in str(failure.value.cause.cause)
+    assert words in str(failure.value.cause)
 
 
 async def test_a_running_fetch_shows_its_progress_and_details_hold_no_markup_from_the_site(home, site):

@@ -77,6 +77,15 @@ def test_an_article_loses_the_teasers_and_comments_around_it():
     assert text == f"# Storm closes harbour\n\n{(PROSE * 9).strip()}\n\n{(PROSE * 9).strip()}"
 
 
+def test_a_product_page_keeps_its_price_and_its_table():
+    text = parse(
+        f"""<nav><a href=/>Shop</a></nav><main><h1>Kettle</h1><span>€49.90</span><div><p>{PROSE * 4}</p></div>
+        <table><tr><td>Power</td><td>2200 W</td></tr></table></main><footer>Imprint</footer>"""
+    ).text
+    assert text.startswith("# Kettle\n\n€49.90\n\nThe harbour")
+    assert "| Power | 2200 W |" in text
+
+
 def test_an_index_page_keeps_its_table_of_contents():
     entries = "".join(f"<li><a href={n}.html>Chapter {n} of the harbour rules</a></li>" for n in range(12))
     text = parse(f"<nav><a href=/>Home</a></nav><div><h1>Rules</h1><p>{PROSE}</p><ul>{entries}</ul></div>").text
@@ -92,6 +101,7 @@ def test_an_index_page_keeps_its_table_of_contents():
         ("<table><tr><td><h1>Old</h1>layout</td><td>side</td></tr></table>", "# Old\n\nlayout\n\nside"),
         ('<?xml version="1.0" encoding="UTF-8"?><html><body>one\x00two\x1b[2J', "onetwo[2J"),
         ("<p>Use &lt;script&gt; or <code>&lt;b&gt;</code>", "Use \\<script> or `<b>`"),
+        ("<p>10<sup>3</sup> ml on the 1<sup>st</sup>, *new*", "10^3 ml on the 1st, \\*new\\*"),
         ("", ""),
         ("<!-- x -->", ""),
         ("<frameset><frame src=a></frameset>", ""),
