@@ -24,7 +24,8 @@ def shingles(text: str) -> Counter[tuple[str, ...]]:
 
 
 def with_duracrawl(body: bytes, url: str) -> str:
-    return parse_page(ParseJob(url=url, body=body, content_type="charset=utf-8", text_format="text")).text or ""
+    page = parse_page(ParseJob(url=url, body=body, content_type="charset=utf-8", text_format="text"))
+    return getattr(page, "text", None) or ""
 
 
 def with_trafilatura(body: bytes, url: str) -> str:

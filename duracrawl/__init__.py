@@ -17,11 +17,14 @@ from duracrawl.version import __version__
 
 if TYPE_CHECKING:
     from duracrawl.client import Client
+    from duracrawl.inputs.access import Access
+    from duracrawl.inputs.seed_lists import SeedList, read_seeds
     from duracrawl.reports.explanation import Attempt, Explanation
     from duracrawl.reports.records import Record
     from duracrawl.reports.status import CrawlStatus, SiteStatus
 
 __all__ = [
+    "Access",
     "Attempt",
     "Client",
     "CrawlIdTaken",
@@ -33,15 +36,20 @@ __all__ = [
     "Explanation",
     "InvalidInput",
     "Record",
+    "SeedList",
     "ServiceUnavailable",
     "SiteStatus",
     "StorageError",
     "UrlState",
     "__version__",
+    "read_seeds",
 ]
 
 # Imported on first use: `crawl --help`, workflows and parser processes all import this package and need none of them.
 _HEAVY = {
+    "Access": "inputs.access",
+    "SeedList": "inputs.seed_lists",
+    "read_seeds": "inputs.seed_lists",
     "Attempt": "reports.explanation",
     "Client": "client",
     "CrawlStatus": "reports.status",

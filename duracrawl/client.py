@@ -16,6 +16,7 @@ from duracrawl.config import Config
 from duracrawl.errors import InvalidInput, ServiceUnavailable
 from duracrawl.frontier import control, lifecycle
 from duracrawl.frontier.ledger import Ledger
+from duracrawl.inputs.access import Access, capture
 from duracrawl.reports import export
 from duracrawl.reports.explanation import Explanation, explain
 from duracrawl.reports.export import ExportFormat
@@ -29,7 +30,6 @@ from duracrawl.store.rows import get_crawl
 from duracrawl.store.segments import FolderSegments
 from duracrawl.store.tables import Crawl, Url
 from duracrawl.store.tally import count
-from duracrawl.web.proxies import capture_proxies
 
 Result = TypeVar("Result")
 
@@ -55,17 +55,22 @@ class Client:
         self._services = Services(self._config, self._database, on_message or logging.getLogger("duracrawl").info)
 
     async def start(
-        self, seeds: str | Sequence[str], settings: CrawlSettings | None = None, *, crawl_id: str | None = None
+        self,
+        seeds: str | Sequence[str],
+        settings: CrawlSettings | None = None,
+        *,
+        crawl_id: str | None = None,
+        access: Access | None = None,
     ) -> CrawlStatus:
         """Returns once the crawl is under way. It goes on when this program ends."""
-        urls, proxies = control.parse_seeds(_as_list(seeds)), capture_proxies()
+        urls, secrets = control.parse_seeds(_as_list(seeds)), capture(access or Access())
         if crawl_id is not None:
             await self._read(lambda session: control.check_id(session, crawl_id))
         workflows = await self._services.workflows()
 
         def create() -> str:
             with self._database.write() as session:
-                return control.create(session, urls, settings or CrawlSettings(), crawl_id=crawl_id, proxies=proxies).id
+                return control.create(session, urls, settings or CrawlSettings(), crawl_id=crawl_id, secrets=secrets).id
 
         created = await asyncio.to_thread(create)
         await workflows.wake(created)
@@ -167,6 +172,7 @@ class Client:
         *,
         format: ExportFormat | None = None,
         all_urls: bool = False,
+        duplicates: bool = True,
     ) -> int:
         """Write to a path, whose extension sets the format, or to a text-mode file. Returns the number of records."""
         crawl = await self._read(lambda session: get_crawl(session, crawl_id))
@@ -176,8 +182,9 @@ class Client:
         with export.replacing(target, chosen) if isinstance(target, Path) else contextlib.nullcontext(target) as stream:
             write = export.record_writer(stream, chosen, all_urls=all_urls)
             async for record in self.pages(crawl.id, all_urls=all_urls):
-                write(record)
-                written += 1
+                if duplicates or not record.duplicate_of:
+                    write(record)
+                    written += 1
         return written
 
     async def up(self) -> str:

@@ -44,7 +44,7 @@ class Config:
 
     def make_home(self) -> None:
         try:
-            # Private, because the database and the manifests hold proxy credentials.
+            # Private, because the database and the manifests hold credentials.
             self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise self.unusable_home(error) from error

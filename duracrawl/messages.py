@@ -115,6 +115,10 @@ class HostRelease:
     batch_id: int
     last_request_at: float = 0
     slow_until: float = 0
+    answers: int = 0
+    refusals: int = 0  # Answers that said "too many requests" or "unavailable".
+    is_rate_limited: bool = False
+    median_wait: float = 0
 
 
 @dataclass(frozen=True, kw_only=True)

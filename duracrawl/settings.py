@@ -13,6 +13,7 @@ from duracrawl.errors import InvalidInput
 ScopeKind = Literal["prefix", "host", "domain", "page"]
 TextFormat = Literal["markdown", "text", "none"]
 
+GUARDS = ("session-ids", "tracking", "growing", "calendars")
 MAX_CONCURRENCY = 256
 MAX_PRIORITY = 1000
 MAX_REQUEST_SECONDS = 3600
@@ -25,6 +26,7 @@ class CrawlSettings:
     max_pages: int | None = None
     max_depth: int | None = None
     max_time: float | None = None
+    max_urls: int = 10_000_000
     scope: ScopeKind = "prefix"
     include: Sequence[str] = ()
     exclude: Sequence[str] = ()
@@ -37,6 +39,10 @@ class CrawlSettings:
     retry_status: Sequence[int] = ()
     extract: TextFormat = "markdown"
     fail_fast: bool = True
+    sitemaps: bool = True
+    ignore_robots: bool = False
+    user_agent: str | None = None
+    no_guard: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         # Values also arrive as text from the command line and as JSON from the Web UI, so each is converted here.
@@ -108,20 +114,37 @@ def _one_of(value: object, option: str, choices: tuple[object, ...]) -> object:
     return value
 
 
-def _as_list(value: object) -> list[object]:
+def parse_switch(value: object, option: str) -> bool:
+    if not isinstance(value, bool):
+        raise InvalidInput(f"{option} is true or false, not {value!r}.")
+    return value
+
+
+def _user_agent(value: object, option: str) -> str:
+    if not (isinstance(value, str) and re.fullmatch(r"[A-Za-z][ -~]{0,499}", value.strip())):
+        raise InvalidInput(f"{option} takes one line of ASCII that starts with a name, such as 'MyBot/1.0'.")
+    return value.strip()
+
+
+def _guards(value: object, option: str) -> tuple[str, ...]:
+    names = {_one_of(name.strip(), option, (*GUARDS, "all")) for name in _comma_separated(value)}
+    return tuple(guard for guard in GUARDS if guard in names or "all" in names)
+
+
+def as_list(value: object) -> list[object]:
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def _comma_separated(value: object) -> list[str]:
-    return [part for item in _as_list(value) for part in str(item).split(",") if part.strip()]
+    return [part for item in as_list(value) for part in str(item).split(",") if part.strip()]
 
 
 def _patterns(value: object, option: str) -> tuple[str, ...]:
-    return tuple(compile_pattern(item, option).pattern for item in _as_list(value) if item != "")
+    return tuple(compile_pattern(item, option).pattern for item in as_list(value) if item != "")
 
 
 def _priority_rules(value: object, _option: str) -> tuple[str, ...]:
-    return tuple("{}={}".format(*split_priority_rule(str(item))) for item in _as_list(value) if item != "")
+    return tuple("{}={}".format(*split_priority_rule(str(item))) for item in as_list(value) if item != "")
 
 
 def _delays(value: object, option: str) -> tuple[float, ...]:
@@ -134,6 +157,7 @@ _CONVERTERS: dict[str, Any] = {
     "max_pages": lambda value, option: parse_whole_number(value, option, 1),
     "max_depth": lambda value, option: parse_whole_number(value, option, 0),
     "max_time": _positive_duration,
+    "max_urls": lambda value, option: parse_whole_number(value, option, 1),
     "scope": lambda value, option: _one_of(value, option, get_args(ScopeKind)),
     "include": _patterns,
     "exclude": _patterns,
@@ -145,5 +169,11 @@ _CONVERTERS: dict[str, Any] = {
     "max_attempts": lambda value, option: parse_whole_number(value, option, 1, 1000),
     "retry_status": parse_statuses,
     "extract": lambda value, option: _one_of(value, option, get_args(TextFormat)),
-    "fail_fast": lambda value, option: bool(_one_of(value, option, (True, False))),
+    "fail_fast": parse_switch,
+    "sitemaps": parse_switch,
+    "ignore_robots": parse_switch,
+    "user_agent": _user_agent,
+    "no_guard": _guards,
 }
+
+SETTING_NAMES = frozenset(_CONVERTERS)

@@ -17,6 +17,7 @@ class UrlKind(StrEnum):
 
     PAGE = "page"
     ROBOTS = "robots"
+    SITEMAP = "sitemap"
     PROBE = "probe"
 
 
@@ -58,6 +59,13 @@ class Cause(StrEnum):
     URL_TOO_LONG = "URL too long"
     ROBOTS = "robots.txt"
     REDIRECT = "redirect"
+    SITEMAP = "sitemap"
+    NOFOLLOW = "nofollow"
+    SESSION_ID = "session id"
+    TRACKING = "tracking parameters"
+    GROWING = "growing URL"
+    CALENDAR = "endless calendar"
+    TOO_MANY_URLS = "max-urls"
     # Retrying or failed.
     DNS = "DNS"
     REFUSED = "connection refused"
@@ -67,6 +75,15 @@ class Cause(StrEnum):
     CUT_BODY = "cut body"
     BAD_RESPONSE = "bad response"
     TOO_LARGE = "too large"
+    PRIVATE_ADDRESS = "private address"
     BAD_REDIRECT = "bad redirect"
     ROBOTS_UNREADABLE = "robots.txt unreadable"
     POISON = "poison page"
+
+
+GUARD_OF_CAUSE = {
+    Cause.SESSION_ID: "session-ids",
+    Cause.TRACKING: "tracking",
+    Cause.GROWING: "growing",
+    Cause.CALENDAR: "calendars",
+}

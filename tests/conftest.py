@@ -4,13 +4,17 @@ import pytest
 
 from duracrawl.local.temporal_binary import obtain_temporal
 from tests.support.clocks import chosen_clock
+from tests.support.frontier import crawl_by_hand
 from tests.support.home import Home
+from tests.support.internet import FakeInternet
 from tests.support.site import Site
 
 # The tests must never touch the crawls or the Temporal server of whoever runs them.
 for name in [name for name in os.environ if name.startswith(("TEMPORAL_", "DURACRAWL_"))]:
     if not name.startswith(("DURACRAWL_TEST_", "DURACRAWL_TEMPORAL_BINARY")):
         del os.environ[name]
+# Nor may a request for a made-up host leave through their proxy.
+os.environ["no_proxy"] = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), ".test"]))
 os.environ["TEMPORAL_VERSION_CHECK_DISABLED"] = "1"
 
 
@@ -42,6 +46,19 @@ def other_site():
     served = Site()
     yield served
     served.close()
+
+
+@pytest.fixture
+def crawl(tmp_path, site):
+    """Crawls by hand, from the site's top unless given seeds."""
+    return lambda seeds=None, **options: crawl_by_hand(tmp_path, seeds or site.url(), **options)
+
+
+@pytest.fixture
+def internet(tmp_path):
+    pretend = FakeInternet(tmp_path)
+    yield pretend
+    pretend.close()
 
 
 @pytest.fixture(scope="session")

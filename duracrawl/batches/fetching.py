@@ -3,10 +3,12 @@
 import asyncio
 import contextlib
 import hashlib
+import statistics
 import tempfile
 import time
 from collections import deque
 
+from duracrawl.content.jobs import MAX_SITEMAP_BYTES
 from duracrawl.messages import BatchOutput, HostRelease, LeasedBatch
 from duracrawl.states import Cause, UrlKind
 from duracrawl.store.batch_files import (
@@ -20,10 +22,12 @@ from duracrawl.store.batch_files import (
 )
 from duracrawl.store.segments import SegmentStore, sibling_key
 from duracrawl.store.warc import response_record
+from duracrawl.web.addresses import Network
 from duracrawl.web.connection import Connection
 from duracrawl.web.responses import MAX_BODY_BYTES, FetchError, Response, is_transient_status
-from duracrawl.web.robots import MAX_ROBOTS_BYTES, MAX_ROBOTS_REDIRECTS, decode_robots
+from duracrawl.web.robots import MAX_ROBOTS_BYTES, MAX_ROBOTS_REDIRECTS, decode_robots, page_directives, robots_token
 from duracrawl.web.urls import resolve
+from duracrawl.web.visitor import Visitor
 from duracrawl.web.window import Window, WindowClosed
 from duracrawl.wording import printable
 
@@ -36,7 +40,9 @@ _INLINE_RECORD_BYTES = 256 * 1024
 class BatchFetch:
     """URLs that it does not get to, because its window closed or the host faltered, have no result and lose nothing."""
 
-    def __init__(self, batch: LeasedBatch, manifest: Manifest, segments: SegmentStore) -> None:
+    def __init__(
+        self, batch: LeasedBatch, manifest: Manifest, segments: SegmentStore, network: Network | None = None
+    ) -> None:
         self._batch, self._manifest, self._segments = batch, manifest, segments
         self._waiting = deque(manifest.entries)
         self._window = Window(manifest.window_start, manifest.window_end, manifest.delay)
@@ -45,6 +51,10 @@ class BatchFetch:
         self._results: list[UrlResult] = []
         self._body_bytes = self._failure_streak = 0
         self._slow_until = 0.0
+        self._visitor = Visitor(manifest.identity, network)
+        self._token = robots_token(manifest.identity.user_agent)
+        self._waits: list[float] = []
+        self._refusals: list[int] = []
 
     @property
     def progress(self) -> str:
@@ -73,15 +83,21 @@ class BatchFetch:
         return BatchOutput(
             batch_id=self._batch.id,
             results=results,
-            to_parse=sum(1 for result in self._results if result.stored and result.stored.is_html),
+            to_parse=sum(1 for result in self._results if result.stored and result.stored.needs_parsing),
             seconds=seconds,
             release=HostRelease(
-                batch_id=self._batch.id, last_request_at=self._window.last_request_at, slow_until=self._slow_until
+                batch_id=self._batch.id,
+                last_request_at=self._window.last_request_at,
+                slow_until=self._slow_until,
+                answers=len(self._waits),
+                refusals=len(self._refusals),
+                is_rate_limited=429 in self._refusals,
+                median_wait=statistics.median(self._waits or [0]),
             ),
         )
 
     async def _fetch_in_turn(self) -> None:
-        connection = Connection(self._manifest.proxies, self._manifest.timeout)
+        connection = Connection(self._visitor, self._manifest.timeout)
         try:
             with contextlib.suppress(WindowClosed):
                 while self._waiting:
@@ -94,6 +110,7 @@ class BatchFetch:
         try:
             response = await self._request(entry, connection, result)
             result.status = response.status
+            self._note_load(entry, response)
             result.content_type = printable(response.media_type if response.is_success else response.declared_type, 200)
             if entry.kind == UrlKind.ROBOTS and not is_transient_status(response.status):
                 # No robots.txt, for any lasting reason, means no rules (RFC 9309, 2.3.1.3).
@@ -103,8 +120,8 @@ class BatchFetch:
             elif not response.is_success:
                 result.failure = _status_failure(response)
                 result.retry_after = response.retry_after(time.time()) if result.failure.transient else 0
-            elif entry.kind == UrlKind.PAGE:
-                result.stored = await self._archive(entry.url, response)
+            elif entry.kind != UrlKind.PROBE:
+                result.stored = await self._archive(entry, response)
         except FetchError as error:
             result.failure = Failure(cause=error.cause, reason=printable(error.reason, 300), transient=error.transient)
         result.finished_at = time.time()
@@ -114,19 +131,23 @@ class BatchFetch:
         """Only robots.txt's redirects are followed here. A page's go through the frontier and all its rules."""
         is_robots = entry.kind == UrlKind.ROBOTS
         url = entry.url
+        limit = MAX_ROBOTS_BYTES if is_robots else MAX_SITEMAP_BYTES if entry.may_be_sitemap else MAX_BODY_BYTES
         for _ in range(MAX_ROBOTS_REDIRECTS + 1):
             async with self._window.turn() as on_sent:
                 result.started_at = result.started_at or time.time()
-                response = await connection.get(url, on_sent, MAX_ROBOTS_BYTES if is_robots else MAX_BODY_BYTES)
+                response = await connection.get(url, on_sent, limit)
             if not is_robots or response.location is None or (target := resolve(response.location, url)) is None:
                 break
             url = target
         return response
 
-    async def _archive(self, url: str, response: Response) -> StoredResponse:
+    async def _archive(self, entry: ManifestEntry, response: Response) -> StoredResponse:
+        url, is_page = entry.url, entry.kind == UrlKind.PAGE
+        if is_page and response.is_html and (response.truncated or len(response.body) > MAX_BODY_BYTES):
+            raise FetchError(Cause.TOO_LARGE, f"larger than {MAX_BODY_BYTES >> 20} MiB", transient=False)
         if response.truncated:
-            if response.is_html:
-                raise FetchError(Cause.TOO_LARGE, f"larger than {MAX_BODY_BYTES >> 20} MiB", transient=False)
+            if not is_page:
+                raise FetchError(Cause.TOO_LARGE, f"larger than {MAX_SITEMAP_BYTES >> 20} MiB", transient=False)
             response.body = b""
         if len(response.body) <= _INLINE_RECORD_BYTES:
             record = response_record(url, response)
@@ -138,18 +159,31 @@ class BatchFetch:
         return StoredResponse(
             offset=offset,
             length=len(record),
-            is_html=response.is_html,
+            is_html=is_page and response.is_html,
+            may_be_sitemap=entry.may_be_sitemap,
+            directives=sorted(page_directives(response.header_lines(b"x-robots-tag"), self._token)),
+            canonical=response.canonical and resolve(response.canonical, url),
             body_hash=None if response.truncated else hashlib.sha256(response.body).hexdigest(),
             etag=response.header(b"etag"),
             last_modified=response.header(b"last-modified"),
         )
+
+    def _note_load(self, entry: ManifestEntry, response: Response) -> None:
+        # One page that keeps answering 503 is broken, which says nothing of the load on its host.
+        if response.status == 503 and (entry.is_retry or entry.kind != UrlKind.PAGE):
+            return
+        self._waits.append(response.wait_seconds)
+        if response.status in (429, 503):
+            self._refusals.append(response.status)
 
     def _note(self, result: UrlResult) -> None:
         self._results.append(result)
         self._failure_streak = self._failure_streak + 1 if result.failure and result.failure.transient else 0
         if result.retry_after:
             self._slow_until = max(self._slow_until, result.finished_at + result.retry_after)
-        host_falters = result.retry_after or self._failure_streak >= self._manifest.failure_streak_limit
+        host_falters = (
+            result.retry_after or result.status == 429 or self._failure_streak >= self._manifest.failure_streak_limit
+        )
         if host_falters or self._body_bytes > _MAX_BATCH_BYTES:
             self._window.close()
 
@@ -158,7 +192,14 @@ class BatchFetch:
         if self._warc.tell():
             self._warc.seek(0)
             self._segments.write(warc := sibling_key(self._batch.manifest, "warc.gz"), self._warc)
-        results = Results(urls=self._results, warc=warc, text_format=self._manifest.text_format)
+        results = Results(
+            urls=self._results,
+            warc=warc,
+            text_format=self._manifest.text_format,
+            robots_token=self._token,
+            cookies=self._visitor.cookies.changes(),
+            seed_is_public=self._visitor.guard.seed_is_public,
+        )
         return write_batch_file(self._segments, sibling_key(self._batch.manifest, "fetched.json"), results)
 
 

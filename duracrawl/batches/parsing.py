@@ -5,7 +5,7 @@ import dataclasses
 import time
 from collections import deque
 
-from duracrawl.content.jobs import ParseJob
+from duracrawl.content.jobs import ParsedPage, ParseJob, PastLimit, Sitemap
 from duracrawl.content.pool import ParserPool, PoisonPage
 from duracrawl.messages import BatchOutput
 from duracrawl.states import Cause
@@ -30,7 +30,7 @@ class BatchParse:
         results = await asyncio.to_thread(read_batch_file, self._segments, source, Results)
         assert results.warc
         warc = await asyncio.to_thread(self._segments.read, results.warc)
-        waiting = deque(result for result in results.urls if result.stored and result.stored.is_html)
+        waiting = deque(result for result in results.urls if result.stored and result.stored.needs_parsing)
 
         async def parse_in_turn() -> None:
             while waiting:
@@ -56,10 +56,20 @@ class BatchParse:
             body=response.body,
             content_type=response.header(b"content-type"),
             content_language=response.header(b"content-language"),
+            refresh=response.header(b"refresh"),
             text_format=results.text_format,
+            robots_token=results.robots_token,
+            is_html=result.stored.is_html,
+            may_be_sitemap=result.stored.may_be_sitemap,
         )
         try:
-            result.page = await self._pool.parse(job)
+            match await self._pool.parse(job):
+                case ParsedPage() as page:
+                    result.page = page
+                case Sitemap() as sitemap:
+                    result.sitemap = sitemap
+                case PastLimit(reason):
+                    result.failure = Failure(cause=Cause.TOO_LARGE, reason=reason, transient=False)
         except PoisonPage as error:
             result.failure = Failure(cause=Cause.POISON, reason=printable(str(error), 300), transient=False)
         self._parsed += 1

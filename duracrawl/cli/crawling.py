@@ -1,9 +1,8 @@
 """The commands that start and steer crawls."""
 
 import asyncio
-import dataclasses
 import sys
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -20,24 +19,23 @@ from duracrawl.cli.common import (
 )
 from duracrawl.cli.following import Following
 from duracrawl.errors import InvalidInput
-from duracrawl.settings import CrawlSettings, parse_statuses
+from duracrawl.settings import SETTING_NAMES, parse_statuses
 from duracrawl.states import CrawlState
 from duracrawl.wording import count_of
 
 app = typer.Typer()
 
 
-def _settings_among(parameters: dict[str, Any]) -> dict[str, Any]:
-    names = {field.name for field in dataclasses.fields(CrawlSettings)}
-    return {name: value for name, value in parameters.items() if name in names and value not in (None, (), [])}
-
-
 @app.command()
 @asynchronous
 async def start(
     context: typer.Context,
-    seeds: Annotated[list[str], typer.Argument(metavar="SEED", help="A host or a URL.", show_default=False)],
-    crawl_id: Annotated[str | None, typer.Option("--id", metavar="ID", help="A name for the crawl.")] = None,
+    seeds: Annotated[
+        list[str] | None, typer.Argument(metavar="SEED", help="A host, a URL or a sitemap.", show_default=False)
+    ] = None,
+    seeds_file: options.SeedsFile = None,
+    config: options.Config = None,
+    id: Annotated[str | None, typer.Option("--id", metavar="ID", help="A name for the crawl.")] = None,
     output: options.Output = None,
     detach: options.Detach = False,
     until_done: options.UntilDone = False,
@@ -55,14 +53,27 @@ async def start(
     max_attempts: options.MaxAttempts = None,
     retry_status: options.RetryStatus = None,
     extract: options.Extract = None,
-    as_json: AsJson = False,
+    max_urls: options.MaxUrls = None,
+    no_guard: options.NoGuard = None,
+    no_sitemaps: options.NoSitemaps = False,
+    ignore_robots: options.IgnoreRobots = False,
+    user_agent: options.UserAgent = None,
+    header: options.Header = None,
+    cookie: options.Cookie = None,
+    cookies_file: options.CookiesFile = None,
+    auth: options.Auth = None,
+    proxy: options.Proxy = None,
+    ca_bundle: options.CaBundle = None,
+    insecure: options.Insecure = False,
+    json: AsJson = False,
 ) -> ExitCode:
     """Crawl a site. Ctrl-C pauses the crawl; closing the terminal leaves it running."""
-    settings = CrawlSettings(fail_fast=not detach).changed(_settings_among(context.params))
-    following = Following(output=output, detach=detach, until_done=until_done, as_json=as_json)
+    from duracrawl.cli.start_request import StartRequest
+
+    request = StartRequest(context.params)
     client = open_client()
-    status = await client.start(seeds, settings, crawl_id=crawl_id)
-    return await following.run(client, status, texts.introduction(status))
+    status = await client.start(request.seeds, request.settings, crawl_id=request.id, access=request.access)
+    return await request.following.run(client, status, texts.introduction(status))
 
 
 @app.command()
@@ -126,6 +137,10 @@ async def update(
     retry_delays: options.RetryDelays = None,
     max_attempts: options.MaxAttempts = None,
     retry_status: options.RetryStatus = None,
+    max_urls: options.MaxUrls = None,
+    no_guard: options.NoGuard = None,
+    ignore_robots: options.IgnoreRobots = False,
+    user_agent: options.UserAgent = None,
     scope: options.Fixed = None,
     extract: options.Fixed = None,
     clear: Annotated[
@@ -136,12 +151,12 @@ async def update(
 ) -> None:
     """Change a crawl's pace, limits or rules, or add seeds. Rules are added to those that it has."""
     cleared = {name.lstrip("-").replace("-", "_"): None for name in clear or []}
-    changes = _settings_among(context.params)
+    changes = {name: value for name, value in options.given(context.params).items() if name in SETTING_NAMES}
     if not (changes or cleared or seed):
         raise InvalidInput("Say what to change, as in `crawl update --delay 2`.")
     client = open_client()
     before = await client.status(crawl_id)
-    for name in changes.keys() & {"include", "exclude", "priority"} - cleared.keys():
+    for name in changes.keys() & {"include", "exclude", "priority", "no_guard"} - cleared.keys():
         changes[name] = list(dict.fromkeys([*changes[name], *getattr(before.settings, name)]))
     status = await client.update(before.id, seeds=seed or (), **(cleared | changes))
     say(*texts.update_summary(before, status, len(seed or ())))

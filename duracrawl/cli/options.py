@@ -23,6 +23,24 @@ Timeout = Annotated[str | None, _option("SECONDS", "For one whole request. Defau
 RetryDelays = Annotated[str | None, _option("LIST", "Waits before each retry. Default: 1s,5s,1m,5m,15m,1h.")]
 MaxAttempts = Annotated[str | None, _option("N", "Attempts per URL. Default: one more than the retry delays.")]
 RetryStatus = Annotated[list[str] | None, _option("LIST", "Retry these statuses too, such as 403,404.")]
+MaxUrls = Annotated[str | None, _option("N", "The most URLs in one site's frontier. Default: 10,000,000.")]
+NoGuard = Annotated[list[str] | None, _option("NAME", "Switch off session-ids, tracking, growing, calendars or all.")]
+UserAgent = Annotated[
+    str | None, _option("TEXT", "Its first name is the one that robots.txt rules are looked up under.")
+]
+IgnoreRobots = Annotated[
+    bool, typer.Option("--ignore-robots", help="Ignore robots.txt and nofollow, on a site of your own.")
+]
+NoSitemaps = Annotated[bool, typer.Option("--no-sitemaps", help="Read only sitemaps that are given as seeds.")]
+Header = Annotated[list[str] | None, _option("'NAME: VALUE'", "Sent to the seeds' own sites only. Repeatable.")]
+Cookie = Annotated[list[str] | None, _option("NAME=VALUE", "Sent to the seeds' own sites only. Repeatable.")]
+CookiesFile = Annotated[str | None, _option("FILE", "A cookies.txt file, or a browser's JSON export.")]
+Auth = Annotated[str | None, _option("USER:PASSWORD", "Basic authentication for the seeds' own sites.")]
+Proxy = Annotated[str | None, _option("URL", "Default: HTTP_PROXY and HTTPS_PROXY.")]
+CaBundle = Annotated[str | None, _option("FILE", "More certificate authorities to trust, as PEM.")]
+Insecure = Annotated[bool, typer.Option("--insecure", help="Do not check certificates.")]
+SeedsFile = Annotated[str | None, _option("FILE", "A text or CSV list of seeds; - is standard input.")]
+Config = Annotated[str | None, _option("FILE", "A TOML file of these flags. The command line overrides it.")]
 Extract = Annotated[str | None, _option("FORMAT", "Main text as markdown (default), text or none.")]
 
 Output = Annotated[
@@ -34,3 +52,7 @@ Output = Annotated[
 Detach = Annotated[bool, typer.Option("--detach", help="Return at once, and print the crawl's id.")]
 UntilDone = Annotated[bool, typer.Option("--until-done", help="Wait even for retries that are far away.")]
 Fixed = Annotated[str | None, typer.Option(hidden=True)]  # Taken only to be refused with the reason.
+
+
+def given(parameters: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in parameters.items() if value not in (None, False, (), [])}

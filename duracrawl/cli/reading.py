@@ -64,6 +64,7 @@ async def export(
     all_urls: Annotated[
         bool, typer.Option("--all", help="Add failed, skipped and pending URLs, with reasons.")
     ] = False,
+    no_duplicates: Annotated[bool, typer.Option("--no-duplicates", help="Leave out copies of other pages.")] = False,
 ) -> None:
     """Write a crawl's pages as JSON Lines or CSV, to standard output by default."""
     from duracrawl.reports.export import choose_format
@@ -71,7 +72,9 @@ async def export(
     client, path = open_client(), None if output == STDOUT else output
     chosen = choose_format(export_format, path)
     crawl = await client.status(crawl_id)
-    written = await client.export(crawl.id, path or sys.stdout, format=chosen, all_urls=all_urls)
+    written = await client.export(
+        crawl.id, path or sys.stdout, format=chosen, all_urls=all_urls, duplicates=not no_duplicates
+    )
     if path:
         say(f"Wrote {count_of(written, 'URL' if all_urls else 'page')} to {path}.")
     if crawl.queued and not crawl.limit:
@@ -98,6 +101,7 @@ async def failed(crawl_id: LatestId = None, as_json: AsJson = False) -> None:
         show(f"{cause}: {count_of(len(entries), 'URL')}", *(line for entry in entries for line in entry))
     lost_sites = [site for site in crawl.sites if site.state == SiteState.FAILED]
     say(*(f"The site {site.site} failed: {site.reason}." for site in lost_sites))
+    say(*(note for note in crawl.notes if note.startswith("Pages may be missing")))
     if crawl.counts["retrying"]:
         say(f"Still being retried: {count_of(crawl.counts['retrying'], 'URL')}.")
     if crawl.counts["failed"] or lost_sites:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from duracrawl.cli.common import command_line
 from duracrawl.durations import format_duration
-from duracrawl.states import ACTIVE_CRAWL_STATES, Cause, CrawlState, SiteState
+from duracrawl.states import ACTIVE_CRAWL_STATES, GUARD_OF_CAUSE, Cause, CrawlState, SiteState
 from duracrawl.wording import count_of
 
 if TYPE_CHECKING:
@@ -55,7 +55,9 @@ def summary(status: CrawlStatus, exported: str | None = None) -> list[str]:
     for site in [site for site in status.sites if site.state == SiteState.FAILED][:_SITES_SHOWN]:
         if site.reason != status.reason:
             lines.append(_labelled("Lost", site.reason))
-    if status.limit:
+    if status.limit == Cause.TOO_MANY_URLS:
+        lines.append(_labelled("Limit", "--max-urls filled a site's frontier"))
+    elif status.limit:
         lines.append(_labelled("Limit", f"--{status.limit} left {count_of(status.counts['pending'], 'URL')} pending"))
     elif status.queued:
         left = (
@@ -153,8 +155,10 @@ def _web_ui(status: CrawlStatus) -> list[str]:
 
 
 def _causes(causes: dict[str, int]) -> str:
-    commonest = [f"{number:,} {cause}" for cause, number in causes.items()]
-    return f"{sum(causes.values()):,} ({', '.join(commonest[:4])}{', ...' if commonest[4:] else ''})"
+    # Whatever a guard skipped is always named, since it may have been wrong.
+    named = [cause for rank, cause in enumerate(causes) if rank < 4 or cause in (*GUARD_OF_CAUSE, Cause.TOO_MANY_URLS)]
+    commonest = [f"{causes[cause]:,} {cause}" for cause in named]
+    return f"{sum(causes.values()):,} ({', '.join(commonest)}{', ...' if len(named) < len(causes) else ''})"
 
 
 def _soon(time: datetime) -> str:

@@ -54,7 +54,9 @@ def _charset_in(content_type: str) -> str | None:
 
 def _declared_in_document(body: bytes) -> str | None:
     # Browsers look at the first 1,024 bytes, but start again if they meet a declaration later.
-    name = _declared_in_meta(body[:1024]) or (_declared_in_meta(body) if len(body) > 1024 else None)
+    # That first look knows no raw text, so it finds a meta tag even inside a script.
+    start = re.sub(rb"(?i)<(?=script|style|title|textarea|noframes|template)", b"<x", body[:1024])
+    name = _declared_in_meta(start) or (_declared_in_meta(body) if len(body) > 1024 else None)
     if name is None and (match := _XML_DECLARATION.match(body)):
         name = _standard_name(match[1].decode("latin-1"))
     return _META_CORRECTIONS.get(name, name) if name else None
@@ -76,7 +78,7 @@ def _declared_in_meta(body: bytes) -> str | None:
 def _detect(body: bytes) -> str:
     outside_ascii = len(body) - len(body.decode("ascii", "ignore"))
     # A stray byte does not stop a page from being UTF-8: text in another encoding is almost never valid UTF-8.
-    if 20 * body.decode("utf-8", "replace").count("\ufffd") <= outside_ascii:
+    if outside_ascii and 20 * body.decode("utf-8", "replace").count("\ufffd") <= outside_ascii:
         return "utf-8"
     if outside_ascii < _BYTES_TO_DETECT_FROM:
         return "windows-1252"

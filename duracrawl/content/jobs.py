@@ -4,6 +4,10 @@ from dataclasses import dataclass, field
 
 from duracrawl.settings import TextFormat
 
+# The protocol allows 50,000 URLs and 50 MB, and real sitemaps overshoot.
+MAX_SITEMAP_BYTES = 64 * 1024 * 1024
+MAX_SITEMAP_URLS = 200_000
+
 
 @dataclass(frozen=True, kw_only=True)
 class ParseJob:
@@ -11,7 +15,11 @@ class ParseJob:
     body: bytes
     content_type: str | None = None
     content_language: str | None = None
+    refresh: str | None = None  # The Refresh header.
     text_format: TextFormat = "markdown"
+    robots_token: str = ""
+    is_html: bool = True
+    may_be_sitemap: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,3 +29,21 @@ class ParsedPage:
     language: str | None = None
     published: str | None = None
     links: list[str] = field(default_factory=list)
+    canonical: str | None = None
+    directives: list[str] = field(default_factory=list)  # Of `noindex` and `nofollow`.
+    calendar_shape: str | None = None  # For a page that may be a calendar's: a hash of its words, dates left out.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sitemap:
+    pages: list[str] = field(default_factory=list)
+    sitemaps: list[str] = field(default_factory=list)
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class PastLimit:
+    reason: str
+
+
+Parsed = ParsedPage | Sitemap | PastLimit

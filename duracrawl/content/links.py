@@ -10,17 +10,25 @@ from selectolax.lexbor import LexborHTMLParser
 from duracrawl.content.decoding import codec_for
 from duracrawl.web.urls import resolve
 
+MAX_LINKS = 100_000
+
 _NAVIGATION_RELS = frozenset({"next", "prev", "previous", "up", "index", "contents", "search", "author", "copyright"})
 _REFRESH = re.compile(r"""\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:"([^"]*)"?|'([^']*)'?|(.*))""", re.I | re.DOTALL)
 _NON_ASCII = re.compile(r"[^\x00-\x7f]")
 
 
-def find_links(document: LexborHTMLParser, url: str, encoding: str) -> list[str]:
+def find_links(document: LexborHTMLParser, url: str, encoding: str, refresh_header: str | None) -> list[str]:
     """Distinct http(s) URLs in document order."""
     base = _base_url(document, url)
     references = dict.fromkeys(_without_fragment(reference) for reference in _references(document))
     links = (resolve(_encode_query(reference, encoding), base) for reference in references)
-    return list(dict.fromkeys(link for link in links if link))
+    refreshed = (resolve(reference, url) for reference in _refresh_target(refresh_header or ""))
+    return list(dict.fromkeys(link for link in (*refreshed, *links) if link))
+
+
+def find_canonical(document: LexborHTMLParser, url: str) -> str | None:
+    link = document.css_first("link[rel~=canonical i][href]")
+    return resolve(link.attributes["href"] or "", _base_url(document, url)) if link else None
 
 
 def _references(document: LexborHTMLParser) -> Iterator[str]:
@@ -35,10 +43,13 @@ def _references(document: LexborHTMLParser) -> Iterator[str]:
                 yield attributes["href"] or ""
         elif tag != "meta":
             yield attributes.get("src") or ""
-        elif (attributes["http-equiv"] or "").lower() == "refresh" and (
-            match := _REFRESH.match(attributes.get("content") or "")
-        ):
-            yield match[1] or match[2] or match[3] or ""
+        elif (attributes["http-equiv"] or "").lower() == "refresh":
+            yield from _refresh_target(attributes.get("content") or "")
+
+
+def _refresh_target(value: str) -> Iterator[str]:
+    if match := _REFRESH.match(value):
+        yield match[1] or match[2] or match[3] or ""
 
 
 def _without_fragment(reference: str) -> str:

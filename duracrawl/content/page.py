@@ -1,37 +1,90 @@
-"""From one HTML response to the fields of a page."""
+"""From one response to the fields of a page."""
 
+import hashlib
 import re
+from dataclasses import replace
 
 from htmldate import find_date
-from lxml import html
+from lxml import etree, html
 from selectolax.lexbor import LexborHTMLParser
 
 from duracrawl.content.decoding import decode_html
-from duracrawl.content.jobs import ParsedPage, ParseJob
+from duracrawl.content.jobs import Parsed, ParsedPage, ParseJob, PastLimit
 from duracrawl.content.language import declared_language, detect_language
-from duracrawl.content.links import find_links
+from duracrawl.content.links import MAX_LINKS, find_canonical, find_links
 from duracrawl.content.main_text import extract_main_text
+from duracrawl.content.nesting import MAX_NESTING, is_nested_too_deep
+from duracrawl.content.sitemaps import read_sitemap
+from duracrawl.web.robots import page_directives
+from duracrawl.web.traps import calendar_template
 from duracrawl.wording import printable
 
 # lxml refuses these, and none of them is text.
 _NOT_TEXT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufdd0\ufffe\uffff]")
 _MAX_TITLE_LENGTH = 1000
+# The extractors recurse. Such a page gets all its text instead, in one piece.
+_IS_TOO_DEEP_TO_EXTRACT = etree.XPath(f"boolean({'/*' * 250})")
 _PARSER = html.HTMLParser(remove_comments=True, remove_pis=True, huge_tree=True, collect_ids=False)
 
 
-def parse_page(job: ParseJob) -> ParsedPage:
+def parse(job: ParseJob) -> Parsed:
+    if job.may_be_sitemap and (sitemap := read_sitemap(job.body, job.url)):
+        return sitemap
+    return parse_page(job) if job.is_html else ParsedPage()
+
+
+def parse_page(job: ParseJob) -> ParsedPage | PastLimit:
     source, encoding = decode_html(job.body, job.content_type)
+    if is_nested_too_deep(source):
+        return PastLimit(f"its elements are nested more than {MAX_NESTING:,} deep")
     document = LexborHTMLParser(source)
-    language = declared_language(document, job.content_language)
-    text = published = None
+    links = find_links(document, job.url, encoding, job.refresh)
+    if len(links) > MAX_LINKS:
+        return PastLimit(f"it has more than {MAX_LINKS:,} distinct links")
+    page = ParsedPage(
+        title=_title(document),
+        language=declared_language(document, job.content_language),
+        links=links,
+        canonical=find_canonical(document, job.url),
+        directives=_directives(document, job.robots_token),
+    )
     if job.text_format != "none":
-        # Lexbor builds the tree that a browser would. lxml, which trafilatura needs, gets it with the errors mended.
-        root = html.document_fromstring(_NOT_TEXT.sub("", (document.html or "").replace("\f", " ")), parser=_PARSER)
+        page = _with_text(page, document, job)
+    if calendar_template(job.url):
+        page = replace(page, calendar_shape=_calendar_shape(_all_text(document)))
+    return page
+
+
+def _with_text(page: ParsedPage, document: LexborHTMLParser, job: ParseJob) -> ParsedPage:
+    # Lexbor builds the tree that a browser would. lxml, which trafilatura needs, gets it with the errors mended.
+    root = html.document_fromstring(_NOT_TEXT.sub("", (document.html or "").replace("\f", " ")), parser=_PARSER)
+    if _IS_TOO_DEEP_TO_EXTRACT(root):
+        text = _all_text(document)
+        page = replace(page, text=text.replace("<", "\\<") if job.text_format == "markdown" else text)
+    else:
         published = find_date(root, extensive_search=False, original_date=True, url=job.url)
-        text = extract_main_text(root, job.text_format)
-        language = language or detect_language(text)
-    links = find_links(document, job.url, encoding)
-    return ParsedPage(title=_title(document), text=text, language=language, published=published, links=links)
+        page = replace(page, published=published, text=extract_main_text(root, job.text_format))
+    return replace(page, language=page.language or detect_language(page.text or ""))
+
+
+def _all_text(document: LexborHTMLParser) -> str:
+    """Takes the scripts out of `document`."""
+    document.strip_tags(["script", "style", "template"])
+    return " ".join(_NOT_TEXT.sub(" ", document.body.text(separator=" ")).split()) if document.body else ""
+
+
+def _calendar_shape(text: str) -> str:
+    words = set(re.findall(r"[^\W\d]+|\d+", text))
+    undated = sorted(
+        word for word in words if not re.fullmatch(r"[0-5]?\d|[12]\d{3}(?:[01]\d(?:[0-3]\d)?)?|\d{10}", word)
+    )
+    return hashlib.blake2b(" ".join(undated).encode(), digest_size=5).hexdigest()
+
+
+def _directives(document: LexborHTMLParser, token: str) -> list[str]:
+    tags = [tag.attributes for tag in document.css("meta[name][content]")]
+    ours = [tag["content"] or "" for tag in tags if (tag["name"] or "").strip().lower() in ("robots", token)]
+    return sorted(page_directives(ours, token))
 
 
 def _title(document: LexborHTMLParser) -> str | None:

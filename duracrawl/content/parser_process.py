@@ -9,12 +9,12 @@ import signal
 import sys
 from collections.abc import Callable
 
-from duracrawl.content.jobs import ParsedPage, ParseJob
+from duracrawl.content.jobs import Parsed, ParseJob
 
 MAX_MEMORY_BYTES = 2 * 1024**3
 
 
-def serve(parse: Callable[[ParseJob], ParsedPage]) -> None:
+def serve(parse: Callable[[ParseJob], Parsed]) -> None:
     """Answer each job with a page, or with the text of the error. Messages are pickles behind an 8-byte length."""
     cpu_seconds = float(sys.argv[1])
     jobs, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
@@ -34,7 +34,7 @@ def serve(parse: Callable[[ParseJob], ParsedPage]) -> None:
         job = pickle.loads(jobs.read(int.from_bytes(length)))
         # SIGPROF ends the process even inside C code, and counts CPU time, so a busy machine fails no page.
         signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
-        answer: ParsedPage | str
+        answer: Parsed | str
         try:
             answer = parse(job)
         except MemoryError:
@@ -46,6 +46,6 @@ def serve(parse: Callable[[ParseJob], ParsedPage]) -> None:
 
 
 if __name__ == "__main__":
-    from duracrawl.content.page import parse_page
+    from duracrawl.content.page import parse
 
-    serve(parse_page)
+    serve(parse)

@@ -12,7 +12,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from duracrawl.content.jobs import ParsedPage, ParseJob
+from duracrawl.content.jobs import Parsed, ParseJob
 from duracrawl.errors import ServiceUnavailable
 
 PARSER_COMMAND = (sys.executable, "-P", "-Wignore", "-m", "duracrawl.content.parser_process")
@@ -45,7 +45,7 @@ class _Parser:
                 raise ServiceUnavailable("A parser process could not start; see the worker's log.") from error
         return self._process
 
-    async def parse(self, job: ParseJob) -> ParsedPage | str:
+    async def parse(self, job: ParseJob) -> Parsed | str:
         """The page, or what went wrong."""
         process = await self.start()
         assert process.stdin
@@ -71,10 +71,10 @@ class _Parser:
             await process.communicate()
 
     @staticmethod
-    async def _receive(process: asyncio.subprocess.Process) -> ParsedPage | str:
+    async def _receive(process: asyncio.subprocess.Process) -> Parsed | str:
         assert process.stdout
         length = int.from_bytes(await process.stdout.readexactly(8))
-        answer: ParsedPage | str = pickle.loads(await process.stdout.readexactly(length))
+        answer: Parsed | str = pickle.loads(await process.stdout.readexactly(length))
         return answer
 
 
@@ -90,11 +90,11 @@ class ParserPool:
         with contextlib.suppress(ServiceUnavailable):  # The first page meets the same fault, and reports it.
             await asyncio.gather(*(self._run(None) for _ in range(min(2, self.size))))
 
-    async def parse(self, job: ParseJob) -> ParsedPage:
+    async def parse(self, job: ParseJob) -> Parsed:
         """Raises `PoisonPage`. Several tries, because a parser may also be killed from outside."""
         for _ in range(PARSE_TRIES):
             answer = await self._run(job)
-            if isinstance(answer, ParsedPage):
+            if answer is not None and not isinstance(answer, str):
                 return answer
         raise PoisonPage(f"{answer}, in {PARSE_TRIES} tries")
 
@@ -102,7 +102,7 @@ class ParserPool:
         for parser in self._parsers:
             await parser.stop()
 
-    async def _run(self, job: ParseJob | None) -> ParsedPage | str | None:
+    async def _run(self, job: ParseJob | None) -> Parsed | str | None:
         async with self._turns:
             parser = self._idle.pop()
             try:

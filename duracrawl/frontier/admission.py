@@ -7,13 +7,23 @@ from sqlalchemy import insert
 from sqlmodel import col, select
 
 from duracrawl.frontier.ledger import Ledger
-from duracrawl.states import Cause, UrlKind, UrlState
+from duracrawl.frontier.screening import screen
+from duracrawl.frontier.trust import trust_seeds
+from duracrawl.states import GUARD_OF_CAUSE, Cause, UrlKind, UrlState
 from duracrawl.store.rows import find_url, fingerprint, in_chunks, load_urls, urls_where
 from duracrawl.store.tables import Page, Site, Url
 from duracrawl.web.scope import Verdict, describe_scope, is_under, seed_folder, site_key
 from duracrawl.web.urls import split
 
-RULE_CAUSES = (Cause.OUT_OF_SCOPE, Cause.EXCLUDED, Cause.NOT_INCLUDED)
+# The refusals that another setting, or another link to the URL, can lift.
+RULE_CAUSES = (
+    Cause.OUT_OF_SCOPE,
+    Cause.EXCLUDED,
+    Cause.NOT_INCLUDED,
+    Cause.NOFOLLOW,
+    Cause.TOO_MANY_URLS,
+    *GUARD_OF_CAUSE,
+)
 
 
 class Offer(NamedTuple):
@@ -22,6 +32,11 @@ class Offer(NamedTuple):
     found_on: Url | None = None
     hops: int = 0
     is_seed: bool = False
+    barrier: str = Cause.NONE
+
+    @property
+    def merit(self) -> tuple[bool, int, bool]:
+        return not self.barrier, -self.depth, self.is_seed
 
 
 class _Placement(NamedTuple):
@@ -36,6 +51,7 @@ def admit_seeds(ledger: Ledger, urls: Iterable[str]) -> None:
     seeds = list(urls)
     for url in seeds:
         widen_scope(ledger, url)
+    trust_seeds(ledger, seeds)
     offer(ledger, [Offer(url, is_seed=True) for url in seeds])
 
 
@@ -66,6 +82,14 @@ def redirect_offer(ledger: Ledger, row: Url) -> Offer:
     return Offer(target, row.depth, row, row.hops + 1, row.is_seed)
 
 
+def link_offers(
+    ledger: Ledger, finder: Url, links: Iterable[str], *, depth: int, nofollow: bool = False
+) -> list[Offer]:
+    return [
+        Offer(url, depth, finder, barrier=barrier) for url, barrier in screen(ledger, finder, links, nofollow=nofollow)
+    ]
+
+
 def offer(ledger: Ledger, offers: Iterable[Offer]) -> None:
     """Add the URLs that are new. For the others, keep the shortest way to them, and pass the saving on to their links.
 
@@ -74,11 +98,11 @@ def offer(ledger: Ledger, offers: Iterable[Offer]) -> None:
     while best := _best_offers(offers):
         improved: dict[int, Offer] = {}
         for chunk in in_chunks(list(best)):
-            query = select(Url.fingerprint, Url.id, Url.depth, Url.is_seed)
+            query = select(Url.fingerprint, Url.id, Url.depth, Url.is_seed, Url.barrier)  # type: ignore[call-overload]
             known = ledger.session.exec(query.where(Url.crawl_id == ledger.crawl.id, col(Url.fingerprint).in_(chunk)))
-            for known_fingerprint, url_id, depth, is_seed in known:
+            for known_fingerprint, url_id, depth, is_seed, barrier in known:
                 candidate = best.pop(known_fingerprint)
-                if candidate.depth < depth or candidate.is_seed > is_seed:
+                if candidate.merit > (not barrier, -depth, is_seed) or candidate.is_seed > is_seed:
                     improved[url_id] = candidate
         _insert(ledger, [_new_row(ledger, key, candidate) for key, candidate in best.items()])
         offers = [
@@ -91,13 +115,17 @@ def settle(ledger: Ledger, row: Url) -> None:
     if row.kind != UrlKind.PAGE:
         ledger.move(row, UrlState.PENDING)
         return
-    place = _place(ledger, row.url, row.depth, row.is_seed, row.site_id)
+    place = _place(
+        ledger,
+        Offer(row.url, row.depth, row, is_seed=row.is_seed, barrier=row.barrier),
+        is_admitted=row.state != UrlState.SKIPPED,
+    )
     is_refusal = UrlState.SKIPPED in (row.state, place.state)
     row.rule, row.outside = place.rule, place.outside
     ledger.move(row, place.state, place.cause, _reason(place) if is_refusal else None, place.site_id)
 
 
-def errand(ledger: Ledger, site: Site, url: str, kind: UrlKind) -> Url:
+def errand(ledger: Ledger, site: Site, url: str, kind: UrlKind, **values: Any) -> Url:
     """The row for one of the crawler's own requests, which is queued if it is new."""
     if (row := find_url(ledger.session, ledger.crawl.id, url, kind)) is None:
         identity: dict[str, Any] = {
@@ -105,7 +133,7 @@ def errand(ledger: Ledger, site: Site, url: str, kind: UrlKind) -> Url:
             "site_id": site.id,
             "fingerprint": fingerprint(url, kind),
         }
-        ledger.session.add(row := Url(url=url, kind=kind, state=UrlState.PENDING, **identity))
+        ledger.session.add(row := Url(url=url, kind=kind, state=UrlState.PENDING, **identity, **values))
         ledger.session.flush()
         ledger.enqueue(row)
     return row
@@ -115,16 +143,20 @@ def _best_offers(offers: Iterable[Offer]) -> dict[bytes, Offer]:
     best: dict[str, Offer] = {}
     for candidate in offers:
         rival = best.get(candidate.url)
-        if rival is None or (candidate.depth, rival.is_seed) < (rival.depth, candidate.is_seed):
+        if rival is None or candidate.merit > rival.merit:
             best[candidate.url] = candidate
     return {fingerprint(url): candidate for url, candidate in best.items()}
 
 
-def _place(ledger: Ledger, url: str, depth: int, is_seed: bool, finder_site_id: int) -> _Placement:
-    key = site_key(url, ledger.settings.scope)
+def _place(ledger: Ledger, offered: Offer, *, is_admitted: bool) -> _Placement:
+    depth, key = offered.depth, site_key(offered.url, ledger.settings.scope)
     site = ledger.site_named(key)
-    verdict = Verdict("a seed") if is_seed else ledger.rules.judge(url, ledger.folders(site))
-    site_id = site.id if site else finder_site_id
+    site_id = site.id if site else offered.found_on.site_id if offered.found_on else 0
+    verdict = (
+        Verdict("a seed") if offered.is_seed else ledger.rules.judge(offered.url, ledger.folders(site), offered.barrier)
+    )
+    if not (verdict.refusal or is_admitted or ledger.take_room(site_id) or offered.is_seed):
+        verdict = Verdict(f"its site already has {ledger.settings.max_urls:,} URLs (--max-urls)", Cause.TOO_MANY_URLS)
     if verdict.refusal:
         outside = key if verdict.refusal == Cause.OUT_OF_SCOPE else None
         return _Placement(site_id, UrlState.SKIPPED, verdict.refusal, verdict.rule, outside)
@@ -137,7 +169,7 @@ def _reason(place: _Placement) -> str:
 
 
 def _new_row(ledger: Ledger, url_fingerprint: bytes, new: Offer) -> dict[str, Any]:
-    place = _place(ledger, new.url, new.depth, new.is_seed, new.found_on.site_id if new.found_on else 0)
+    place = _place(ledger, new, is_admitted=False)
     return {
         **place._asdict(),
         "reason": _reason(place),
@@ -146,6 +178,7 @@ def _new_row(ledger: Ledger, url_fingerprint: bytes, new: Offer) -> dict[str, An
         "url": new.url,
         "kind": UrlKind.PAGE,
         "is_seed": new.is_seed,
+        "barrier": new.barrier,
         "depth": new.depth,
         "hops": new.hops,
         "found_on_id": new.found_on.id if new.found_on else None,
@@ -162,12 +195,13 @@ def _insert(ledger: Ledger, rows: list[dict[str, Any]]) -> None:
 
 def _improve(ledger: Ledger, row: Url, better: Offer) -> list[Offer]:
     row.depth, row.hops, row.is_seed = better.depth, better.hops, row.is_seed or better.is_seed
+    row.barrier = better.barrier
     row.found_on_id = better.found_on.id if better.found_on else None
     if row.state == UrlState.PENDING or (row.state == UrlState.SKIPPED and row.cause in RULE_CAUSES):
         settle(ledger, row)
     elif row.state == UrlState.COMPLETED:
-        links = ledger.session.exec(select(Page.links).where(Page.url_id == row.id)).one()
-        return [Offer(link, row.depth + 1, row) for link in links]
+        links, nofollow = ledger.session.exec(select(Page.links, Page.nofollow).where(Page.url_id == row.id)).one()
+        return link_offers(ledger, row, links, depth=row.depth + 1, nofollow=nofollow)
     elif row.cause == Cause.REDIRECT:
         return [redirect_offer(ledger, row)]
     return []

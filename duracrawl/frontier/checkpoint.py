@@ -60,8 +60,9 @@ class _Checkpoint:
     def run(self, request: CheckpointInput) -> CheckpointReply:
         ledger, site, crawl = self._ledger, self._site, self._ledger.crawl
         state_before, was_changed, site.has_new_settings = crawl.state, site.has_new_settings, False
+        must_slow_down = False
         for release in request.releases:
-            give_back(ledger.session, self._batches[release.batch_id], release)
+            must_slow_down |= give_back(ledger.session, self._batches[release.batch_id], release)
         for output in request.finished:
             self._commit(self._batches.pop(output.batch_id), output)
         if request.pause_because:
@@ -88,7 +89,6 @@ class _Checkpoint:
         if is_report_due:
             crawl.reported_at = time.time()
         is_over = site.state not in OPEN_SITE_STATES or not (is_active or crawl.state == CrawlState.PAUSED)
-        must_slow_down = any(release.slow_until > time.time() for release in request.releases)
         progress = progress_of(site)
         if not is_active and site.state in OPEN_SITE_STATES:
             progress = dataclasses.replace(progress, state=crawl.state)
@@ -111,7 +111,7 @@ class _Checkpoint:
             hand_back(self._ledger, batch, crashed=output.crashed)
         else:
             commit_results(self._ledger, self._site, batch, results)
-            if results.warc:
+            if any(result.page for result in results.urls) or len(results.urls) > 1:
                 self._site.batch_size = next_batch_size(self._site.batch_size, len(results.urls), output.seconds)
         self.used_segments += filter(None, (batch.manifest, output.results, results.source if results else None))
         end_lease(self._ledger.session, batch)

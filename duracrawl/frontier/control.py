@@ -2,9 +2,9 @@
 
 import dataclasses
 import re
-import secrets
 import time
 from collections.abc import Mapping, Sequence
+from secrets import token_hex
 from typing import Any
 
 from sqlalchemy import func
@@ -21,6 +21,7 @@ from duracrawl.states import (
     ACTIVE_CRAWL_STATES,
     ENDED_CRAWL_STATES,
     OPEN_SITE_STATES,
+    Cause,
     CrawlState,
     SiteState,
     UrlKind,
@@ -30,12 +31,26 @@ from duracrawl.store.rows import site_ids_of, urls_where
 from duracrawl.store.tables import Batch, Crawl, Site, Url
 from duracrawl.store.tally import count
 from duracrawl.web.urls import parse_seed, split
+from duracrawl.web.visitor import Secrets
 from duracrawl.wording import printable
 
 CRAWL_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 _SEEDS_SHOWN = 10
-_FIXED_SETTINGS = {"scope": "the crawl's sites were formed by it", "extract": "its pages would differ in form"}
-_ADMISSION_SETTINGS = {"include", "exclude", "priority", "max_depth"}
+_FIXED_SETTINGS = {
+    "scope": "the crawl's sites were formed by it",
+    "extract": "its pages would differ in form",
+    "sitemaps": "they are looked for when a site starts",
+}
+_ADMISSION_SETTINGS = {
+    "include",
+    "exclude",
+    "priority",
+    "max_depth",
+    "max_urls",
+    "no_guard",
+    "ignore_robots",
+    "user_agent",
+}
 
 
 def create(
@@ -44,7 +59,7 @@ def create(
     settings: CrawlSettings,
     *,
     crawl_id: str | None = None,
-    proxies: Mapping[str, str] | None = None,
+    secrets: Secrets | None = None,
     token: str = "",
 ) -> Crawl:
     """A repeat with the same id and a `token` finds the crawl that the first call made."""
@@ -58,7 +73,7 @@ def create(
         state=CrawlState.PENDING,
         seeds=urls[:_SEEDS_SHOWN],
         settings=dataclasses.asdict(settings),
-        proxies=dict(proxies or {}),
+        secrets=dataclasses.asdict(secrets or Secrets()),
         token=token,
         created_at=time.time(),
         updated_at=time.time(),
@@ -112,7 +127,7 @@ def retry(ledger: Ledger, pattern: re.Pattern[str] | None = None, statuses: Sequ
         raise InvalidInput(
             f"The crawl has reached --{limit}, so nothing would be fetched; raise it with `crawl update`."
         )
-    for row in _urls_of_crawl(ledger, Url.state == UrlState.FAILED, Url.kind == UrlKind.PAGE):
+    for row in _urls_of_crawl(ledger, Url.state == UrlState.FAILED, col(Url.kind).in_((UrlKind.PAGE, UrlKind.SITEMAP))):
         if (pattern is None or pattern.search(row.url)) and (not statuses or row.status in statuses):
             _start_afresh(ledger, row)
             requeued += 1
@@ -162,7 +177,7 @@ def free_batches(ledger: Ledger, site: Site) -> None:
 
 def _new_id(seed: str) -> str:
     host = re.sub(r"[^a-z0-9]+", "-", split(seed).host.removeprefix("www.")).strip("-")[:60]
-    return f"{host or 'crawl'}-{secrets.token_hex(3)}"
+    return f"{host or 'crawl'}-{token_hex(3)}"
 
 
 def _set_state(ledger: Ledger, state: CrawlState, reason: str = "") -> None:
@@ -196,7 +211,7 @@ def _start_afresh(ledger: Ledger, row: Url) -> None:
 def _revive_failed_sites(ledger: Ledger) -> int:
     """Try again the robots.txt files and probes that sites were given up for. Returns how many URLs awaited them."""
     waiting = 0
-    for row in _urls_of_crawl(ledger, Url.state == UrlState.FAILED, Url.kind != UrlKind.PAGE):
+    for row in _urls_of_crawl(ledger, Url.state == UrlState.FAILED, col(Url.kind).in_((UrlKind.ROBOTS, UrlKind.PROBE))):
         site = ledger.site(row.site_id)
         if site.state == SiteState.FAILED:
             waiting += count(site.tally, UrlState.PENDING) + count(site.tally, UrlState.RETRYING)
@@ -211,5 +226,5 @@ def _judge_again(ledger: Ledger) -> None:
         ledger.queue.clear(site.id)
     for row in _urls_of_crawl(ledger, Url.state == UrlState.PENDING):
         settle(ledger, row)
-    for row in _urls_of_crawl(ledger, Url.state == UrlState.SKIPPED, col(Url.cause).in_(RULE_CAUSES)):
+    for row in _urls_of_crawl(ledger, Url.state == UrlState.SKIPPED, col(Url.cause).in_((*RULE_CAUSES, Cause.ROBOTS))):
         settle(ledger, row)

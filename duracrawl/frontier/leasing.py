@@ -8,18 +8,20 @@ from urllib.parse import quote
 from sqlmodel import col, select
 
 from duracrawl.frontier import limits, outage
-from duracrawl.frontier.admission import errand, settle
+from duracrawl.frontier.admission import settle
 from duracrawl.frontier.ledger import Ledger
-from duracrawl.frontier.politeness import Grant, Pace, Wait, pace_for, request_lease
+from duracrawl.frontier.politeness import Grant, Pace, Wait, current_pace, request_lease
 from duracrawl.frontier.retry import largest_batch_after
+from duracrawl.frontier.robots_files import RobotsGate
+from duracrawl.frontier.trust import identity_for
 from duracrawl.messages import LeasedBatch
 from duracrawl.states import Cause, UrlKind, UrlState
 from duracrawl.store.batch_files import Manifest, ManifestEntry, write_batch_file
 from duracrawl.store.rows import load_urls, urls_where
 from duracrawl.store.segments import SegmentStore, new_segment_key
-from duracrawl.store.tables import Batch, RobotsFile, Site, Url
+from duracrawl.store.tables import Batch, Site, Url
 from duracrawl.store.tally import count
-from duracrawl.web.robots import MAX_ROBOTS_REDIRECTS, RobotsRules, parse_robots
+from duracrawl.web.robots import MAX_ROBOTS_REDIRECTS
 from duracrawl.web.urls import split
 from duracrawl.wording import count_of, printable
 
@@ -45,7 +47,7 @@ def next_batch_size(previous: int, fetched: int, seconds: float) -> int:
 class Leaser:
     def __init__(self, ledger: Ledger, site: Site, segments: SegmentStore, in_flight: list[Batch]) -> None:
         self._ledger, self._site, self._segments, self._in_flight = ledger, site, segments, in_flight
-        self._robots: dict[str, RobotsRules | None] = {}
+        self._robots = RobotsGate(ledger, site)
         self._deadline = time.time() + limits.seconds_left(ledger.crawl, ledger.settings, ledger.now)
         self.leased: list[LeasedBatch] = []
         self.waits: list[Wait] = []
@@ -86,13 +88,19 @@ class Leaser:
         rows = self._pop(int(min(self._batch_size(pace, is_first_of_two=not fetching), pages_left)))
         if rows is None:
             return False
+        if refresh := self._robots.refresh_before(rows):
+            for row in rows:
+                ledger.enqueue(row)
+            if refresh.state == UrlState.PENDING:
+                self._lease_batch([refresh])
+            return False
         by_host = defaultdict(list)
-        for row in filter(self._passes_robots, rows):
+        for row in filter(self._robots.lets_through, rows):
             by_host[split(row.url).host_key].append(row)
         return not by_host or any([self._lease_batch(group) for group in by_host.values()])  # noqa: C419 (try all)
 
     def _pace(self, host_key: str) -> Pace:
-        return pace_for(host_key, self._ledger.settings, self._site.crawl_delay)
+        return current_pace(self._ledger.session, host_key, self._ledger.settings, self._site.crawl_delay)
 
     def _batch_size(self, pace: Pace, *, is_first_of_two: bool) -> int:
         size = self._site.batch_size or FIRST_BATCH_SIZE
@@ -119,30 +127,18 @@ class Leaser:
             was_refilled = True
         return [] if was_refilled else None
 
-    def _passes_robots(self, row: Url) -> bool:
-        if row.kind != UrlKind.PAGE:
-            return True
-        ledger, origin = self._ledger, split(row.url).origin
-        if origin not in self._robots:
-            file = ledger.session.get(RobotsFile, (self._site.id, origin))
-            self._robots[origin] = parse_robots(file.text) if file else None
-            if file is None:
-                errand(ledger, self._site, f"{origin}/robots.txt", UrlKind.ROBOTS)
-        if (rules := self._robots[origin]) is None:
-            ledger.move(row, UrlState.PENDING, Cause.AWAITING_ROBOTS)
-        elif rules.allows(row.url):
-            return True
-        else:
-            row.rule = f"forbidden by {origin}/robots.txt"
-            ledger.move(row, UrlState.SKIPPED, Cause.ROBOTS, row.rule)
-        return False
-
     def _lease_batch(self, rows: list[Url]) -> bool:
         """Lease as many of one host's URLs as may go together. The others return to the queue."""
         host_key = split(rows[0].url).host_key
         pace = self._pace(host_key)
         largest = largest_batch_after(rows[0].crashes)
-        chosen = [row for row in rows if largest_batch_after(row.crashes) == largest][:largest]
+        alike = [row for row in rows if largest_batch_after(row.crashes) == largest]
+        # A sitemap can be 50 MB, so it goes by itself.
+        chosen = (
+            rows[:1]
+            if rows[0].kind == UrlKind.SITEMAP
+            else [row for row in alike if row.kind != UrlKind.SITEMAP][:largest]
+        )
         answer: Grant | Wait = Wait("")
         # A suspect runs with nothing beside it, so that its next crash accuses no other batch.
         is_crowded = bool(largest and self._in_flight) or any(batch.alone for batch in self._in_flight)
@@ -171,7 +167,8 @@ class Leaser:
         window = max(BATCH_SECONDS, (requests - 1) * pace.delay) + _WINDOW_SLACK_SECONDS
         window_end = min(grant.start + window, self._deadline)
         manifest = Manifest(
-            entries=[ManifestEntry(url_id=row.id, url=row.url, kind=UrlKind(row.kind)) for row in rows],
+            entries=list(map(_manifest_entry, rows)),
+            identity=identity_for(ledger, self._site, rows[0].url),
             window_start=grant.start,
             window_end=window_end,
             delay=pace.delay,
@@ -179,7 +176,6 @@ class Leaser:
             timeout=settings.timeout,
             failure_streak_limit=outage.streak_limit(self._site),
             text_format=settings.extract,
-            proxies=ledger.crawl.proxies,
         )
         key = new_segment_key(f"{ledger.crawl.id}/{self._site.id}", "manifest.json")
         batch = Batch(
@@ -189,6 +185,7 @@ class Leaser:
             manifest=write_batch_file(self._segments, key, manifest),
             alone=alone,
             connections=pace.concurrency if pace.delay else manifest.connections,
+            delay=pace.delay,
             concurrency=pace.concurrency,
             window_end=window_end,
             expires_at=window_end + settings.timeout,
@@ -201,6 +198,13 @@ class Leaser:
         # The Web UI reads a summary as Markdown, so whatever could be markup is escaped.
         label = f"{count_of(len(rows), 'URL')} from {printable(quote(split(rows[0].url).target, safe='/?=%'), 80)}"
         self.leased.append(LeasedBatch(id=batch.id, manifest=key, label=label, seconds=batch.expires_at - now))
+
+
+def _manifest_entry(row: Url) -> ManifestEntry:
+    may_be_sitemap = row.kind == UrlKind.SITEMAP or (row.is_seed and row.depth == 0)
+    return ManifestEntry(
+        url_id=row.id, url=row.url, kind=UrlKind(row.kind), may_be_sitemap=may_be_sitemap, is_retry=row.attempts > 0
+    )
 
 
 def queued(site: Site) -> tuple[object, ...]:

@@ -11,7 +11,7 @@ from duracrawl.frontier.queue import FrontierQueue, Queued, SqlQueue, rank_of
 from duracrawl.settings import MAX_PRIORITY, CrawlSettings
 from duracrawl.states import Cause, SiteState, UrlKind, UrlState
 from duracrawl.store.tables import Crawl, Site, Url
-from duracrawl.store.tally import with_changes
+from duracrawl.store.tally import count, with_changes
 from duracrawl.web.scope import UrlRules
 from duracrawl.wording import printable
 
@@ -31,6 +31,7 @@ class Ledger:
         self._sites_by_key: dict[str, Site | None] = {}
         self._sites_by_id: dict[int, Site] = {}
         self._folders: dict[int, set[str]] = {}
+        self._admitted: dict[int, int] = {}
         self._widened: dict[int, Site] = {}
         self._changes: defaultdict[int, Counter[tuple[str, str]]] = defaultdict(Counter)
         self._pushes: defaultdict[int, list[Queued]] = defaultdict(list)
@@ -63,6 +64,14 @@ class Ledger:
     def add_folder(self, site: Site, folder: str) -> None:
         self.folders(site).add(folder)
         self._widened[site.id] = site
+
+    def take_room(self, site_id: int) -> bool:
+        """Whether --max-urls lets the site's frontier take one more URL, which is then counted."""
+        if site_id not in self._admitted:
+            tally = with_changes(self.site(site_id).tally, self._changes[site_id])
+            self._admitted[site_id] = sum(count(tally, state) for state in UrlState if state != UrlState.SKIPPED)
+        self._admitted[site_id] += 1
+        return self._admitted[site_id] <= self.settings.max_urls
 
     def add_site(self, key: str) -> Site:
         site = self._sites_by_key[key] = Site(crawl_id=self.crawl.id, key=key, state=SiteState.PENDING)
@@ -101,7 +110,7 @@ class Ledger:
 
     def note(self, text: str) -> None:
         """Tell the user of a decision that they did not ask for."""
-        if len(self.crawl.notes) < _NOTES:
+        if len(self.crawl.notes) < _NOTES and printable(text, 500) not in self.crawl.notes:
             self.crawl.notes = [*self.crawl.notes, printable(text, 500)]
 
     def flush(self) -> None:
@@ -123,6 +132,6 @@ class Ledger:
             self._changes[site_id][str(state), str(cause)] += change
 
     def _push(self, site_id: int, url_id: int, url: str, kind: str, depth: int) -> None:
-        priority = self.rules.priority(url) if kind == UrlKind.PAGE else MAX_PRIORITY + 1
+        priority = {UrlKind.PAGE: self.rules.priority(url), UrlKind.SITEMAP: 0}.get(UrlKind(kind), MAX_PRIORITY + 1)
         self._pushes[site_id].append(Queued(rank_of(priority, depth), url_id))
         self.sites_with_new_work.add(site_id)

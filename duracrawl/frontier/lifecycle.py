@@ -14,7 +14,18 @@ from duracrawl.states import ACTIVE_CRAWL_STATES, ENDED_CRAWL_STATES, SiteState
 from duracrawl.store.database import Database
 from duracrawl.store.rows import CHUNK, site_ids_of
 from duracrawl.store.segments import SegmentStore
-from duracrawl.store.tables import Batch, Crawl, FailedAttempt, Page, QueueEntry, RobotsFile, Site, Url
+from duracrawl.store.tables import (
+    Batch,
+    Calendar,
+    Crawl,
+    FailedAttempt,
+    Page,
+    QueueEntry,
+    RobotsFile,
+    SeedHost,
+    Site,
+    Url,
+)
 
 SITES_AT_ONCE = 50
 WAKE_AHEAD_SECONDS = 10
@@ -72,7 +83,7 @@ def close(database: Database, segments: SegmentStore, crawl_id: str) -> None:
         crawl = session.get(Crawl, crawl_id)
         if crawl is None or crawl.state not in ENDED_CRAWL_STATES:
             return
-        in_use = select(Page.segment).join(Url, col(Url.id) == Page.url_id).where(Url.crawl_id == crawl_id)
+        in_use = select(Page.segment).where(Page.crawl_id == crawl_id)
         keys.difference_update(session.exec(in_use.distinct()))
     segments.delete(keys)
     with database.write() as session:
@@ -98,8 +109,9 @@ def erase(database: Database, segments: SegmentStore, crawl_id: str) -> None:
                 execute(delete(FailedAttempt).where(col(FailedAttempt.url_id).in_(url_ids)))
                 execute(delete(Url).where(col(Url.id).in_(url_ids)))
                 continue
-            for table in (QueueEntry, RobotsFile, Batch):
+            for table in (QueueEntry, RobotsFile, Calendar, Batch):
                 execute(delete(table).where(col(table.site_id).in_(site_ids_of(crawl_id))))
+            execute(delete(SeedHost).where(col(SeedHost.crawl_id) == crawl_id))
             execute(delete(Site).where(col(Site.crawl_id) == crawl_id))
             execute(delete(Crawl).where(col(Crawl.id) == crawl_id))
             return

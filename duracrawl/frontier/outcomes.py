@@ -4,19 +4,20 @@ import hashlib
 from typing import Any
 
 from sqlalchemy import insert
-from sqlmodel import col
 
 from duracrawl.content.jobs import ParsedPage
-from duracrawl.frontier import outage
-from duracrawl.frontier.admission import Offer, offer, redirect_offer, settle
+from duracrawl.frontier import outage, sitemaps
+from duracrawl.frontier.admission import Offer, link_offers, offer, redirect_offer, settle
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.retry import POISON_AFTER_CRASHES, retry_delay
+from duracrawl.frontier.robots_files import commit_robots, robots_text
+from duracrawl.frontier.screening import watch_calendar
+from duracrawl.frontier.trust import learn_from
 from duracrawl.states import Cause, UrlKind, UrlState
 from duracrawl.store.batch_files import Failure, Results, UrlResult
-from duracrawl.store.rows import find_url, load_urls, urls_where
-from duracrawl.store.tables import Batch, FailedAttempt, Page, RobotsFile, Site, Url
-from duracrawl.web.robots import parse_robots
-from duracrawl.web.urls import MAX_URL_LENGTH, resolve, split
+from duracrawl.store.rows import find_url, load_urls
+from duracrawl.store.tables import Batch, FailedAttempt, Page, Site, Url
+from duracrawl.web.urls import MAX_URL_LENGTH, resolve
 from duracrawl.wording import printable
 
 MAX_REDIRECTS = 20  # As in the Fetch Standard.
@@ -34,10 +35,12 @@ def hand_back(ledger: Ledger, batch: Batch, *, crashed: bool) -> None:
 
 def commit_results(ledger: Ledger, site: Site, batch: Batch, results: Results) -> None:
     rows = {row.id: row for row in load_urls(ledger.session, batch.url_ids)}
-    pages: list[dict[str, Any]] = []
+    finished: dict[int, Url] = {}
+    pages: dict[int, dict[str, Any]] = {}
     offers: list[Offer] = []
+    learn_from(ledger, site, results)
     for result in results.urls:
-        row = rows.pop(result.url_id)
+        row = finished[result.url_id] = rows.pop(result.url_id)
         row.attempts += 1
         row.crashes = 0
         row.started_at, row.finished_at = result.started_at, result.finished_at
@@ -45,16 +48,20 @@ def commit_results(ledger: Ledger, site: Site, batch: Batch, results: Results) -
         if row.kind == UrlKind.PROBE:
             _commit_probe(ledger, site, row, result)
             continue
-        if result.failure:
+        if row.kind == UrlKind.ROBOTS and (text := robots_text(ledger, site, row, result)) is not None:
+            commit_robots(ledger, site, row, text)
+        elif result.failure:
             _commit_failure(ledger, site, row, result, result.failure)
+        elif result.location is not None and row.kind == UrlKind.SITEMAP:
+            sitemaps.follow_redirect(ledger, site, row, result.location)
         elif result.location is not None:
             offers += _commit_redirect(ledger, site, row, result)
-        elif result.robots_text is not None:
-            _commit_robots(ledger, site, row, result.robots_text)
+        elif result.sitemap or row.kind == UrlKind.SITEMAP:
+            offers += sitemaps.commit_sitemap(ledger, site, row, result.sitemap)
         else:
             ledger.move(row, UrlState.COMPLETED, reason="")
-            pages.append(_page_values(result, results))
-            offers += (Offer(link, row.depth + 1, row) for link in pages[-1]["links"])
+            pages[row.id] = _page_values(row, result, results)
+            watch_calendar(ledger, row, result.page or ParsedPage())
         if not (result.failure and result.failure.transient):
             outage.note_answer(site, row)
         elif row.kind == UrlKind.PAGE:
@@ -62,17 +69,26 @@ def commit_results(ledger: Ledger, site: Site, batch: Batch, results: Results) -
     for unrequested in rows.values():
         settle(ledger, unrequested)
     if pages:
-        ledger.session.connection().execute(insert(Page), pages)
+        ledger.session.connection().execute(insert(Page), list(pages.values()))
+    for url_id, page in pages.items():
+        row = finished[url_id]
+        offers += link_offers(ledger, row, page["links"], depth=row.depth + 1, nofollow=page["nofollow"])
     offer(ledger, offers)
 
 
-def _page_values(result: UrlResult, results: Results) -> dict[str, Any]:
+def _page_values(row: Url, result: UrlResult, results: Results) -> dict[str, Any]:
     stored, page = result.stored, result.page or ParsedPage()
     assert stored
+    canonical, directives = page.canonical or stored.canonical, (*page.directives, *stored.directives)
     return {
-        **vars(page),
-        "url_id": result.url_id,
+        **{name: getattr(page, name) for name in ("title", "text", "language", "published", "links")},
+        "url_id": row.id,
+        "crawl_id": row.crawl_id,
         "hash": hashlib.sha256(page.text.encode()).hexdigest() if page.text else stored.body_hash,
+        "canonical": canonical,
+        "is_alias": canonical not in (None, row.url),
+        "noindex": "noindex" in directives,
+        "nofollow": "nofollow" in directives,
         "segment": results.warc,
         "segment_offset": stored.offset,
         "segment_length": stored.length,
@@ -87,9 +103,16 @@ def _commit_failure(ledger: Ledger, site: Site, row: Url, result: UrlResult, fai
     is_first_contact = row.kind == UrlKind.ROBOTS and not site.has_answered
     site.has_answered = site.has_answered or result.status is not None
     delay = retry_delay(failure, result.status, row.attempts, ledger.settings, is_first_contact=is_first_contact)
-    ledger.move(row, UrlState.FAILED if delay is None else UrlState.RETRYING, failure.cause, failure.reason)
-    if delay is not None:
-        row.retry_at = ledger.now + max(delay, result.retry_after)
+    is_a_guess = row.rule == sitemaps.GUESSED
+    if is_a_guess and (delay is None or row.attempts > 1):  # Most sites have none, and some say so with a 500.
+        ledger.move(row, UrlState.SKIPPED, failure.cause, failure.reason)
+    elif delay is None:
+        ledger.move(row, UrlState.FAILED, failure.cause, failure.reason)
+        if row.kind == UrlKind.SITEMAP:
+            sitemaps.note_unread(ledger, row, failure.reason)
+    else:
+        ledger.move(row, UrlState.RETRYING, failure.cause, failure.reason)
+        row.retry_at = ledger.now + max(min(delay, 1) if is_a_guess else delay, result.retry_after)
 
 
 def _commit_probe(ledger: Ledger, site: Site, probe: Url, result: UrlResult) -> None:
@@ -101,42 +124,33 @@ def _commit_probe(ledger: Ledger, site: Site, probe: Url, result: UrlResult) -> 
         outage.end_outage(site, was_down=probe.attempts > 1)
 
 
-def _commit_robots(ledger: Ledger, site: Site, row: Url, text: str) -> None:
-    ledger.move(row, UrlState.COMPLETED, reason="")
-    ledger.session.merge(RobotsFile(site_id=site.id, origin=split(row.url).origin, text=text, fetched_at=ledger.now))
-    site.has_answered = True
-    site.crawl_delay = max(site.crawl_delay, parse_robots(text).crawl_delay)
-    on_its_origin = col(Url.url).startswith(split(row.url).origin + "/", autoescape=True)
-    for waiting in urls_where(ledger.session, *awaiting_robots(site), on_its_origin):
-        settle(ledger, waiting)
-
-
-def awaiting_robots(site: Site) -> tuple[Any, ...]:
-    return Url.site_id == site.id, Url.state == UrlState.PENDING, Url.cause == Cause.AWAITING_ROBOTS
-
-
 def _commit_redirect(ledger: Ledger, site: Site, row: Url, result: UrlResult) -> list[Offer]:
     target = resolve(result.location or "", row.url)
     if target is None or len(target) > MAX_URL_LENGTH:
         problem = f"redirects to {printable(result.location or '', 200)}, which cannot be fetched"
     elif row.hops >= MAX_REDIRECTS:
         problem = f"more than {MAX_REDIRECTS} redirects in a row"
-    elif _leads_back(ledger, target, row):
+    elif (start := _start_of_loop(ledger, target, row)) and not (site.cookies and start.attempts < 2):
         problem = f"redirects in a loop, back to {printable(target, 200)}"
     else:
         row.redirects_to = target
         ledger.move(row, UrlState.SKIPPED, Cause.REDIRECT, f"redirects to {target}")
-        return [redirect_offer(ledger, row)]
+        if start is None:
+            return [redirect_offer(ledger, row)]
+        start.redirects_to = None  # The way round may have set the cookie that it asks for.
+        settle(ledger, start)
+        return []
     _commit_failure(ledger, site, row, result, Failure(cause=Cause.BAD_REDIRECT, reason=problem, transient=False))
     return []
 
 
-def _leads_back(ledger: Ledger, target: str, start: Url) -> bool:
+def _start_of_loop(ledger: Ledger, target: str, row: Url) -> Url | None:
+    """The target's row, if its own redirects lead to `row`."""
+    start = step = find_url(ledger.session, ledger.crawl.id, target)
     for _ in range(MAX_REDIRECTS):
-        if target == start.url:
-            return True
-        row = find_url(ledger.session, ledger.crawl.id, target)
-        if row is None or row.redirects_to is None:
+        if step is row:
+            return start
+        if step is None or step.redirects_to is None:
             break
-        target = row.redirects_to
-    return False
+        step = find_url(ledger.session, ledger.crawl.id, step.redirects_to)
+    return None

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from sqlmodel import Session, select
 
+from duracrawl.frontier import throttle
 from duracrawl.messages import HostRelease
 from duracrawl.settings import CrawlSettings
 from duracrawl.states import ACTIVE_CRAWL_STATES, OPEN_SITE_STATES
@@ -44,10 +45,15 @@ class Wait:
     until: float | None = None  # None: until one of the site's own batches ends.
 
 
-def pace_for(host_key: str, settings: CrawlSettings, crawl_delay: float = 0) -> Pace:
+def pace_for(host_key: str, settings: CrawlSettings, least_delay: float = 0) -> Pace:
     is_own = is_loopback(split(f"http://{host_key}/").host)
     delay = settings.delay if settings.delay is not None else (0 if is_own else 1)
-    return Pace(max(delay, crawl_delay), settings.concurrency or (8 if is_own else 2))
+    return Pace(max(delay, least_delay), settings.concurrency or (8 if is_own else 2))
+
+
+def current_pace(session: Session, host_key: str, settings: CrawlSettings, crawl_delay: float) -> Pace:
+    strain = throttle.strain_delay(session.get(Host, host_key), time.time())
+    return pace_for(host_key, settings, max(0 if settings.ignore_robots else crawl_delay, strain))
 
 
 def request_lease(session: Session, host_key: str, site_id: int, pace: Pace) -> Grant | Wait:
@@ -83,11 +89,14 @@ def request_lease(session: Session, host_key: str, site_id: int, pace: Pace) -> 
     return answer
 
 
-def give_back(session: Session, batch: Batch, release: HostRelease) -> None:
+def give_back(session: Session, batch: Batch, release: HostRelease) -> bool:
+    """Returns whether the host needs a slower pace than batches in flight have."""
     host = _host(session, batch.host)
+    is_strained = throttle.adapt(host, release, batch.delay, batch.concurrency)
     host.last_request_at = max(host.last_request_at, release.last_request_at)
     host.slow_until = max(host.slow_until, release.slow_until)
     batch.connections = 0
+    return is_strained or release.slow_until > time.time()
 
 
 def end_lease(session: Session, batch: Batch) -> None:

@@ -8,8 +8,8 @@ from duracrawl.frontier import limits
 from duracrawl.frontier.admission import settle
 from duracrawl.frontier.leasing import queued
 from duracrawl.frontier.ledger import Ledger
-from duracrawl.frontier.outcomes import awaiting_robots
 from duracrawl.frontier.politeness import Wait
+from duracrawl.frontier.robots_files import awaiting_robots
 from duracrawl.messages import FailureLine, Progress
 from duracrawl.states import ACTIVE_CRAWL_STATES, Cause, CrawlState, SiteState, UrlKind, UrlState
 from duracrawl.store.rows import any_url, find_url, urls_where
@@ -79,6 +79,8 @@ def _describe_retry(site: Site, row: Url) -> str:
         return f"{site.key} to come back ({row.reason})"
     if row.kind == UrlKind.ROBOTS:
         return f"a retry of {row.url}, without which nothing there may be fetched ({row.reason})"
+    if row.kind == UrlKind.SITEMAP:
+        return f"a retry of the sitemap {printable(row.url, 200)} ({row.reason})"
     retrying = count_of(count(site.tally, UrlState.RETRYING), "URL")
     return f"the retry of {retrying}, first {printable(row.url, 200)} ({row.reason})"
 
@@ -106,7 +108,12 @@ def _end_with_nothing_left(ledger: Ledger, site: Site) -> None:
             _end(ledger, site, SiteState.FAILED, reason)
             return
         ledger.move(row, UrlState.FAILED, Cause.ROBOTS_UNREADABLE, reason)
-    seeds = select(Url).where(Url.site_id == site.id, Url.is_seed, Url.cause != Cause.REDIRECT)
+    seeds = select(Url).where(
+        Url.site_id == site.id,
+        Url.is_seed,
+        Url.kind == UrlKind.PAGE,
+        col(Url.cause).not_in((Cause.REDIRECT, Cause.SITEMAP)),
+    )
     if not has_pages and (seed := ledger.session.exec(seeds.order_by(col(Url.id)).limit(1)).first()):
         _end(ledger, site, SiteState.FAILED, f"{printable(seed.url, 200)} was not fetched: {seed.reason}")
     else:
@@ -119,7 +126,11 @@ def _end_crawl(ledger: Ledger) -> None:
     if failed and not any(count(site.tally, UrlState.COMPLETED) for site in ledger.sites(SiteState.COMPLETED)):
         crawl.state, crawl.reason = CrawlState.FAILED, failed.reason
     elif not count(crawl.tally, UrlState.COMPLETED):
-        errors = select(Url.reason).where(Url.crawl_id == crawl.id, Url.reason != "").order_by(col(Url.id).desc())
+        errors = (
+            select(Url.reason)
+            .where(Url.crawl_id == crawl.id, Url.reason != "", Url.state != UrlState.SKIPPED)
+            .order_by(col(Url.id).desc())
+        )
         limit = limits.limit_reached(crawl, ledger.settings, ledger.now)
         crawl.state, crawl.reason = CrawlState.FAILED, "no page was fetched" + (f" within --{limit}" if limit else "")
         crawl.reason += "".join(f" ({error})" for error in ledger.session.exec(errors.limit(1)))
@@ -130,5 +141,7 @@ def _end_crawl(ledger: Ledger) -> None:
             crawl.stopped_by = limits.limit_reached(crawl, ledger.settings, ledger.now)
         elif too_deep:
             crawl.stopped_by = Cause.TOO_DEEP
+        elif count(crawl.tally, UrlState.SKIPPED, Cause.TOO_MANY_URLS):
+            crawl.stopped_by = Cause.TOO_MANY_URLS
     crawl.finished_at = time.time()
     limits.stop_clock(crawl, ledger.now)

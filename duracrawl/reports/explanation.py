@@ -39,7 +39,12 @@ def explain(session: Session, crawl: Crawl, typed_url: str) -> Explanation:
     url = resolve(typed_url, crawl.seeds[0]) if typed_url.startswith("/") else parse_seed(typed_url)
     if url is None:
         raise InvalidInput(f"{typed_url!r} is not a URL.")
-    row = find_url(session, crawl.id, url) or find_url(session, crawl.id, url, UrlKind.ROBOTS)
+    row = next(
+        filter(
+            None, (find_url(session, crawl.id, url, kind) for kind in (UrlKind.PAGE, UrlKind.ROBOTS, UrlKind.SITEMAP))
+        ),
+        None,
+    )
     if row is None:
         ledger = Ledger(session, crawl)
         site = ledger.site_named(site_key(url, ledger.settings.scope))

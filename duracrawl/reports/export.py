@@ -18,6 +18,7 @@ ExportFormat = Literal["jsonl", "csv"]
 PAGE_COLUMNS = (
     *("url", "status", "state", "content_type", "depth", "found_on", "fetched_at"),
     *("title", "text", "language", "published", "links", "hash", "fields"),
+    *("noindex", "canonical", "duplicate_of"),
 )
 ALL_COLUMNS = (*PAGE_COLUMNS, "attempts", "reason")
 _FORMULA_STARTS = ("=", "+", "-", "@")

@@ -9,6 +9,7 @@ from sqlmodel import Session, col, select
 
 from duracrawl.reports.times import as_datetime
 from duracrawl.states import Cause, UrlKind, UrlState
+from duracrawl.store.rows import fingerprint
 from duracrawl.store.tables import Page, Url
 
 _CHUNK = 200
@@ -32,6 +33,9 @@ class Record:
     links: list[str] = field(default_factory=list)
     hash: str | None = None
     fields: dict[str, Any] = field(default_factory=dict)
+    noindex: bool = False
+    canonical: str | None = None
+    duplicate_of: str | None = None  # The stored page that stands for this one.
     attempts: int
     linked_as: str | None  # The URL in that page's link, if it is another one that redirects here.
     cause: str | None  # A short name to group by, such as "HTTP 404" or "out of scope".
@@ -42,15 +46,40 @@ class Record:
 
 def read_records(session: Session, crawl_id: str, after: int, *conditions: Any) -> list[tuple[int, Record]]:
     """The next chunk in the order of discovery, each record with the number to pass as `after`."""
-    finder = aliased(Url)
+    finder, twin, twin_url = aliased(Url), aliased(Page), aliased(Url)
+    # Of pages with the same content, the first that does not call itself a copy stands for them all.
+    first_alike = (
+        select(twin_url.url)
+        .join(twin, col(twin.url_id) == twin_url.id)
+        .where(twin.crawl_id == crawl_id, twin.hash == Page.hash)
+        .order_by(col(twin.is_alias), col(twin.url_id))
+        .limit(1)
+    )
     query = (
-        select(Url, Page, finder)
+        select(Url, Page, finder, first_alike.scalar_subquery())
+        .select_from(Url)
         .outerjoin(Page, col(Page.url_id) == Url.id)
         .outerjoin(finder, col(finder.id) == Url.found_on_id)
         .where(Url.crawl_id == crawl_id, Url.id > after, Url.kind == UrlKind.PAGE, *conditions)
     )
     rows = session.exec(query.order_by(col(Url.id)).limit(_CHUNK)).all()
-    return [(row.id, _record(row, page, *_link_to(session, found_on))) for row, page, found_on in rows]
+    originals = _stored_originals(
+        session, crawl_id, [page.canonical for _, page, _, _ in rows if page and page.is_alias]
+    )
+    records = []
+    for row, page, found_on, alike in rows:
+        original = page.canonical if page and page.canonical in originals and page.is_alias else alike
+        records.append(
+            (row.id, _record(row, page, *_link_to(session, found_on), None if original == row.url else original))
+        )
+    return records
+
+
+def _stored_originals(session: Session, crawl_id: str, canonicals: list[str | None]) -> set[str]:
+    """A canonical link counts only if its page is stored and names no other in turn, or the content could be lost."""
+    fingerprints = [fingerprint(url) for url in canonicals if url]
+    query = select(Url.url).join(Page, col(Page.url_id) == Url.id).where(~col(Page.is_alias))
+    return set(session.exec(query.where(Url.crawl_id == crawl_id, col(Url.fingerprint).in_(fingerprints))))
 
 
 def _link_to(session: Session, finder: Url | None) -> tuple[str | None, str | None]:
@@ -60,8 +89,10 @@ def _link_to(session: Session, finder: Url | None) -> tuple[str | None, str | No
     return finder.url if finder else None, linked_as
 
 
-def _record(row: Url, page: Page | None, found_on: str | None, linked_as: str | None) -> Record:
-    names = ("title", "text", "language", "published", "links", "hash")
+def _record(
+    row: Url, page: Page | None, found_on: str | None, linked_as: str | None, duplicate_of: str | None
+) -> Record:
+    names = ("title", "text", "language", "published", "links", "hash", "noindex", "canonical")
     return Record(
         url=row.url,
         status=row.status,
@@ -70,6 +101,7 @@ def _record(row: Url, page: Page | None, found_on: str | None, linked_as: str | 
         depth=row.depth,
         found_on=found_on,
         linked_as=linked_as,
+        duplicate_of=duplicate_of,
         fetched_at=as_datetime(row.finished_at),
         attempts=row.attempts,
         cause=row.cause or None,

@@ -7,7 +7,7 @@ from datetime import datetime
 from sqlmodel import Session, col, select
 
 from duracrawl.frontier import limits
-from duracrawl.frontier.politeness import pace_for
+from duracrawl.frontier.politeness import current_pace
 from duracrawl.reports.times import as_datetime
 from duracrawl.settings import CrawlSettings
 from duracrawl.states import ACTIVE_CRAWL_STATES, Cause, CrawlState, SiteState, UrlState
@@ -75,7 +75,7 @@ def read_status(session: Session, crawl: Crawl, *, is_clock_running: bool) -> Cr
         failed_by_cause=commonest_causes(crawl.tally, UrlState.FAILED),
         skipped_by_cause=commonest_causes(crawl.tally, UrlState.SKIPPED),
         seeds=crawl.seeds,
-        sites=[_site_status(site, settings) for site in sites],
+        sites=[_site_status(session, site, settings) for site in sites],
         notes=crawl.notes,
         settings=settings,
         created_at=as_datetime(crawl.created_at),
@@ -85,8 +85,8 @@ def read_status(session: Session, crawl: Crawl, *, is_clock_running: bool) -> Cr
     )
 
 
-def _site_status(site: Site, settings: CrawlSettings) -> SiteStatus:
-    pace = pace_for(site.key, settings, site.crawl_delay)
+def _site_status(session: Session, site: Site, settings: CrawlSettings) -> SiteStatus:
+    pace = current_pace(session, site.key, settings, site.crawl_delay)
     return SiteStatus(
         site=site.key,
         state=SiteState(site.state),

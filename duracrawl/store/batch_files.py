@@ -7,11 +7,13 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from duracrawl.content.jobs import ParsedPage
+from duracrawl.content.jobs import ParsedPage, Sitemap
 from duracrawl.errors import SegmentMissing
 from duracrawl.settings import TextFormat
 from duracrawl.states import UrlKind
 from duracrawl.store.segments import SegmentStore
+from duracrawl.web.cookies import Cookie
+from duracrawl.web.visitor import Identity
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +21,8 @@ class ManifestEntry:
     url_id: int
     url: str
     kind: UrlKind = UrlKind.PAGE
+    may_be_sitemap: bool = False
+    is_retry: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +30,7 @@ class Manifest:
     """All that a fetch needs to know. Private, so it travels as a segment and not through Temporal."""
 
     entries: list[ManifestEntry]
+    identity: Identity
     window_start: float
     window_end: float
     delay: float = 0
@@ -33,7 +38,6 @@ class Manifest:
     timeout: float = 30
     failure_streak_limit: int = 5
     text_format: TextFormat = "markdown"
-    proxies: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,9 +54,16 @@ class StoredResponse:
     offset: int
     length: int
     is_html: bool
+    may_be_sitemap: bool = False
+    directives: list[str] = field(default_factory=list)  # From X-Robots-Tag.
+    canonical: str | None = None  # From Link.
     body_hash: str | None = None
     etag: str | None = None
     last_modified: str | None = None
+
+    @property
+    def needs_parsing(self) -> bool:
+        return self.is_html or self.may_be_sitemap
 
 
 @dataclass(kw_only=True)
@@ -69,6 +80,7 @@ class UrlResult:
     robots_text: str | None = None
     stored: StoredResponse | None = None
     page: ParsedPage | None = None
+    sitemap: Sitemap | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +90,9 @@ class Results:
     urls: list[UrlResult] = field(default_factory=list)
     warc: str | None = None
     text_format: TextFormat = "markdown"
+    robots_token: str = ""
+    cookies: list[Cookie] = field(default_factory=list)  # The changes.
+    seed_is_public: bool = False
     source: str | None = None  # The results that these replace.
 
 

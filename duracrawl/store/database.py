@@ -80,6 +80,7 @@ class Database:
         from alembic import command
         from alembic.config import Config
 
+        self.path.chmod(0o600)  # It holds credentials. SQLite gives its other files the same mode.
         with self._engine.execution_options(outside_transaction=True).connect() as connection:
             connection.exec_driver_sql("PRAGMA journal_mode = WAL")
         with self._engine.execution_options(writes=True).begin() as connection:

@@ -30,7 +30,7 @@ class Crawl(Table, table=True):
     stopped_by: str = ""  # The limit that ended it.
     seeds: list[str] = Field(sa_type=JSON)  # The first few, for display. All of them are rows of `urls`.
     settings: dict[str, Any] = Field(sa_type=JSON)
-    proxies: dict[str, str] = Field(default_factory=dict, sa_type=JSON)  # Private: may hold credentials.
+    secrets: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)  # Private: credentials, cookies, proxies.
     token: str = ""  # Makes creation safe to repeat.
     tally: Tally = Field(default_factory=dict, sa_type=JSON)
     notes: list[str] = Field(default_factory=list, sa_type=JSON)
@@ -64,6 +64,7 @@ class Site(Table, table=True):
     epoch: str = ""
     sequence: int = 0
     reply: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
+    cookies: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)  # Private.
     batch_size: int = 0
     crawl_delay: float = Field(default=0, sa_type=Double)  # The longest that its robots.txt files ask for.
     has_new_settings: bool = False  # Its batches in flight were leased under older ones.
@@ -96,6 +97,7 @@ class Url(Table, table=True):
     cause: str = ""
     reason: str = ""
     rule: str = ""  # The rule that admitted or refused it.
+    barrier: str = ""  # Why none of the links to it so far may be followed.
     outside: str | None = None  # For a URL out of scope: the site whose scope might yet grow to hold it.
     is_seed: bool = False  # A seed, or the target of a seed's redirect.
     depth: int = 0
@@ -127,14 +129,20 @@ class FailedAttempt(Table, table=True):
 
 class Page(Table, table=True):
     __tablename__ = "pages"
+    __table_args__ = (Index("pages_by_hash", "crawl_id", "hash", "is_alias", "url_id"),)
 
     url_id: int = Field(primary_key=True, sa_type=_BIG_ID, sa_column_kwargs={"autoincrement": False})
+    crawl_id: str
     segment: str  # The WARC file that holds the response, and the place of its gzip member in that file.
     segment_offset: int = Field(sa_type=BigInteger)
     segment_length: int
     etag: str | None = None
     last_modified: str | None = None
     hash: str | None = None
+    canonical: str | None = None
+    is_alias: bool = False  # Its canonical URL is another one.
+    noindex: bool = False
+    nofollow: bool = False
     title: str | None = None
     language: str | None = None
     published: str | None = None
@@ -148,7 +156,30 @@ class RobotsFile(Table, table=True):
     site_id: int = Field(primary_key=True)
     origin: str = Field(primary_key=True)
     text: str
+    delay: float = Field(sa_type=Double)
     fetched_at: float = Field(sa_type=Double)
+
+
+class SeedHost(Table, table=True):
+    """A host that the user named in a seed, without `www.`."""
+
+    __tablename__ = "seed_hosts"
+
+    crawl_id: str = Field(primary_key=True)
+    host: str = Field(primary_key=True)
+    origins: list[str] = Field(default_factory=list, sa_type=JSON)
+    is_public: bool = False  # It has shown a public address, so it may never be at a private one.
+
+
+class Calendar(Table, table=True):
+    """Pages that link to each other and whose URLs differ in a date."""
+
+    __tablename__ = "calendars"
+
+    site_id: int = Field(primary_key=True)
+    template: str = Field(primary_key=True)
+    shapes: list[str] = Field(default_factory=list, sa_type=JSON)
+    barren: int = 0  # The latest pages in a row that had one of those shapes.
 
 
 class QueueEntry(Table, table=True):
@@ -173,6 +204,7 @@ class Batch(Table, table=True):
     manifest: str
     alone: bool = False  # Suspected of crashing workers, so no other batch of its site runs beside it.
     connections: int  # 0 once the lease is given back.
+    delay: float = Field(sa_type=Double)
     concurrency: int  # The limit under which it was leased.
     window_end: float = Field(sa_type=Double)
     expires_at: float = Field(sa_type=Double)  # By then even its last request has ended.
@@ -185,6 +217,8 @@ class Host(Table, table=True):
 
     key: str = Field(primary_key=True)
     last_request_at: float = Field(default=0, sa_type=Double)
+    strain_delay: float = Field(default=0, sa_type=Double)
+    usual_wait: float = Field(default=0, sa_type=Double)  # For an answer's headers.
     slow_until: float = Field(default=0, sa_type=Double)  # From Retry-After.
     fenced_until: float = Field(default=0, sa_type=Double)  # A worker that went silent may be fetching until then.
     waiting: list[list[float]] = Field(default_factory=list, sa_type=JSON)  # In line: [site id, place kept until].

@@ -14,6 +14,7 @@ from duracrawl.web.responses import Response
 
 # The body is stored decoded, so these no longer describe it. Common Crawl renames them in the same way.
 _OUTDATED_HEADERS = (b"content-encoding", b"transfer-encoding", b"content-length")
+_PRIVATE_HEADERS = (b"set-cookie", b"set-cookie2", b"authorization", b"authentication-info")
 _NOT_ASCII = re.compile(rb"[^\x20-\x7e\t]")
 
 
@@ -21,6 +22,7 @@ def response_record(url: str, response: Response) -> bytes:
     headers = [
         (("X-Crawler-" if name.lower() in _OUTDATED_HEADERS else "") + _ascii(name), _ascii(value))
         for name, value in response.headers
+        if name.lower() not in _PRIVATE_HEADERS
     ]
     headers.append(("Content-Length", str(len(response.body))))
     status_line = f"{response.status} {_ascii(response.status_text.encode())}"

@@ -2,33 +2,37 @@
 
 import asyncio
 import os
+import re
 import socket
 import ssl
-from collections.abc import Callable, Iterator, Mapping
-from functools import cache
+import time
+from collections.abc import Callable, Iterator
 from typing import Any
 
+import httpcore
 import httpx
 
 from duracrawl.states import Cause
-from duracrawl.web.proxies import proxy_for
-from duracrawl.web.responses import MAX_BODY_BYTES, FetchError, Response, undo_content_encoding
-from duracrawl.web.robots import USER_AGENT
+from duracrawl.web.addresses import AddressGuard
+from duracrawl.web.compression import undo_content_encoding
+from duracrawl.web.responses import MAX_BODY_BYTES, FetchError, Response
 from duracrawl.web.urls import split
+from duracrawl.web.visitor import Visitor
 
 _HEADERS = {
-    "User-Agent": USER_AGENT,
-    "Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
-    "Accept-Encoding": "gzip, deflate",
+    b"accept": b"text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
+    b"accept-encoding": b"gzip, deflate, br, zstd",
 }
 _STREAMS = ("audio/", "video/", "text/event-stream", "multipart/x-mixed-replace")
 _MAX_ERROR_BODY_BYTES = 64 * 1024  # Read only so that the connection can be used again.
 _INLINE_INFLATE_BYTES = 16 * 1024
 
 
-@cache
-def tls_context() -> ssl.SSLContext:
-    return httpx.create_ssl_context()
+class _GuardedTransport(httpx.AsyncHTTPTransport):
+    """httpx has no argument for httpcore's network backend."""
+
+    def __init__(self, context: ssl.SSLContext, guard: AddressGuard) -> None:
+        self._pool = httpcore.AsyncConnectionPool(context, max_connections=1, keepalive_expiry=5, network_backend=guard)
 
 
 class Connection:
@@ -37,21 +41,27 @@ class Connection:
     One pool shared by many requests scans all its connections for each, so a connection has a transport to itself.
     """
 
-    def __init__(self, proxies: Mapping[str, str], timeout: float) -> None:
-        self._proxies, self._timeout = proxies, timeout
+    def __init__(self, visitor: Visitor, timeout: float) -> None:
+        self._visitor, self._timeout = visitor, timeout
         self._transports: dict[str | None, httpx.AsyncHTTPTransport] = {}
+        self._sent_at = 0.0
 
     async def get(self, url: str, on_sent: Callable[[], None], limit: int = MAX_BODY_BYTES) -> Response:
         """Follow no redirect. Call `on_sent` as the request leaves, which is after connecting. Raises `FetchError`."""
         try:
             async with asyncio.timeout(self._timeout):  # httpx's own timeouts are per read, so a drip never ends.
-                return await self._read(await self._send(url, on_sent), limit)
+                response = await self._read(await self._send(url, on_sent), limit)
         except TimeoutError as error:
             raise FetchError(Cause.TIMEOUT, f"no complete answer within {self._timeout:g} s") from error
         except (httpx.InvalidURL, httpx.LocalProtocolError, UnicodeError) as error:
-            raise FetchError(Cause.CONNECTION, f"cannot be requested: {error}", transient=False) from error
+            # Without the error's text, which can quote a header and so a credential.
+            raise FetchError(
+                Cause.CONNECTION, f"cannot be requested ({type(error).__name__})", transient=False
+            ) from None
         except (httpx.HTTPError, OSError) as error:
             raise _explain(error, split(url).host + split(url).port) from error
+        self._visitor.learn(url, response)
+        return response
 
     async def close(self) -> None:
         for transport in self._transports.values():
@@ -60,19 +70,27 @@ class Connection:
     async def _send(self, url: str, on_sent: Callable[[], None]) -> httpx.Response:
         async def trace(event: str, details: dict[str, Any]) -> None:
             if event == "http11.send_request_headers.started" and details["request"].method == b"GET":
+                self._sent_at = time.monotonic()
                 on_sent()
 
-        parts, proxy = split(url), proxy_for(url, self._proxies)
+        visitor, parts = self._visitor, split(url)
         extensions: dict[str, Any] = {"trace": trace}
-        if proxy is None:
+        if proxy := visitor.proxy_for(url):
+            visitor.guard.check_name(parts.host)
+        else:
             extensions["target"] = parts.target.encode()  # httpx would escape it again in its own way.
         if proxy not in self._transports:
-            limits = httpx.Limits(max_connections=1)
-            self._transports[proxy] = httpx.AsyncHTTPTransport(verify=tls_context(), proxy=proxy, limits=limits)
+            self._transports[proxy] = (
+                httpx.AsyncHTTPTransport(verify=visitor.tls, proxy=proxy, limits=httpx.Limits(max_connections=1))
+                if proxy
+                else _GuardedTransport(visitor.tls, visitor.guard)
+            )
         # Given a Host header, httpx leaves out its IDNA check, which refuses hosts that browsers accept.
-        headers = {"Host": parts.host + parts.port, **_HEADERS}
-        request = httpx.Request("GET", url, headers=headers, extensions=extensions)
-        return await self._transports[proxy].handle_async_request(request)
+        headers = {b"host": (parts.host + parts.port).encode(), **_HEADERS, **visitor.headers_for(url)}
+        lines = [(name.title(), value) for name, value in headers.items()]
+        return await self._transports[proxy].handle_async_request(
+            httpx.Request("GET", url, headers=lines, extensions=extensions)
+        )
 
     async def _read(self, reply: httpx.Response, limit: int) -> Response:
         response = Response(
@@ -80,10 +98,11 @@ class Connection:
             status_text=reply.reason_phrase,
             http_version=reply.http_version,
             headers=list(reply.headers.raw),
+            wait_seconds=time.monotonic() - self._sent_at,
         )
         try:
             length = response.header(b"content-length") or ""
-            is_too_long = length.isdecimal() and int(length) > MAX_BODY_BYTES
+            is_too_long = length.isdecimal() and int(length) > max(limit, MAX_BODY_BYTES)
             if is_too_long or response.declared_type.startswith(_STREAMS):
                 response.truncated = True
                 return response
@@ -105,13 +124,15 @@ class Connection:
 
 
 async def _decompress(body: bytes, response: Response, limit: int) -> bytes:
-    encodings = response.header(b"content-encoding") or ""
+    encodings = ",".join(response.header_lines(b"content-encoding"))
     if not encodings or len(body) <= _INLINE_INFLATE_BYTES:
         return undo_content_encoding(body, encodings, limit, partial=response.truncated)
     return await asyncio.to_thread(undo_content_encoding, body, encodings, limit, partial=response.truncated)
 
 
 def _explain(error: Exception, host: str) -> FetchError:
+    if isinstance(error, httpx.RemoteProtocolError) and not re.search("disconnected|closed", str(error)):
+        return FetchError(Cause.BAD_RESPONSE, f"the answer is not valid HTTP: {str(error)[:80]}", transient=False)
     for cause in _causes(error):
         if isinstance(cause, socket.gaierror):
             return FetchError(Cause.DNS, f"the name {host} does not resolve")

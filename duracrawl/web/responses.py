@@ -1,7 +1,6 @@
 """What one request got, and how to read it."""
 
 import re
-import zlib
 from dataclasses import dataclass, field
 from datetime import UTC
 from email.utils import parsedate_to_datetime
@@ -21,6 +20,7 @@ _LOOKS_LIKE_HTML = re.compile(
     rb"|br|p|meta)[\s>])",
     re.IGNORECASE,
 )
+_CANONICAL_LINK = re.compile(r"""<([^<>]*)>[^,<]*rel\s*=\s*"?canonical\b""", re.IGNORECASE)
 _ASCII = bytes(range(128))
 
 
@@ -40,10 +40,13 @@ class Response:
     headers: list[tuple[bytes, bytes]] = field(default_factory=list)
     body: bytes = b""  # With its Content-Encoding undone.
     truncated: bool = False
+    wait_seconds: float = 0  # From the request's leaving to the headers' arrival.
 
     def header(self, name: bytes) -> str | None:
-        values = [value for key, value in self.headers if key.lower() == name]
-        return values[-1].decode("latin-1") if values else None
+        return lines[-1] if (lines := self.header_lines(name)) else None
+
+    def header_lines(self, name: bytes) -> list[str]:
+        return [value.decode("latin-1") for key, value in self.headers if key.lower() == name]
 
     @property
     def is_success(self) -> bool:
@@ -69,6 +72,11 @@ class Response:
         value = self.header(b"location") if self.status in REDIRECT_STATUSES else None
         return None if value is None else quote_from_bytes(value.encode("latin-1"), safe=_ASCII)
 
+    @property
+    def canonical(self) -> str | None:
+        match = _CANONICAL_LINK.search(",".join(self.header_lines(b"link")))
+        return match[1] if match else None
+
     def retry_after(self, now: float) -> float:
         """The seconds that Retry-After asks for, capped; 0 if it is absent or makes no sense."""
         value = (self.header(b"retry-after") or "").strip()
@@ -81,33 +89,6 @@ class Response:
         except (ValueError, OverflowError):
             return 0
         return min(max(seconds, 0), MAX_RETRY_AFTER)
-
-
-def undo_content_encoding(body: bytes, encodings: str, limit: int, *, partial: bool) -> bytes:
-    """Decompress to at most `limit` + 1 bytes. Like browsers, ignore names that are no compression at all."""
-    for name in reversed(encodings.lower().replace(" ", "").split(",")):
-        if name in ("br", "zstd") and body:
-            raise FetchError(Cause.BAD_RESPONSE, f"sent as {name}, which was not asked for", transient=False)
-        if name in ("gzip", "x-gzip", "deflate") and body:
-            body = _inflate(body, name, limit, partial=partial)
-            partial = partial or len(body) > limit
-    return body
-
-
-def _inflate(data: bytes, name: str, limit: int, *, partial: bool) -> bytes:
-    is_wrapped = name != "deflate" or (data[0] & 0x0F == 8 and int.from_bytes(data[:2]) % 31 == 0)
-    output = bytearray()
-    while True:
-        inflater = zlib.decompressobj(32 + zlib.MAX_WBITS if is_wrapped else -zlib.MAX_WBITS)
-        try:
-            output += inflater.decompress(data, limit + 1 - len(output))
-        except zlib.error as error:
-            raise FetchError(Cause.BAD_RESPONSE, f"the body is not valid {name}", transient=False) from error
-        if len(output) <= limit and not inflater.eof and not partial:
-            raise FetchError(Cause.CUT_BODY, f"the {name} stream ends early")
-        data = inflater.unused_data
-        if len(output) > limit or not data.startswith(b"\x1f\x8b"):  # A gzip file may have several members.
-            return bytes(output)
 
 
 def is_transient_status(status: int) -> bool:

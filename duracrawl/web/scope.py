@@ -7,11 +7,17 @@ from functools import cache
 from typing import Any
 
 from duracrawl.settings import CrawlSettings, ScopeKind, split_priority_rule
-from duracrawl.states import Cause
+from duracrawl.states import GUARD_OF_CAUSE, Cause
 from duracrawl.web.urls import MAX_URL_LENGTH, is_ip_address, split
 
 # An extension starts with a letter, so /docs/3.11 is a folder and /docs/intro.html is not.
 _FILE_NAME = re.compile(r"\.[A-Za-z][A-Za-z0-9]{0,5}$")
+_BARRIERS = {
+    "session-ids": "has a session id, so it is taken without",
+    "tracking": "has tracking parameters, so it is taken without",
+    "growing": "keeps repeating a part of itself",
+    "calendars": "is in a calendar that has long had nothing new",
+}
 
 
 @dataclass(frozen=True)
@@ -58,12 +64,12 @@ class UrlRules:
     """A crawl's scope, include, exclude and priority rules. Patterns are searched for in the whole URL."""
 
     def __init__(self, settings: CrawlSettings) -> None:
-        self._scope = settings.scope
+        self._settings, self._scope = settings, settings.scope
         self._include = [re.compile(pattern) for pattern in settings.include]
         self._exclude = [re.compile(pattern) for pattern in settings.exclude]
         self._priorities = [(re.compile(p), number) for p, number in map(split_priority_rule, settings.priority)]
 
-    def judge(self, url: str, folders: Container[str]) -> Verdict:
+    def judge(self, url: str, folders: Container[str], barrier: str = Cause.NONE) -> Verdict:
         """Judge a URL that is not a seed. `folders` are those of its site, or none if the crawl has no such site."""
         if len(url) > MAX_URL_LENGTH:
             return Verdict(f"longer than {MAX_URL_LENGTH:,} characters", Cause.URL_TOO_LONG)
@@ -72,6 +78,10 @@ class UrlRules:
         for pattern in self._exclude:
             if pattern.search(url):
                 return Verdict(f"matches --exclude {pattern.pattern}", Cause.EXCLUDED)
+        if barrier == Cause.NOFOLLOW and not self._settings.ignore_robots:
+            return Verdict("linked only from pages marked nofollow", Cause.NOFOLLOW)
+        if barrier and (guard := GUARD_OF_CAUSE.get(Cause(barrier))) and guard not in self._settings.no_guard:
+            return Verdict(f"{_BARRIERS[guard]}; --no-guard {guard} lets it through", Cause(barrier))
         for pattern in self._include:
             if pattern.search(url):
                 return Verdict(f"matches --include {pattern.pattern}")

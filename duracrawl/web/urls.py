@@ -34,9 +34,13 @@ class UrlParts(NamedTuple):
         return self.target.partition("?")[0]
 
     @property
+    def bare_host(self) -> str:
+        return self.host.removeprefix("www.")
+
+    @property
     def host_key(self) -> str:
         """The name under which politeness is kept: host and port, `www.` or not."""
-        return self.host.removeprefix("www.") + self.port
+        return self.bare_host + self.port
 
 
 def split(url: str) -> UrlParts:
@@ -74,12 +78,16 @@ def parse_seed(text: object) -> str:
     is_bare = not _HAS_SCHEME.match(typed)
     full = f"http://{typed}" if is_bare else typed
     if re.match(r"https?://[^/?#]*@", full, re.IGNORECASE):
-        raise InvalidInput("A seed cannot hold a user name or password, because URLs are shown and exported.")
+        raise InvalidInput(
+            "A seed cannot hold a user name or password, because URLs are shown and exported; use --auth."
+        )
     url = resolve(full) if isinstance(text, str) else None
     if url and is_bare:
         parts = split(url)
         authority = re.split(r"[/?#]", typed)[0]
-        if authority.startswith(".") or not (re.search(r"[.:]", authority) or parts.host == "localhost"):
+        # A number such as 1.5 is a valid way to write an address, but nobody means it as one.
+        is_number = is_ip_address(parts.host) and ":" not in parts.host and authority.count(".") < 3
+        if is_number or authority.startswith(".") or not (re.search(r"[.:]", authority) or parts.host == "localhost"):
             url = None
         elif not is_loopback(parts.host) and not authority.endswith(":80"):
             url = resolve(f"https://{typed}")

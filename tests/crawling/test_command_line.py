@@ -11,6 +11,7 @@ import duracrawl
 from tests.support.site import page, tree
 
 PAGE_KEYS = "url status state content_type depth found_on fetched_at title text language published links hash fields"
+PAGE_KEYS += " noindex canonical duplicate_of"
 NOWHERE = "127.0.0.1:1"
 
 

@@ -2,6 +2,7 @@ import json
 import os
 import signal
 import sqlite3
+from itertools import pairwise
 
 import pytest
 
@@ -140,3 +141,19 @@ async def test_counts_stay_exact_through_many_continue_as_new(own_home, site):
     runs = [run async for run in temporal.list_workflows("ExecutionStatus = 'ContinuedAsNew'")]
     assert len(runs) >= 12
     assert max(run.history_length for run in runs) < 200
+
+
+@pytest.mark.parametrize(("delay", "concurrency"), [(0.5, 2), (0, 3)])
+async def test_politeness_holds_for_two_crawls_of_one_host_while_a_worker_is_killed(own_home, site, delay, concurrency):
+    pages = 12 if delay else 60
+    site.serve(tree(pages))
+    site.take(0.7 if delay else 0.2)  # Longer than the delay, so that requests overlap.
+    crawl_ids = [await own_home.start(site.url(), delay=delay, concurrency=concurrency) for _ in range(2)]
+    await eventually(lambda: len(site.requests) > pages * 0.7)
+    os.kill(own_home.stack.worker_pid, signal.SIGKILL)
+
+    assert [(await own_home.finish(crawl_id)).counts["completed"] for crawl_id in crawl_ids] == [pages, pages]
+    gap = min(later.at - earlier.at for earlier, later in pairwise(site.requests))
+    print(f"smallest gap {gap:.3f} s")
+    assert gap >= 0.9 * delay
+    assert 2 <= max(request.concurrent for request in site.requests) <= concurrency

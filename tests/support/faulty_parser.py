@@ -4,7 +4,7 @@ import os
 import signal
 import time
 
-from duracrawl.content.page import parse_page
+from duracrawl.content.page import parse
 from duracrawl.content.parser_process import serve
 
 
@@ -20,7 +20,7 @@ def parse_or_die(job):
             bytearray(64 * 1024**3)
         case "raises":
             raise ValueError("no")
-    return parse_page(job)
+    return parse(job)
 
 
 serve(parse_or_die)

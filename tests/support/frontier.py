@@ -1,17 +1,24 @@
 """Drives checkpoint, fetch and parse by hand, for tests that need to choose the order of events."""
 
+import asyncio
+import itertools
 import time
+import uuid
+from dataclasses import dataclass
 
-from duracrawl import CrawlSettings
+from duracrawl import Access, CrawlSettings, CrawlStatus
 from duracrawl.batches.fetching import BatchFetch
 from duracrawl.batches.parsing import BatchParse
-from duracrawl.content.page import parse_page
+from duracrawl.content.page import parse
 from duracrawl.frontier import control
 from duracrawl.frontier.checkpoint import checkpoint
-from duracrawl.messages import CheckpointInput
+from duracrawl.frontier.lifecycle import plan
+from duracrawl.inputs.access import capture
+from duracrawl.messages import CheckpointInput, PlanInput
 from duracrawl.store.batch_files import Manifest, read_batch_file
 from duracrawl.store.database import Database
 from duracrawl.store.segments import FolderSegments
+from duracrawl.web.urls import split
 from tests.support.home import Home
 
 
@@ -19,7 +26,58 @@ class InlineParser:
     size = 1
 
     async def parse(self, job):
-        return parse_page(job)
+        return parse(job)
+
+
+async def work_on(batch, segments, pool, network=None):
+    fetched = await BatchFetch(batch, read_batch_file(segments, batch.manifest, Manifest), segments, network).run()
+    return fetched.release, await BatchParse(fetched, segments, pool).run() if fetched.to_parse else fetched
+
+
+@dataclass
+class Crawled:
+    status: CrawlStatus
+    records: dict  # By URL.
+    home: Home
+
+    @property
+    def pages(self):
+        return {split(url).target: record for url, record in self.records.items() if record.state == "completed"}
+
+    def causes(self, state):
+        return {split(url).target: record.cause for url, record in self.records.items() if record.state == state}
+
+
+async def crawl_by_hand(folder, seeds, *, network=None, access=None, **settings):
+    """A whole crawl through the real checkpoint, fetch and parse, without Temporal. Waits for retries are skipped."""
+    home, database, segments = Home(folder), Database(folder / "crawls.db"), FolderSegments(folder / "segments")
+    settings = CrawlSettings(**{"scope": "host", "delay": 0, "user_agent": "TestBot/1.0", **settings})
+    with database.write() as session:
+        seeds = [seeds] if isinstance(seeds, str) else seeds
+        crawl_id = control.create(session, seeds, settings, secrets=capture(access or Access())).id
+    skipped = 0
+    while sites := plan(database, PlanInput(crawl_id=crawl_id, running=[], now=time.time() + 10**6)).start:
+        epoch, outputs = str(uuid.uuid4()), []
+        for sequence in itertools.count():
+            releases, finished = [release for release, _ in outputs], [output for _, output in outputs]
+            request = {"epoch": epoch, "sequence": sequence, "releases": releases, "finished": finished}
+            reply = checkpoint(
+                database,
+                segments,
+                CheckpointInput(crawl_id=crawl_id, site=sites[0], now=time.time() + skipped, **request),
+            )
+            if reply.done:
+                break
+            outputs = await asyncio.gather(
+                *(work_on(batch, segments, InlineParser(), network) for batch in reply.batches)
+            )
+            if not outputs and reply.progress.state == "retrying":
+                skipped += reply.wake_in
+            elif not outputs:
+                await asyncio.sleep(reply.wake_in)
+    status = await home.client.status(crawl_id)
+    home.assert_counters_equal_rows(status)
+    return Crawled(status, {record.url: record async for record in home.client.pages(crawl_id, all_urls=True)}, home)
 
 
 class Frontier:
@@ -28,7 +86,7 @@ class Frontier:
         self.database, self.segments = Database(folder / "crawls.db"), FolderSegments(folder / "segments")
         self.epoch, self.sequence, self.pool = "first", 0, InlineParser()
         with self.database.write() as session:
-            control.create(session, [site.url()], CrawlSettings(**settings), crawl_id=crawl_id)
+            control.create(session, [site.url()], CrawlSettings(sitemaps=False, **settings), crawl_id=crawl_id)
 
     def request(self, *outputs, **changes):
         finished = [output for _, output in outputs]
@@ -51,10 +109,7 @@ class Frontier:
         return ["/" + entry.url.split("/", 3)[3] for entry in self.manifest(batch).entries]
 
     async def work(self, batch):
-        fetched = await BatchFetch(batch, self.manifest(batch), self.segments).run()
-        return fetched.release, await BatchParse(
-            fetched, self.segments, self.pool
-        ).run() if fetched.to_parse else fetched
+        return await work_on(batch, self.segments, self.pool)
 
     async def past_the_seed(self):
         """Reads robots.txt and the seed, and returns the batches after those."""

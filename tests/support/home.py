@@ -88,12 +88,16 @@ class Home:
         )
         if status.state in ("completed", "failed"):
             assert +Counter(status.counts) == rows
-            [(pages,)] = self.query("SELECT count(*) FROM pages JOIN urls ON id = url_id WHERE crawl_id = ?", status.id)
+            [(pages,)] = self.query(
+                "SELECT count(*) FROM pages JOIN urls ON id = url_id WHERE urls.crawl_id = ?", status.id
+            )
             assert pages == status.counts["completed"]
 
     async def assert_only_archives_are_left(self, crawl_id):
         await eventually(lambda: self.query("SELECT closed FROM crawls WHERE id = ?", crawl_id) == [(1,)])
-        used = self.query("SELECT DISTINCT segment FROM pages JOIN urls ON id = url_id WHERE crawl_id = ?", crawl_id)
+        used = self.query(
+            "SELECT DISTINCT segment FROM pages JOIN urls ON id = url_id WHERE urls.crawl_id = ?", crawl_id
+        )
         files = (self.path / "segments" / crawl_id).glob("*/*")
         assert {str(file.relative_to(self.path / "segments")) for file in files} == {key for (key,) in used}
 

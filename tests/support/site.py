@@ -70,7 +70,8 @@ def unused_port():
 
 
 class Site:
-    def __init__(self):
+    def __init__(self, tls=None):
+        self._tls = tls
         self.routes, self.requests = {}, []
         self.intercept = lambda path: None  # May wait, or return a reply in place of the route's.
         self.closing = threading.Event()
@@ -86,7 +87,8 @@ class Site:
 
     @property
     def paths(self):
-        return [request.path for request in list(self.requests)]
+        """Without the look for a sitemap that every crawl takes, unless one is served there."""
+        return [r.path for r in list(self.requests) if r.path != "/sitemap.xml" or r.path in self.routes]
 
     @property
     def page_hits(self):
@@ -105,6 +107,8 @@ class Site:
     def switch_on(self):
         self._server = _Server(("127.0.0.1", self.port), _handler_for(self))
         self.port = self._server.server_port
+        if self._tls:
+            self._server.socket = self._tls.wrap_socket(self._server.socket, server_side=True)
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
     def switch_off(self):

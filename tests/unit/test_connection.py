@@ -4,18 +4,23 @@ import time
 import zlib
 from email.utils import formatdate
 
+import brotli
 import pytest
+import zstandard
 
 from duracrawl.web.connection import Connection
 from duracrawl.web.responses import FetchError, Response
+from duracrawl.web.urls import split
+from duracrawl.web.visitor import Identity, Secrets, Visitor
 from tests.support.site import Raw, Reply, unused_port
 
 PAGE = b"<!doctype html><title>T</title><p>Harbour opens at nine.</p>" * 3
 OK = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n"
 
 
-async def get(url, timeout=30, proxies=None, **options):
-    connection = Connection(proxies or {}, timeout)
+async def get(url, timeout=30, proxies=None, network=None, **options):
+    identity = Identity(host_key=split(url).host_key, secrets=Secrets(proxies=proxies or {}), private_host="127.0.0.1")
+    connection = Connection(Visitor(identity, network), timeout)
     try:
         return await connection.get(url, lambda: None, **options)
     finally:
@@ -33,7 +38,11 @@ def encoded(name, body):
         encoded("gzip", gzip.compress(PAGE[:20]) + gzip.compress(PAGE[20:])),
         encoded("deflate", zlib.compress(PAGE)),
         encoded("deflate", zlib.compress(PAGE)[2:-4]),
+        encoded("br", brotli.compress(PAGE)),
+        encoded("zstd", zstandard.compress(PAGE[:20]) + zstandard.compress(PAGE[20:])),
+        encoded("gzip, br", brotli.compress(gzip.compress(PAGE))),
         encoded("UTF-8", PAGE),
+        Raw([OK + b"Content-Length: %d\r\n" % len(PAGE) * 2 + b"\r\n" + PAGE]),
     ],
 )
 async def test_compression_is_undone_and_a_missing_type_is_sniffed(site, reply):
@@ -48,7 +57,11 @@ async def test_compression_is_undone_and_a_missing_type_is_sniffed(site, reply):
         (Raw([OK + b"Content-Length: 5000\r\n\r\n" + PAGE]), "cut body", True),
         (Raw([OK + b"Transfer-Encoding: chunked\r\n\r\n5\r\n<p>Hi\r\n"]), "cut body", True),
         (encoded("gzip", gzip.compress(PAGE)[:40]), "cut body", True),
-        (encoded("gzip", PAGE), "bad response", False),
+        (encoded("br", brotli.compress(PAGE)[:-5]), "cut body", True),
+        (encoded("zstd", zstandard.compress(PAGE)[:-5]), "cut body", True),
+        *[(encoded(name, PAGE), "bad response", False) for name in ("gzip", "br", "zstd")],
+        (Raw([OK + b"cache/status: miss\r\n\r\n" + PAGE]), "bad response", False),
+        (Raw([OK + b"Transfer-Encoding: chunked\r\n" * 2 + b"\r\n0\r\n\r\n"]), "bad response", False),
         (Raw([]), "connection error", True),
     ],
 )
@@ -71,8 +84,9 @@ async def test_a_dripping_response_ends_at_the_timeout_and_a_stream_after_its_he
     assert (await get(site.url("/radio"))).truncated
 
 
-async def test_a_compression_bomb_is_inflated_no_further_than_the_limit(site):
-    site.serve({"/": encoded("gzip", gzip.compress(b"x" * 5_000_000))})
+@pytest.mark.parametrize(("name", "library"), [("gzip", gzip), ("br", brotli), ("zstd", zstandard)])
+async def test_a_compression_bomb_is_inflated_no_further_than_the_limit(site, name, library):
+    site.serve({"/": encoded(name, library.compress(b"x" * 5_000_000))})
     response = await get(site.url(), limit=100_000)
     assert (response.truncated, len(response.body)) == (True, 100_001)
 

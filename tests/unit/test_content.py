@@ -20,6 +20,8 @@ def parse(html, url="http://site.test/a/b", **job):
         ("text/html", b'<meta content="text/html; charset=koi8-r" http-equiv="Content-Type"><p>\xc4\xc1', "да"),
         ("text/html", b"<!--" + b"-" * 2000 + b"--><meta charset=windows-1251><p>\xe4\xe0", "да"),
         ("text/html", b"<!-- <meta charset=koi8-r> --><p>caf\xc3\xa9", "café"),
+        ("text/html", b"<script>'<meta charset=koi8-r>'</script><p>\xc4\xc1", "да"),
+        ("text/html; charset=utf-8", b"<meta charset=windows-1252><p>caf\xe9", "caf\ufffd"),
         ("text/html", b"<meta charset=utf-16><p>caf\xc3\xa9", "café"),
         ("text/html", b'<?xml version="1.0" encoding="ISO-8859-2"?><p>\xb3', "ł"),
         ("text/html; charset=iso-8859-1", b"\xef\xbb\xbf<p>Gr\xc3\xbc\xc3\x9fe", "Grüße"),

@@ -49,7 +49,7 @@ def test_durations_are_shown_in_two_units_at_most(seconds, text):
 def test_the_default_pace_is_gentle_except_on_loopback():
     assert pace_for("site.test", CrawlSettings()) == Pace(1, 2)
     assert pace_for("127.0.0.1:8000", CrawlSettings()) == Pace(0, 8)
-    assert pace_for("site.test", CrawlSettings(delay=0), crawl_delay=3) == Pace(3, 2)
+    assert pace_for("site.test", CrawlSettings(delay=0), least_delay=3) == Pace(3, 2)
 
 
 def test_retry_delays_have_jitter_and_the_last_one_repeats():

@@ -90,7 +90,7 @@ def test_proxy_variables_are_captured_with_their_exceptions(monkeypatch):
     monkeypatch.setenv("HTTPS_PROXY", "proxy.test:3128")
     monkeypatch.setenv("NO_PROXY", "inside.test")
     proxies = capture_proxies()
-    assert proxy_for("https://site.test/", proxies) == "http://proxy.test:3128"
+    assert proxy_for("https://site.test/", proxies) == "http://proxy.test:3128/"
     assert [
         proxy_for(url, proxies) for url in ("http://site.test/", "https://a.inside.test/", "https://localhost/")
     ] == [None] * 3

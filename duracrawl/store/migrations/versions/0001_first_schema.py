@@ -19,6 +19,7 @@ def upgrade() -> None:
         sa.Column("manifest", sa.String(), nullable=False),
         sa.Column("alone", sa.Boolean(), nullable=False),
         sa.Column("connections", sa.Integer(), nullable=False),
+        sa.Column("delay", sa.Double(), nullable=False),
         sa.Column("concurrency", sa.Integer(), nullable=False),
         sa.Column("window_end", sa.Double(), nullable=False),
         sa.Column("expires_at", sa.Double(), nullable=False),
@@ -28,6 +29,14 @@ def upgrade() -> None:
     op.create_index(op.f("ix_batches_host"), "batches", ["host"], unique=False)
     op.create_index(op.f("ix_batches_site_id"), "batches", ["site_id"], unique=False)
     op.create_table(
+        "calendars",
+        sa.Column("site_id", sa.Integer(), nullable=False),
+        sa.Column("template", sa.String(), nullable=False),
+        sa.Column("shapes", sa.JSON(), nullable=False),
+        sa.Column("barren", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("site_id", "template"),
+    )
+    op.create_table(
         "crawls",
         sa.Column("id", sa.String(), nullable=False),
         sa.Column("state", sa.String(), nullable=False),
@@ -35,7 +44,7 @@ def upgrade() -> None:
         sa.Column("stopped_by", sa.String(), nullable=False),
         sa.Column("seeds", sa.JSON(), nullable=False),
         sa.Column("settings", sa.JSON(), nullable=False),
-        sa.Column("proxies", sa.JSON(), nullable=False),
+        sa.Column("secrets", sa.JSON(), nullable=False),
         sa.Column("token", sa.String(), nullable=False),
         sa.Column("tally", sa.JSON(), nullable=False),
         sa.Column("notes", sa.JSON(), nullable=False),
@@ -64,6 +73,8 @@ def upgrade() -> None:
         "hosts",
         sa.Column("key", sa.String(), nullable=False),
         sa.Column("last_request_at", sa.Double(), nullable=False),
+        sa.Column("strain_delay", sa.Double(), nullable=False),
+        sa.Column("usual_wait", sa.Double(), nullable=False),
         sa.Column("slow_until", sa.Double(), nullable=False),
         sa.Column("fenced_until", sa.Double(), nullable=False),
         sa.Column("waiting", sa.JSON(), nullable=False),
@@ -72,12 +83,17 @@ def upgrade() -> None:
     op.create_table(
         "pages",
         sa.Column("url_id", BIG_ID, autoincrement=False, nullable=False),
+        sa.Column("crawl_id", sa.String(), nullable=False),
         sa.Column("segment", sa.String(), nullable=False),
         sa.Column("segment_offset", sa.BigInteger(), nullable=False),
         sa.Column("segment_length", sa.Integer(), nullable=False),
         sa.Column("etag", sa.String(), nullable=True),
         sa.Column("last_modified", sa.String(), nullable=True),
         sa.Column("hash", sa.String(), nullable=True),
+        sa.Column("canonical", sa.String(), nullable=True),
+        sa.Column("is_alias", sa.Boolean(), nullable=False),
+        sa.Column("noindex", sa.Boolean(), nullable=False),
+        sa.Column("nofollow", sa.Boolean(), nullable=False),
         sa.Column("title", sa.String(), nullable=True),
         sa.Column("language", sa.String(), nullable=True),
         sa.Column("published", sa.String(), nullable=True),
@@ -85,6 +101,7 @@ def upgrade() -> None:
         sa.Column("text", sa.String(), nullable=True),
         sa.PrimaryKeyConstraint("url_id"),
     )
+    op.create_index("pages_by_hash", "pages", ["crawl_id", "hash", "is_alias", "url_id"], unique=False)
     op.create_table(
         "queue",
         sa.Column("site_id", sa.Integer(), nullable=False),
@@ -98,8 +115,17 @@ def upgrade() -> None:
         sa.Column("site_id", sa.Integer(), nullable=False),
         sa.Column("origin", sa.String(), nullable=False),
         sa.Column("text", sa.String(), nullable=False),
+        sa.Column("delay", sa.Double(), nullable=False),
         sa.Column("fetched_at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("site_id", "origin"),
+    )
+    op.create_table(
+        "seed_hosts",
+        sa.Column("crawl_id", sa.String(), nullable=False),
+        sa.Column("host", sa.String(), nullable=False),
+        sa.Column("origins", sa.JSON(), nullable=False),
+        sa.Column("is_public", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("crawl_id", "host"),
     )
     op.create_table(
         "sites",
@@ -115,6 +141,7 @@ def upgrade() -> None:
         sa.Column("epoch", sa.String(), nullable=False),
         sa.Column("sequence", sa.Integer(), nullable=False),
         sa.Column("reply", sa.JSON(), nullable=False),
+        sa.Column("cookies", sa.JSON(), nullable=False),
         sa.Column("batch_size", sa.Integer(), nullable=False),
         sa.Column("crawl_delay", sa.Double(), nullable=False),
         sa.Column("has_new_settings", sa.Boolean(), nullable=False),
@@ -141,6 +168,7 @@ def upgrade() -> None:
         sa.Column("cause", sa.String(), nullable=False),
         sa.Column("reason", sa.String(), nullable=False),
         sa.Column("rule", sa.String(), nullable=False),
+        sa.Column("barrier", sa.String(), nullable=False),
         sa.Column("outside", sa.String(), nullable=True),
         sa.Column("is_seed", sa.Boolean(), nullable=False),
         sa.Column("depth", sa.Integer(), nullable=False),

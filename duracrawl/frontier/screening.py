@@ -1,0 +1,73 @@
+"""What a page itself says about its links: `nofollow`, and the traps that only show beside the page they are on."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from sqlmodel import select
+
+from duracrawl.content.jobs import ParsedPage
+from duracrawl.frontier.ledger import Ledger
+from duracrawl.states import Cause
+from duracrawl.store.tables import Calendar, Page, Url
+from duracrawl.web import traps
+from duracrawl.web.scope import site_key
+
+_REPEATS_ON_A_DUPLICATE = 3
+_REPEATS_ANYWHERE = 5
+# Pages of one calendar in a row that say nothing new. A year of empty days does not end it, unless it is far off.
+_BARREN_PAGES = 400
+_BARREN_PAGES_FAR_OFF = 30
+_SHAPES_KEPT = 128  # Enough for every month's name with every weekday's.
+
+
+class Link(NamedTuple):
+    url: str
+    barrier: str = Cause.NONE  # Why this link is not to be followed. Another link to the same URL may be.
+
+
+def screen(ledger: Ledger, finder: Url, links: Iterable[str], *, nofollow: bool = False) -> Iterator[Link]:
+    guards_off = ledger.settings.no_guard
+    is_dated = "calendars" not in guards_off and traps.calendar_template(finder.url) is not None
+    for link in links:
+        if nofollow and not ledger.settings.ignore_robots:
+            yield Link(link, Cause.NOFOLLOW)
+            continue
+        clean, noise = traps.without_noise(link, guards_off)
+        if noise and ledger.site_named(site_key(link, ledger.settings.scope)):
+            yield Link(link, noise)
+            link = clean
+        if "growing" not in guards_off and _is_growing(ledger, finder, link):
+            yield Link(link, Cause.GROWING)
+        elif is_dated and _is_in_a_barren_calendar(ledger, finder, link):
+            yield Link(link, Cause.CALENDAR)
+        else:
+            yield Link(link)
+
+
+def watch_calendar(ledger: Ledger, row: Url, page: ParsedPage) -> None:
+    """Count how many pages of a calendar in a row differ from earlier ones in nothing but their dates."""
+    template = traps.calendar_template(row.url) if page.calendar_shape else None
+    if not (template and page.calendar_shape) or template not in map(traps.calendar_template, page.links):
+        return
+    calendar = ledger.session.get(Calendar, (row.site_id, template)) or Calendar(site_id=row.site_id, template=template)
+    if page.calendar_shape in calendar.shapes:
+        calendar.barren += 1
+    else:
+        calendar.barren, calendar.shapes = 0, [page.calendar_shape, *calendar.shapes][:_SHAPES_KEPT]
+    ledger.session.add(calendar)
+
+
+def _is_growing(ledger: Ledger, finder: Url, link: str) -> bool:
+    repeats = traps.repetitions(link)
+    if repeats < _REPEATS_ON_A_DUPLICATE or repeats <= traps.repetitions(finder.url):
+        return False
+    own_hash = select(Page.hash).where(Page.url_id == finder.id).scalar_subquery()
+    twins = select(Page.url_id).where(Page.crawl_id == finder.crawl_id, Page.hash == own_hash, Page.url_id != finder.id)
+    return repeats >= _REPEATS_ANYWHERE or ledger.session.exec(twins.limit(1)).first() is not None
+
+
+def _is_in_a_barren_calendar(ledger: Ledger, finder: Url, link: str) -> bool:
+    template = traps.calendar_template(link)
+    calendar = ledger.session.get(Calendar, (finder.site_id, template)) if template else None
+    enough = _BARREN_PAGES_FAR_OFF if calendar and traps.is_improbable_date(link) else _BARREN_PAGES
+    return calendar is not None and calendar.barren >= enough

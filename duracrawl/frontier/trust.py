@@ -1,0 +1,70 @@
+"""What the hosts of the user's own seeds are trusted with: the credentials, and being at a private address."""
+
+import dataclasses
+
+from pydantic import TypeAdapter
+
+from duracrawl.frontier.ledger import Ledger
+from duracrawl.store.batch_files import Results
+from duracrawl.store.tables import SeedHost, Site
+from duracrawl.web.cookies import Cookie, jar_domain, merge_cookies
+from duracrawl.web.scope import site_key
+from duracrawl.web.urls import UrlParts, is_ip_address, split
+from duracrawl.web.visitor import Identity, Secrets
+
+_SECRETS = TypeAdapter(Secrets)
+
+
+def trust_seeds(ledger: Ledger, seeds: list[str]) -> None:
+    """For seeds that the user gave, whose sites exist. Never for the target of a redirect."""
+    cookies = _SECRETS.validate_python(ledger.crawl.secrets).cookies
+    for origin in dict.fromkeys(split(seed).origin for seed in seeds):
+        parts, site = split(origin + "/"), ledger.site_named(site_key(origin + "/", ledger.settings.scope))
+        assert site
+        key = {"crawl_id": ledger.crawl.id, "host": parts.bare_host}
+        host = ledger.session.get(SeedHost, key) or SeedHost(crawl_id=ledger.crawl.id, host=parts.bare_host)
+        if origin not in host.origins:
+            host.origins = [*host.origins, origin]
+            ledger.session.add(host)
+            _change_cookies(site, [mine for cookie in cookies for mine in _cookies_for(parts, cookie)])
+
+
+def identity_for(ledger: Ledger, site: Site, url: str) -> Identity:
+    parts, secrets = split(url), _SECRETS.validate_python(ledger.crawl.secrets)
+    host = ledger.session.get(SeedHost, (ledger.crawl.id, parts.bare_host))
+    origins = [origin for origin in host.origins if split(origin + "/").host_key == parts.host_key] if host else []
+    is_own = site_key(url, ledger.settings.scope) == site.key  # A sitemap may be hosted anywhere.
+    cookies = [Cookie(**cookie) for cookie in site.cookies] if is_own else []
+    return Identity(
+        host_key=parts.host_key,
+        secrets=dataclasses.replace(secrets, headers=secrets.headers if origins else {}, cookies=cookies),
+        user_agent=ledger.settings.user_agent,
+        seed_origins=origins,
+        private_host=host.host if host and not host.is_public else None,
+    )
+
+
+def learn_from(ledger: Ledger, site: Site, results: Results) -> None:
+    if not results.urls:
+        return
+    url = results.urls[0].url
+    if site_key(url, ledger.settings.scope) == site.key:
+        _change_cookies(site, results.cookies)
+    if results.seed_is_public and (host := ledger.session.get(SeedHost, (ledger.crawl.id, split(url).bare_host))):
+        host.is_public = True
+
+
+def _change_cookies(site: Site, changes: list[Cookie]) -> None:
+    if changes:
+        site.cookies = [vars(cookie) for cookie in merge_cookies((Cookie(**old) for old in site.cookies), changes)]
+
+
+def _cookies_for(seed: UrlParts, cookie: Cookie) -> list[Cookie]:
+    hosts = [seed.host] if is_ip_address(seed.host) else [seed.bare_host, f"www.{seed.bare_host}"]
+    if not cookie.domain:
+        return [dataclasses.replace(cookie, domain=jar_domain(host), secure=seed.scheme == "https") for host in hosts]
+    name = cookie.domain.lstrip(".")
+    if name in hosts and ("." not in name or is_ip_address(name)):
+        return [dataclasses.replace(cookie, domain=jar_domain(name))]
+    is_for_seed = name in hosts or (cookie.domain.startswith(".") and seed.host.endswith(cookie.domain))
+    return [cookie] if is_for_seed else []

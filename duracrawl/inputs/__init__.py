@@ -1,0 +1,1 @@
+"""The files that users give: seed lists, settings, cookies and certificates."""

@@ -1,0 +1,88 @@
+"""The address guard: a site must not be able to point the crawler at the machine or the network that it runs on."""
+
+import asyncio
+import ipaddress
+import socket
+from collections.abc import Iterable
+
+import httpcore
+
+from duracrawl.states import Cause
+from duracrawl.web.responses import FetchError
+from duracrawl.web.urls import is_ip_address, is_loopback
+
+_CARRIERS_OF_IPV4 = [ipaddress.IPv6Network(prefix) for prefix in ("::ffff:0:0/96", "::/96", "64:ff9b::/96")]
+_GLOBAL_UNICAST = ipaddress.IPv6Network("2000::/3")
+_SECONDS_PER_ADDRESS = 4  # Unless it is the host's last.
+
+
+def is_public(text: str) -> bool:
+    address = ipaddress.ip_address(text.strip("[]").partition("%")[0])
+    if isinstance(address, ipaddress.IPv6Address):
+        if any(address in network for network in _CARRIERS_OF_IPV4):
+            address = ipaddress.IPv4Address(int(address) & 0xFFFFFFFF)
+        elif address.sixtofour:
+            address = address.sixtofour
+        elif address not in _GLOBAL_UNICAST:
+            return False
+    return address.is_global and not address.is_multicast
+
+
+class Network(httpcore.AnyIOBackend):
+    async def resolve(self, host: str, port: int) -> list[str]:
+        answers = await asyncio.get_running_loop().getaddrinfo(host.encode(), port, type=socket.SOCK_STREAM)
+        return list(dict.fromkeys(str(answer[4][0]) for answer in answers))
+
+
+class AddressGuard(httpcore.AsyncNetworkBackend):
+    """Resolves a name once, and connects to an address that it checked, so a second DNS answer cannot change it.
+
+    `private_host` is a seed's host, which the user may have meant as a private one. It stops being that as soon as it
+    shows a public address.
+    """
+
+    def __init__(self, private_host: str | None, network: Network | None = None) -> None:
+        self._private_host, self._network = private_host, network or Network()
+        self.seed_is_public = False
+
+    def check_name(self, host: str) -> None:
+        """All that can be checked when a proxy resolves the name."""
+        if not self._is_seed(host) and (is_loopback(host) or (is_ip_address(host) and not is_public(host))):
+            raise _refusal(f"{host} is a private address")
+
+    async def connect_tcp(
+        self,
+        host: str,
+        port: int,
+        timeout: float | None = None,
+        local_address: str | None = None,
+        socket_options: Iterable[httpcore.SOCKET_OPTION] | None = None,
+    ) -> httpcore.AsyncNetworkStream:
+        found = [host] if ":" in host or is_ip_address(host) else await self._network.resolve(host, port)
+        allowed = [address for address in found if is_public(address)]
+        if self._is_seed(host):
+            self.seed_is_public = self.seed_is_public or bool(allowed)
+            allowed = allowed if self.seed_is_public else found
+        if not allowed:
+            raise _refusal(f"{host} {'is a' if host == found[0] else f'resolves to {found[0]}, a'} private address")
+        *others, last = sorted(allowed, key=lambda address: ":" in address)  # Broken IPv6 is the commoner fault.
+        refusal = None
+        for address in others:
+            try:
+                return await self._network.connect_tcp(address, port, _SECONDS_PER_ADDRESS)
+            except (httpcore.ConnectError, httpcore.ConnectTimeout) as error:
+                refusal = refusal or (error if isinstance(error, httpcore.ConnectError) else None)
+        try:
+            return await self._network.connect_tcp(last, port, timeout)
+        except httpcore.ConnectError as error:
+            first_error = refusal or error
+        raise first_error
+
+    def _is_seed(self, host: str) -> bool:
+        return self._private_host is not None and host.strip("[]").removeprefix("www.") == self._private_host.strip(
+            "[]"
+        )
+
+
+def _refusal(fact: str) -> FetchError:
+    return FetchError(Cause.PRIVATE_ADDRESS, f"{fact}, and only a seed may be one", transient=False)

@@ -1,0 +1,43 @@
+"""A fake resolver and transport. Whatever address is asked for, the only real connections go to our own servers."""
+
+import socket
+import ssl
+
+import httpcore
+import trustme
+
+from duracrawl.web.addresses import Network
+from tests.support.site import Site
+
+
+class FakeInternet(Network):
+    def __init__(self, folder):
+        self.names, self.attempts, self._sites = {}, [], {}
+        self._authority, self.ca_bundle = trustme.CA(), folder / "ca.pem"
+        self._authority.cert_pem.write_to_path(self.ca_bundle)
+
+    def site(self, name, routes, *, port=80, address=None):
+        address = address or self.names.get(name, [f"8.0.0.{len(self._sites) + 1}"])[0]
+        self.names.setdefault(name, [address])
+        tls = None
+        if port == 443:
+            tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+            self._authority.issue_cert(name).configure_cert(tls)
+        served = self._sites[address, port] = Site(tls)
+        served.serve(routes)
+        return served
+
+    async def resolve(self, host, port):
+        if host not in self.names:
+            raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+        return self.names[host]
+
+    async def connect_tcp(self, host, port, timeout=None):
+        self.attempts.append(host)
+        if (host, port) not in self._sites:
+            raise httpcore.ConnectError from ConnectionRefusedError()
+        return await super().connect_tcp("127.0.0.1", self._sites[host, port].port, timeout)
+
+    def close(self):
+        for served in self._sites.values():
+            served.close()

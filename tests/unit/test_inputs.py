@@ -1,0 +1,87 @@
+import pytest
+
+from duracrawl import InvalidInput, read_seeds
+from duracrawl.inputs.config_files import read_config
+
+A, B = "https://a.test/", "https://b.test/x?ids=1,2"
+NAMES = {"seeds", "seeds_file", "max_pages", "exclude", "header", "auth", "insecure", "retry_delays"}
+
+
+def saved(tmp_path, content):
+    (tmp_path / "file").write_bytes(content.encode() if isinstance(content, str) else content)
+    return tmp_path / "file"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"{A}\n{B}",
+        f"\ufeff{A}\r\n\r\n# shops\r\n  {B} \r\n{A}",
+        f"{A}\r\n{B}\r\n".encode("utf-16"),
+        f"{A}\n{B}\n".encode("utf-16-le"),
+        "A.TEST\rHTTPS://B.test/x?ids=1,2  # the second\r",
+        f'URL\n"{A}"\n"{B}"\n',
+        f'name,url,mail\nShop A,{A},info@a.test\n"B, Inc.","{B}",x@b.test\n,,\n',
+        f"Kunden März 2026;;\n;;\nNr;Website;Umsatz\n1;a.test;1.234,50\n2;{B};7.5\n".encode("cp1252"),
+        f"sep=;\n1.5;{A}\n2.5;{B}\n",
+        f"{A}\tfirst\n{B}\tsecond\n",
+        f'{A},"two\nlines"\n"{B}",second\n',
+        f'referrer,url\nhttps://c.test/,{A}\nhttps://d.test/,"{B}"\n',
+        f"My sites\n\n<{A}>\n\u200b{B}\xa0\n",
+    ],
+)
+def test_a_seed_list_as_people_save_it_gives_what_a_clean_one_does(tmp_path, content):
+    listed = read_seeds(saved(tmp_path, content))
+    assert (listed.seeds, listed.problems) == ([A, B], [])
+
+
+def test_commas_and_semicolons_inside_the_urls_of_a_plain_list_are_kept(tmp_path):
+    urls = ["https://a.test/map/1,2", "https://a.test/p;v=1?q=a,b", "https://a.test/Washington,_D.C."]
+    assert read_seeds(saved(tmp_path, "\n".join(urls))).seeds == urls
+
+
+def test_a_bad_line_is_reported_by_number_and_the_others_are_used(tmp_path):
+    listed = read_seeds(saved(tmp_path, f"{A}\nsite.test/b\nhttps://site.test10.1234/x\n{B}\n{A} {B}\n"))
+    assert listed.seeds == [A, "https://site.test/b", B]
+    assert [problem.split(": ")[0][-6:] for problem in listed.problems] == ["line 3", "line 5"]
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("", "has no seeds"),
+        ("# only this\nurl\n", "has no seeds"),
+        ("\nnot a url\n", "line 2: 'not a url' is not a URL"),
+        (b"PK\x03\x04...", "save it as plain text or CSV"),
+        (f'url,note\n{A},"open\n{A}x,b\n{A}y,c\n', "line 2: a quote is never closed"),
+    ],
+)
+def test_a_list_that_cannot_be_used_is_refused_with_the_cause(tmp_path, content, words):
+    with pytest.raises(InvalidInput, match=words):
+        read_seeds(saved(tmp_path, content))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_config_file_has_the_names_of_the_flags(tmp_path, encoding):
+    text = "seeds = 'a.test'\r\nmax-pages = 5\r\nretry_delays = ['1s', 60]\r\n"
+    text += "seeds-file = 'more.txt'\r\n[header]\r\nX-Key = 'k'"
+    assert read_config(saved(tmp_path, text.encode(encoding)), NAMES) == {
+        **{"seeds": ["a.test"], "max_pages": 5, "retry_delays": (1, 60)},
+        **{"seeds_file": tmp_path / "more.txt", "header": ["X-Key: k"]},
+    }
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("max-page = 5", "line 2: max-page is not a setting; did you mean max-pages"),
+        ("max-pages = 'many'", "line 2: --max-pages takes a whole number"),
+        ("insecure = 'no'", "line 2: insecure is true or false"),
+        ("auth = 12345", "line 2: auth takes text"),
+        ("[crawl]\nmax-pages = 1", r"line 2: crawl is not a setting; use no \[sections\]"),
+        ('exclude = "\\.zip"', r"line 2.*single quotes"),
+    ],
+)
+def test_a_bad_config_file_is_refused_with_its_line(tmp_path, line, words):
+    with pytest.raises(InvalidInput, match=words):
+        read_config(saved(tmp_path, f"# Ours\n{line}\n"), NAMES)

@@ -1,0 +1,81 @@
+import csv
+import io
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from duracrawl import CrawlSettings, InvalidInput
+from duracrawl.inputs.seed_lists import parse_seed_list
+from duracrawl.web.scope import UrlRules, seed_folder, site_key
+from duracrawl.web.traps import without_noise
+from duracrawl.web.urls import parse_seed, resolve, split
+
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=300)
+
+PIECES = [*"/\\?#@:.%&=;[] \t'\"", "..", "%2e", "%2F", "//", "http://", "HTTPS:", "www.", "a.test", "Ü", ":80", "0x7f"]
+PIECES += ["utm_source=x", ";jsessionid=1", "PHPSESSID=2"]
+references = st.lists(st.sampled_from(PIECES) | st.text(max_size=2), max_size=10).map("".join)
+words = st.text("abcxyz", min_size=1, max_size=6)
+paths = st.lists(words, max_size=4).map(lambda segments: "/" + "/".join(segments))
+urls = st.builds("https://{}.test{}{}".format, words, paths, st.sampled_from(["", "?q=1", "?ids=1,2", "?a=1;b=2"]))
+
+
+@seeded
+@given(references)
+def test_normalising_twice_changes_nothing(reference):
+    if url := resolve(reference, "http://site.test/a/b?c"):
+        assert resolve(url) == parse_seed(url) == url
+        assert url.isascii() and "#" not in url and split(url).origin + split(url).target == url
+        clean, _ = without_noise(url, ())
+        assert resolve(clean) == without_noise(clean, ())[0] == clean
+        assert split(clean).origin == split(url).origin
+
+
+@seeded
+@given(urls, urls | references)
+def test_each_scope_holds_its_seed_and_lies_within_the_next_wider_one(seed, reference):
+    def admits(scope, url):
+        folders = {seed_folder(seed, scope)} if site_key(url, scope) == site_key(seed, scope) else set()
+        return UrlRules(CrawlSettings(scope=scope)).judge(url, folders).refusal is None
+
+    scopes = ("prefix", "host", "domain")
+    assert all(admits(scope, seed.replace("https://", "http://www.")) for scope in scopes)
+    if url := resolve(reference, seed):
+        verdicts = [admits(scope, url) for scope in scopes]
+        assert verdicts == sorted(verdicts)
+        assert verdicts[1] == (split(url).host_key == split(seed).host_key)
+
+
+@seeded
+@given(
+    st.lists(urls, min_size=1, max_size=6, unique=True),
+    st.sampled_from(",;\t"),
+    st.integers(0, 2),
+    st.booleans(),
+    st.data(),
+)
+def test_any_table_with_a_url_column_gives_that_column(seeds, delimiter, column, quote_all, data):
+    rows = [["Name", "Note"], *([data.draw(st.text('ab ,;"é1', max_size=8)) for _ in range(2)] for _ in seeds)]
+    for row, cell in zip(rows, ["URL", *seeds], strict=True):
+        row.insert(column, cell)
+    quoting = csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL
+    csv.writer(text := io.StringIO(), delimiter=delimiter, quoting=quoting, lineterminator="\n").writerows(rows)
+    listed = parse_seed_list(text.getvalue(), "list")
+    assert (listed.seeds, listed.problems) == (seeds, [])
+
+
+@seeded
+@given(st.lists(urls, min_size=1, max_size=6, unique=True))
+def test_a_plain_list_gives_its_lines(seeds):
+    assert parse_seed_list("\n".join(seeds), "list").seeds == seeds
+
+
+@seeded
+@given(st.lists(references, max_size=5).map("\n".join))
+def test_any_text_gives_valid_seeds_or_a_clear_error(text):
+    try:
+        seeds = parse_seed_list(text, "list").seeds
+    except InvalidInput as error:
+        assert "list" in str(error)
+    else:
+        assert seeds and all(resolve(seed) == seed for seed in seeds)
