@@ -95,10 +95,12 @@ def _netscape_cookies(text: str, path: object) -> Iterator[Cookie]:
         line = line.strip().removeprefix("#HttpOnly_")
         if line and not line.startswith("#"):
             try:
-                # Editors turn the tabs into spaces.
-                domain, is_wide, cookie_path, secure, expires, name, *value = line.split(None, 6)
+                fields = line.split("\t" if "\t" in line else None, 6)  # Editors turn the tabs into spaces.
+                domain, is_wide, cookie_path, secure, expires, name, *value = fields
+                if not {is_wide.upper(), secure.upper()} <= {"TRUE", "FALSE"}:
+                    raise ValueError
                 domain = ("." if is_wide.upper() == "TRUE" else "") + domain.lstrip(".")
-                attributes = {"secure": secure.upper() == "TRUE", "expires": _expiry(expires)}
+                attributes = {"secure": secure.upper() == "TRUE", "expires": _expiry(expires or 0)}
                 yield _cookie(name, "".join(value), domain, cookie_path, **attributes)
             except (ValueError, OverflowError):
                 raise InvalidInput(
