@@ -35,6 +35,6 @@ class StartRequest:
         if "seeds_file" in values:
             listed = read_seeds(values["seeds_file"])
             self.seeds += listed.seeds
-            say(*(f"Left out {problem}" for problem in listed.problems[:_PROBLEMS_SHOWN]))
+            say(*(f"In {problem}" for problem in listed.problems[:_PROBLEMS_SHOWN]))
             if more := listed.problems[_PROBLEMS_SHOWN:]:
-                say(f"Left out {len(more):,} more lines.")
+                say(f"And {len(more):,} more lines have problems.")

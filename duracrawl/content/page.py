@@ -16,7 +16,7 @@ from duracrawl.content.main_text import extract_main_text
 from duracrawl.content.nesting import MAX_NESTING, is_nested_too_deep
 from duracrawl.content.sitemaps import read_sitemap
 from duracrawl.web.robots import page_directives
-from duracrawl.web.traps import calendar_template
+from duracrawl.web.traps import calendar_template, undated_words
 from duracrawl.wording import printable
 
 # lxml refuses these, and none of them is text.
@@ -51,7 +51,7 @@ def parse_page(job: ParseJob) -> ParsedPage | PastLimit:
     if job.text_format != "none":
         page = _with_text(page, document, job)
     if calendar_template(job.url):
-        page = replace(page, calendar_shape=_calendar_shape(_all_text(document)))
+        page = replace(page, calendar_shape=_calendar_shape(document, job.url))
     return page
 
 
@@ -73,12 +73,10 @@ def _all_text(document: LexborHTMLParser) -> str:
     return " ".join(_NOT_TEXT.sub(" ", document.body.text(separator=" ")).split()) if document.body else ""
 
 
-def _calendar_shape(text: str) -> str:
-    words = set(re.findall(r"[^\W\d]+|\d+", text))
-    undated = sorted(
-        word for word in words if not re.fullmatch(r"[0-5]?\d|[12]\d{3}(?:[01]\d(?:[0-3]\d)?)?|\d{10}", word)
-    )
-    return hashlib.blake2b(" ".join(undated).encode(), digest_size=5).hexdigest()
+def _calendar_shape(document: LexborHTMLParser, url: str) -> str:
+    pictures = {picture.attributes.get("src") or "" for picture in document.css("img")}
+    content = sorted(undated_words(_all_text(document), url) | pictures)
+    return hashlib.blake2b(" ".join(content).encode(), digest_size=5).hexdigest()
 
 
 def _directives(document: LexborHTMLParser, token: str) -> list[str]:

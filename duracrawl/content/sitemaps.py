@@ -88,9 +88,10 @@ def _text_entries(chunks: Iterator[bytes]) -> Iterator[tuple[str, str]]:
 
 def _xml_entries(chunks: Iterator[bytes]) -> Iterator[tuple[str, str]]:
     parser = etree.XMLPullParser(
-        ("start", "end"), encoding="utf-8", recover=True, resolve_entities=False, no_network=True
+        ("start", "end"), encoding="utf-8", recover=True, remove_comments=True, resolve_entities=False, no_network=True
     )
     path: list[str] = []
+    has_root = False
     for chunk in chunks:
         # The parser never sees an entity: none can be expanded into a bomb, and a bad one cannot shorten a URL.
         parser.feed(chunk.replace(b"&", b"&amp;"))
@@ -101,6 +102,7 @@ def _xml_entries(chunks: Iterator[bytes]) -> Iterator[tuple[str, str]]:
                 if len(path) == 1:
                     if path[0] not in _ROOTS:
                         return
+                    has_root = True
                     yield "root", ""
                 continue
             if text := _address_in(element, path).strip():
@@ -109,13 +111,15 @@ def _xml_entries(chunks: Iterator[bytes]) -> Iterator[tuple[str, str]]:
             element.clear()
             while (parent := element.getparent()) is not None and element.getprevious() is not None:
                 del parent[0]
-    if path:
+    if has_root and (path or parser.feed_error_log.filter_from_fatals()):
         raise _Problem("it ends early or is not well-formed")
 
 
 def _address_in(element: etree._Element, path: list[str]) -> str:
     match path[-2:]:
         case ["url" | "sitemap", "loc"] | ["sitemapindex", "sitemap"] | ["item", "link"]:
+            return element.text or ""
+        case ["item", "guid"] if element.get("isPermaLink") == "true":
             return element.text or ""
         case ["entry", "link"] if element.get("rel", "alternate") == "alternate":
             return element.get("href", "")

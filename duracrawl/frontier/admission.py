@@ -8,7 +8,7 @@ from sqlmodel import col, select
 
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.screening import screen
-from duracrawl.frontier.trust import trust_seeds
+from duracrawl.frontier.trust import pass_on_trust, trust_seeds
 from duracrawl.states import GUARD_OF_CAUSE, Cause, UrlKind, UrlState
 from duracrawl.store.rows import find_url, fingerprint, in_chunks, load_urls, urls_where
 from duracrawl.store.tables import Page, Site, Url
@@ -77,6 +77,7 @@ def redirect_offer(ledger: Ledger, row: Url) -> Offer:
     if row.is_seed:
         site = ledger.site_named(site_key(target, scope))
         if not is_under(split(target).path, ledger.folders(site)) and (site := widen_scope(ledger, target)):
+            pass_on_trust(ledger.site(row.site_id), site, target)
             now_covered = describe_scope(site.key, sorted(ledger.folders(site)), scope)
             ledger.note(f"{row.url} redirects to {target}, so the scope is now {now_covered}.")
     return Offer(target, row.depth, row, row.hops + 1, row.is_seed)
@@ -86,7 +87,8 @@ def link_offers(
     ledger: Ledger, finder: Url, links: Iterable[str], *, depth: int, nofollow: bool = False
 ) -> list[Offer]:
     return [
-        Offer(url, depth, finder, barrier=barrier) for url, barrier in screen(ledger, finder, links, nofollow=nofollow)
+        Offer(url, depth, finder, barrier=barrier)
+        for url, barrier in screen(ledger, finder, list(links), nofollow=nofollow)
     ]
 
 

@@ -15,9 +15,9 @@ from duracrawl.frontier.screening import watch_calendar
 from duracrawl.frontier.trust import learn_from
 from duracrawl.states import Cause, UrlKind, UrlState
 from duracrawl.store.batch_files import Failure, Results, UrlResult
-from duracrawl.store.rows import find_url, load_urls
+from duracrawl.store.rows import find_url, load_urls, urls_where
 from duracrawl.store.tables import Batch, FailedAttempt, Page, Site, Url
-from duracrawl.web.urls import MAX_URL_LENGTH, resolve
+from duracrawl.web.urls import MAX_URL_LENGTH, resolve, split
 from duracrawl.wording import printable
 
 MAX_REDIRECTS = 20  # As in the Fetch Standard.
@@ -86,7 +86,7 @@ def _page_values(row: Url, result: UrlResult, results: Results) -> dict[str, Any
         "crawl_id": row.crawl_id,
         "hash": hashlib.sha256(page.text.encode()).hexdigest() if page.text else stored.body_hash,
         "canonical": canonical,
-        "is_alias": canonical not in (None, row.url),
+        "is_alias": _is_alias(row.url, canonical),
         "noindex": "noindex" in directives,
         "nofollow": "nofollow" in directives,
         "segment": results.warc,
@@ -95,6 +95,11 @@ def _page_values(row: Url, result: UrlResult, results: Results) -> dict[str, Any
         "etag": stored.etag,
         "last_modified": stored.last_modified,
     }
+
+
+def _is_alias(url: str, canonical: str | None) -> bool:
+    # A common mistake in templates makes every page name the home page.
+    return canonical is not None and canonical != url and (split(canonical).target != "/" or split(url).target == "/")
 
 
 def _commit_failure(ledger: Ledger, site: Site, row: Url, result: UrlResult, failure: Failure) -> None:
@@ -106,6 +111,8 @@ def _commit_failure(ledger: Ledger, site: Site, row: Url, result: UrlResult, fai
     is_a_guess = row.rule == sitemaps.GUESSED
     if is_a_guess and (delay is None or row.attempts > 1):  # Most sites have none, and some say so with a 500.
         ledger.move(row, UrlState.SKIPPED, failure.cause, failure.reason)
+        if result.status in (429, 503):
+            sitemaps.note_unread(ledger, row, failure.reason)
     elif delay is None:
         ledger.move(row, UrlState.FAILED, failure.cause, failure.reason)
         if row.kind == UrlKind.SITEMAP:
@@ -130,15 +137,21 @@ def _commit_redirect(ledger: Ledger, site: Site, row: Url, result: UrlResult) ->
         problem = f"redirects to {printable(result.location or '', 200)}, which cannot be fetched"
     elif row.hops >= MAX_REDIRECTS:
         problem = f"more than {MAX_REDIRECTS} redirects in a row"
-    elif (start := _start_of_loop(ledger, target, row)) and not (site.cookies and start.attempts < 2):
+    elif (start := _start_of_loop(ledger, target, row)) and (start.was_looped or not site.cookies):
         problem = f"redirects in a loop, back to {printable(target, 200)}"
     else:
         row.redirects_to = target
         ledger.move(row, UrlState.SKIPPED, Cause.REDIRECT, f"redirects to {target}")
         if start is None:
             return [redirect_offer(ledger, row)]
-        start.redirects_to = None  # The way round may have set the cookie that it asks for.
-        settle(ledger, start)
+        # The way round may have set a cookie that it asks for, as may every other URL that was sent the same way.
+        redirects = (Url.site_id == site.id, Url.state == UrlState.SKIPPED, Url.cause == Cause.REDIRECT)
+        for again in {
+            start.id: start,
+            **{r.id: r for r in urls_where(ledger.session, *redirects, Url.redirects_to == row.url)},
+        }.values():
+            again.redirects_to, again.was_looped = None, True
+            settle(ledger, again)
         return []
     _commit_failure(ledger, site, row, result, Failure(cause=Cause.BAD_REDIRECT, reason=problem, transient=False))
     return []

@@ -1,6 +1,7 @@
 """What a page itself says about its links: `nofollow`, and the traps that only show beside the page they are on."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sqlmodel import select
@@ -11,6 +12,7 @@ from duracrawl.states import Cause
 from duracrawl.store.tables import Calendar, Page, Url
 from duracrawl.web import traps
 from duracrawl.web.scope import site_key
+from duracrawl.web.urls import MAX_URL_LENGTH
 
 _REPEATS_ON_A_DUPLICATE = 3
 _REPEATS_ANYWHERE = 5
@@ -25,15 +27,22 @@ class Link(NamedTuple):
     barrier: str = Cause.NONE  # Why this link is not to be followed. Another link to the same URL may be.
 
 
-def screen(ledger: Ledger, finder: Url, links: Iterable[str], *, nofollow: bool = False) -> Iterator[Link]:
+def screen(ledger: Ledger, finder: Url, links: Sequence[str], *, nofollow: bool = False) -> Iterator[Link]:
     guards_off = ledger.settings.no_guard
     is_dated = "calendars" not in guards_off and traps.calendar_template(finder.url) is not None
+    cleaned = {link: traps.without_noise(link, guards_off) for link in links if len(link) <= MAX_URL_LENGTH}
+    # One visitor has one session, so links that differ in nothing but such an id are different pages.
+    sessions = Counter(clean for clean, noise in cleaned.values() if noise == Cause.SESSION_ID)
     for link in links:
+        if link not in cleaned:
+            yield Link(link)
+            continue
         if nofollow and not ledger.settings.ignore_robots:
             yield Link(link, Cause.NOFOLLOW)
             continue
-        clean, noise = traps.without_noise(link, guards_off)
-        if noise and ledger.site_named(site_key(link, ledger.settings.scope)):
+        clean, noise = cleaned[link]
+        is_an_id = noise == Cause.SESSION_ID and sessions[clean] > 1 and traps.has_ambiguous_session(link)
+        if noise and not is_an_id and ledger.site_named(site_key(link, ledger.settings.scope)):
             yield Link(link, noise)
             link = clean
         if "growing" not in guards_off and _is_growing(ledger, finder, link):
@@ -47,7 +56,9 @@ def screen(ledger: Ledger, finder: Url, links: Iterable[str], *, nofollow: bool 
 def watch_calendar(ledger: Ledger, row: Url, page: ParsedPage) -> None:
     """Count how many pages of a calendar in a row differ from earlier ones in nothing but their dates."""
     template = traps.calendar_template(row.url) if page.calendar_shape else None
-    if not (template and page.calendar_shape) or template not in map(traps.calendar_template, page.links):
+    if not (template and page.calendar_shape) or template not in (
+        traps.calendar_template(link[:MAX_URL_LENGTH]) for link in page.links
+    ):
         return
     calendar = ledger.session.get(Calendar, (row.site_id, template)) or Calendar(site_id=row.site_id, template=template)
     if page.calendar_shape in calendar.shapes:

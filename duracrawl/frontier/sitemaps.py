@@ -1,8 +1,9 @@
 """Sitemaps in the frontier. Each is a row like a page's, but is neither counted nor exported."""
 
 from duracrawl.content.jobs import Sitemap
-from duracrawl.frontier.admission import Offer, errand, link_offers, widen_scope
+from duracrawl.frontier.admission import Offer, errand, link_offers, settle, widen_scope
 from duracrawl.frontier.ledger import Ledger
+from duracrawl.frontier.trust import pass_on_trust
 from duracrawl.states import Cause, UrlKind, UrlState
 from duracrawl.store.rows import find_url
 from duracrawl.store.tables import Site, Url
@@ -12,7 +13,7 @@ from duracrawl.web.urls import MAX_URL_LENGTH, resolve, split
 
 GUESSED = "the usual place of a sitemap"
 _MOST_HOPS = 10  # Through indexes and redirects.
-_MOST_IN_ROBOTS = 5000
+_MOST_SITEMAPS = 50_000  # For one site. As many as one index may list.
 
 
 def add_sitemaps_of_origin(ledger: Ledger, site: Site, robots: Url, rules: RobotsRules) -> None:
@@ -20,7 +21,7 @@ def add_sitemaps_of_origin(ledger: Ledger, site: Site, robots: Url, rules: Robot
     # With --max-depth, they would put every page of the site at depth 1.
     if not settings.sitemaps or settings.max_depth is not None or settings.scope == "page":
         return
-    for url in filter(None, (resolve(line, robots.url) for line in rules.sitemaps[:_MOST_IN_ROBOTS])):
+    for url in filter(None, (resolve(line, robots.url) for line in rules.sitemaps)):
         _add(ledger, site, url, robots, "listed in robots.txt", depth=1)
     usual = f"{split(robots.url).origin}/sitemap.xml"
     if settings.ignore_robots or rules.allows(usual):
@@ -30,8 +31,15 @@ def add_sitemaps_of_origin(ledger: Ledger, site: Site, robots: Url, rules: Robot
 def follow_redirect(ledger: Ledger, site: Site, row: Url, location: str) -> None:
     ledger.move(row, UrlState.SKIPPED, Cause.REDIRECT, "it redirects")
     target = resolve(location, row.url)
+    known = find_url(ledger.session, ledger.crawl.id, target, UrlKind.SITEMAP) if target else None
+    if known is row and site.cookies and not row.was_looped:
+        row.was_looped = True
+        settle(ledger, row)
+    elif target is None or (known and known.cause == Cause.REDIRECT and known.hops <= row.hops):
+        if row.rule != GUESSED:
+            note_unread(ledger, row, "it redirects in a loop or to nowhere")
     # Many sites answer any unknown path with a redirect to some page.
-    if target and (row.rule != GUESSED or "sitemap" in split(target).path.lower()):
+    elif row.rule != GUESSED or "sitemap" in split(target).path.lower():
         _add(ledger, site, target, row, row.rule, depth=row.depth)
 
 
@@ -67,6 +75,8 @@ def _open_scope(ledger: Ledger, row: Url, sitemap: Sitemap, is_seed: bool) -> No
         widen_scope(ledger, split(row.url).origin + "/")
     if sitemap.pages and not any(ledger.site_named(site_key(url, ledger.settings.scope)) for url in sitemap.pages):
         site = widen_scope(ledger, split(sitemap.pages[0]).origin + "/")
+        if site:
+            pass_on_trust(ledger.site(row.site_id), site, sitemap.pages[0])
         ledger.note(f"{row.url} lists the pages of {site.key if site else 'another site'}, so that is now in scope.")
 
 
@@ -79,6 +89,9 @@ def _add(ledger: Ledger, site: Site, url: str, finder: Url | None, rule: str, *,
     seed = find_url(ledger.session, ledger.crawl.id, url)
     if finder and (hops > _MOST_HOPS or len(url) > MAX_URL_LENGTH):
         note_unread(ledger, finder, "it leads to too deep or too long a sitemap URL")
-    elif not (seed and seed.is_seed):
+    elif finder and site.sitemaps >= min(_MOST_SITEMAPS, ledger.settings.max_urls):
+        ledger.note(f"Pages may be missing, because only the first {site.sitemaps:,} sitemaps of {site.key} are read.")
+    elif not (seed and seed.is_seed) and not find_url(ledger.session, ledger.crawl.id, url, UrlKind.SITEMAP):
+        site.sitemaps += 1
         found = {"found_on_id": finder.id, "is_seed": finder.is_seed} if finder else {}
         errand(ledger, site, url, UrlKind.SITEMAP, rule=rule, depth=depth, hops=hops, **found)

@@ -23,10 +23,17 @@ def trust_seeds(ledger: Ledger, seeds: list[str]) -> None:
         assert site
         key = {"crawl_id": ledger.crawl.id, "host": parts.bare_host}
         host = ledger.session.get(SeedHost, key) or SeedHost(crawl_id=ledger.crawl.id, host=parts.bare_host)
+        site.seed_hosts = sorted({*site.seed_hosts, parts.host})
         if origin not in host.origins:
             host.origins = [*host.origins, origin]
             ledger.session.add(host)
             _change_cookies(site, [mine for cookie in cookies for mine in _cookies_for(parts, cookie)])
+
+
+def pass_on_trust(source: Site, target: Site, url: str) -> None:
+    """A seed that leads to another port of its own host is still the host that the user named."""
+    if (host := split(url).host) in source.seed_hosts:
+        target.seed_hosts = sorted({*target.seed_hosts, host})
 
 
 def identity_for(ledger: Ledger, site: Site, url: str) -> Identity:
@@ -40,7 +47,9 @@ def identity_for(ledger: Ledger, site: Site, url: str) -> Identity:
         secrets=dataclasses.replace(secrets, headers=secrets.headers if origins else {}, cookies=cookies),
         user_agent=ledger.settings.user_agent,
         seed_origins=origins,
-        private_host=host.host if host and not host.is_public else None,
+        private_hosts=[]
+        if host is None or host.is_public
+        else [name for name in site.seed_hosts if name.removeprefix("www.") == host.host],
     )
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from duracrawl.errors import InvalidInput
 from duracrawl.inputs.text_files import read_text
 from duracrawl.settings import as_list
-from duracrawl.web.cookies import Cookie
+from duracrawl.web.cookies import Cookie, merge_cookies
 from duracrawl.web.proxies import capture_proxies
 from duracrawl.web.visitor import Secrets
 
@@ -72,7 +72,7 @@ def _cookie(name: str, value: str, domain: str = "", path: str = "/", **attribut
     if not name or re.search(r"[\x00-\x1f\x7f]", name + value + domain + path):
         raise ValueError
     name, value, domain, path = (os.fsencode(text).decode("latin-1") for text in (name, value, domain.lower(), path))
-    return Cookie(name=name, value=value, domain=domain, path=path or "/", **attributes)
+    return Cookie(name=name, value=value, domain=domain, path=path or "/", is_given=True, **attributes)
 
 
 def _cookies_in_line(line: str) -> list[Cookie]:
@@ -87,6 +87,8 @@ def _cookies_in_file(path: str | os.PathLike[str]) -> list[Cookie]:
     cookies = list(_json_cookies(text, path) if text.lstrip().startswith(("[", "{")) else _netscape_cookies(text, path))
     if not cookies:
         raise InvalidInput(f"{path} has no cookies.")
+    if not merge_cookies((), cookies):
+        raise InvalidInput(f"Every cookie in {path} has expired; export them again.")
     return cookies
 
 

@@ -28,7 +28,7 @@ Row = tuple[int, list[str]]
 @dataclass(frozen=True)
 class SeedList:
     seeds: list[str]
-    problems: list[str]  # A sentence for each line that was left out.
+    problems: list[str]  # A sentence for each line that was not used in full.
 
 
 def read_seeds(path: str | os.PathLike[str]) -> SeedList:
@@ -38,10 +38,10 @@ def read_seeds(path: str | os.PathLike[str]) -> SeedList:
 
 def parse_seed_list(text: str, name: str) -> SeedList:
     # Comments are blanked, not removed, so that lines keep their numbers.
-    text = re.sub(r'(?m)^[ \t]*(?:"?#(?![,;\t|"])|sep=.$).*$', "", text)
+    text = re.sub(r'(?m)^[ \t]*(?:"?#(?![,;\t|"\d])|sep=.$).*$', "", text)
     delimiter = _delimiter(text)
     rows = [(number, cells) for number, cells in _rows(text, delimiter, name) if any(cells)]
-    column, first = _find_column(rows)
+    column, first, is_named = _find_column(rows)
     seeds: dict[str, None] = {}
     problems = []
     for number, cells in rows[first:]:
@@ -49,8 +49,10 @@ def parse_seed_list(text: str, name: str) -> SeedList:
         try:
             if not cell:
                 raise InvalidInput("it has no URL.")
-            if re.search(r"\s(?:https?://|www\.)", cell):
-                raise InvalidInput("it has more than one URL; give each a line of its own.")
+            if _LOOKS_LIKE_URL.match(cell.split()[0]) and " " in cell:
+                raise InvalidInput("it has more than a URL; give each a line of its own, with any space in it as %20.")
+            if not is_named and sum(bool(_LOOKS_LIKE_URL.match(other)) for other in cells) > 1:
+                problems.append(f"{name}, line {number}: only its first URL is used; give each a line of its own.")
             if " " in cell or not _HEADING.fullmatch(cell):  # A header again, as when two lists were joined.
                 seeds[parse_seed(cell)] = None
         except InvalidInput as error:
@@ -75,7 +77,9 @@ def _delimiter(text: str) -> str | None:
             continue
         with_url = [row for row in rows if any(map(_LOOKS_LIKE_URL.match, row))]
         split_rows = [row for row in with_url if len(row) > 1]
-        has_header = any(len(row) > 1 and any(map(_HEADING.fullmatch, row)) for row in rows[:10])
+        has_header = any(
+            len(row) > 1 and any(map(_HEADING.fullmatch, row)) and row not in with_url for row in rows[:10]
+        )
         if has_header or (3 * len(split_rows) > 2 * len(with_url) and any(map(_cannot_be_one_url, split_rows))):
             score = len(split_rows) + has_header * _SAMPLE_LINES + (delimiter == "\t")
             best, best_score = (delimiter, score) if score > best_score else (best, best_score)
@@ -91,7 +95,7 @@ def _cannot_be_one_url(row: list[str]) -> bool:
 def _rows(text: str, delimiter: str | None, name: str) -> Iterator[Row]:
     if delimiter is None:
         for number, line in enumerate(text.split("\n"), 1):
-            yield number, [_tidy(re.sub(r"\s#.*|\t.*", "", line.strip()))]
+            yield number, list(map(_tidy, re.sub(r"\s#.*|^[-*•] +", "", line.strip()).split("\t")))
         return
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=False)
     number = 1
@@ -107,12 +111,12 @@ def _rows(text: str, delimiter: str | None, name: str) -> Iterator[Row]:
 
 def _tidy(cell: str) -> str:
     cell = cell.strip(_PADDING)
-    wrapped = re.fullmatch(r"""=?"(.*)"|'(.*)'|<(.*)>|“(.*)”|'(.*)""", cell)
+    wrapped = re.fullmatch(r"""=?"(.*)",?|'(.*)',?|<(.*)>|“(.*)”|'(.*)""", cell)
     return (next(group for group in wrapped.groups() if group is not None) if wrapped else cell).strip(_PADDING)
 
 
-def _find_column(rows: list[Row]) -> tuple[int, int]:
-    """The column of the URLs, and the first row after the header and any title above it."""
+def _find_column(rows: list[Row]) -> tuple[int, int, bool]:
+    """The column of the URLs, the first row after the header and any title above it, and whether a header names it."""
     scores: Counter[int] = Counter()
     first_url = None
     for index, (_, cells) in enumerate(rows[:_SAMPLE_LINES]):
@@ -124,8 +128,18 @@ def _find_column(rows: list[Row]) -> tuple[int, int]:
         cells = rows[index][1]
         named = [column for column, cell in enumerate(cells) if scores[column] and _HEADING.fullmatch(cell)]
         if named:
-            return max(named, key=lambda column: (cells[column].lower() == "url", scores[column])), index + 1
+            return (
+                max(
+                    named, key=lambda column: (cells[column].lower() == "url", " " not in cells[column], scores[column])
+                ),
+                index + 1,
+                True,
+            )
     column = min(scores, key=lambda column: (-scores[column], column), default=0)
     # What stands above the first URL is a title or a header, unless it was meant as a URL.
-    titles = [index for index in range(first_url or 0) if not re.search(r"://|^\S+\.\S+$", " ".join(rows[index][1]))]
-    return column, next((index for index in range(first_url or 0) if index not in titles), first_url or 0)
+    titles = [
+        index
+        for index in range(first_url or 0)
+        if not re.search(r"://|^\S+(?:\.[^\W\d]|:\d)", " ".join(rows[index][1]))
+    ]
+    return column, next((index for index in range(first_url or 0) if index not in titles), first_url or 0), False

@@ -51,7 +51,7 @@ def read_records(session: Session, crawl_id: str, after: int, *conditions: Any) 
     first_alike = (
         select(twin_url.url)
         .join(twin, col(twin.url_id) == twin_url.id)
-        .where(twin.crawl_id == crawl_id, twin.hash == Page.hash)
+        .where(twin.crawl_id == crawl_id, twin.hash == Page.hash, col(twin.title).is_not_distinct_from(Page.title))
         .order_by(col(twin.is_alias), col(twin.url_id))
         .limit(1)
     )

@@ -65,6 +65,8 @@ class Site(Table, table=True):
     sequence: int = 0
     reply: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
     cookies: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)  # Private.
+    seed_hosts: list[str] = Field(default_factory=list, sa_type=JSON)  # As the user wrote them. They may be private.
+    sitemaps: int = 0
     batch_size: int = 0
     crawl_delay: float = Field(default=0, sa_type=Double)  # The longest that its robots.txt files ask for.
     has_new_settings: bool = False  # Its batches in flight were leased under older ones.
@@ -104,6 +106,7 @@ class Url(Table, table=True):
     hops: int = 0
     found_on_id: int | None = Field(default=None, sa_type=_BIG_ID)
     attempts: int = 0
+    was_looped: bool = False  # Its redirects have led back to it once.
     refunds: int = 0  # How often its attempts were given back because its host was down.
     crashes: int = 0  # How often a worker died with it in hand. These are not attempts.
     retry_at: float | None = Field(default=None, sa_type=Double)

@@ -37,12 +37,12 @@ class Network(httpcore.AnyIOBackend):
 class AddressGuard(httpcore.AsyncNetworkBackend):
     """Resolves a name once, and connects to an address that it checked, so a second DNS answer cannot change it.
 
-    `private_host` is a seed's host, which the user may have meant as a private one. It stops being that as soon as it
-    shows a public address.
+    `private_hosts` are the names under which the user gave one host as a seed, and may have meant a private one. That
+    ends as soon as it shows a public address.
     """
 
-    def __init__(self, private_host: str | None, network: Network | None = None) -> None:
-        self._private_host, self._network = private_host, network or Network()
+    def __init__(self, private_hosts: Iterable[str], network: Network | None = None) -> None:
+        self._private_hosts, self._network = {host.strip("[]") for host in private_hosts}, network or Network()
         self.seed_is_public = False
 
     def check_name(self, host: str) -> None:
@@ -79,9 +79,7 @@ class AddressGuard(httpcore.AsyncNetworkBackend):
         raise first_error
 
     def _is_seed(self, host: str) -> bool:
-        return self._private_host is not None and host.strip("[]").removeprefix("www.") == self._private_host.strip(
-            "[]"
-        )
+        return host.strip("[]") in self._private_hosts
 
 
 def _refusal(fact: str) -> FetchError:

@@ -125,19 +125,23 @@ class Connection:
 
 async def _decompress(body: bytes, response: Response, limit: int) -> bytes:
     encodings = ",".join(response.header_lines(b"content-encoding"))
-    if not encodings or len(body) <= _INLINE_INFLATE_BYTES:
+    if not encodings or (len(body) <= _INLINE_INFLATE_BYTES and encodings == "gzip"):
         return undo_content_encoding(body, encodings, limit, partial=response.truncated)
     return await asyncio.to_thread(undo_content_encoding, body, encodings, limit, partial=response.truncated)
 
 
 def _explain(error: Exception, host: str) -> FetchError:
     if isinstance(error, httpx.RemoteProtocolError) and not re.search("disconnected|closed", str(error)):
-        return FetchError(Cause.BAD_RESPONSE, f"the answer is not valid HTTP: {str(error)[:80]}", transient=False)
+        return FetchError(
+            Cause.BAD_RESPONSE, f"the answer is not valid HTTP: {_without_values(error)}", transient=False
+        )
     for cause in _causes(error):
         if isinstance(cause, socket.gaierror):
             return FetchError(Cause.DNS, f"the name {host} does not resolve")
         if isinstance(cause, ssl.SSLCertVerificationError):
-            return FetchError(Cause.TLS, f"the certificate of {host} is not trusted: {cause.verify_message}")
+            return FetchError(
+                Cause.TLS, f"the certificate of {host} is not trusted ({cause.verify_message}); see --ca-bundle"
+            )
         if isinstance(cause, ssl.SSLError) and isinstance(error, httpx.ConnectError):
             return FetchError(Cause.TLS, f"no TLS connection to {host}: {cause.reason or type(cause).__name__}")
         if isinstance(cause, ConnectionRefusedError):
@@ -145,6 +149,11 @@ def _explain(error: Exception, host: str) -> FetchError:
         if isinstance(cause, OSError) and not isinstance(cause, ssl.SSLError) and cause.errno:
             return FetchError(Cause.CONNECTION, f"the connection to {host} failed: {os.strerror(cause.errno)}")
     return FetchError(Cause.CONNECTION, f"the connection to {host} failed: {str(error) or type(error).__name__}")
+
+
+def _without_values(error: Exception) -> str:
+    """The error quotes the line at fault, which may set a cookie."""
+    return re.split(r"[:(']", str(error))[0][:80]
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -2,16 +2,17 @@
 
 import time
 import urllib.request
+import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from http import cookiejar
 from types import SimpleNamespace
 from typing import Any
 
 from duracrawl.web.responses import Response
 
-MAX_COOKIES = 300  # For one site. RFC 6265 asks for 50 at least.
-_MAX_COOKIE_BYTES = 8192
+_MAX_COOKIE_BYTES = 4096
+_MAX_TOTAL_BYTES = 7000  # Servers commonly refuse a header of 8 KB.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +25,7 @@ class Cookie:
     path: str = "/"
     secure: bool = False
     expires: int | None = None
+    is_given: bool = field(default=False, compare=False)  # By the user.
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -31,11 +33,18 @@ class Cookie:
 
 
 def merge_cookies(old: Iterable[Cookie], changes: Iterable[Cookie]) -> list[Cookie]:
-    merged = {cookie.key: cookie for cookie in (*old, *changes)}
-    # The oldest stay when a site sets too many: the user's own are among them.
-    return [cookie for cookie in merged.values() if cookie.expires is None or cookie.expires > time.time()][
-        :MAX_COOKIES
-    ]
+    """When a site sets too many, its oldest go, as in a browser. The user's stay."""
+    merged: dict[tuple[str, str, str], Cookie] = {}
+    for cookie in (*old, *changes):
+        earlier = merged.get(cookie.key)
+        merged[cookie.key] = replace(cookie, is_given=True) if earlier and earlier.is_given else cookie
+    kept, room = [], _MAX_TOTAL_BYTES
+    for cookie in reversed(merged.values()):
+        if cookie.expires is None or cookie.expires > time.time():
+            room -= 0 if cookie.is_given else len(cookie.name) + len(cookie.value or "") + 3
+            if room >= 0 or cookie.is_given:
+                kept.append(cookie)
+    return kept[::-1]
 
 
 def jar_domain(host: str) -> str:
@@ -45,31 +54,45 @@ def jar_domain(host: str) -> str:
 
 class CookieJar:
     def __init__(self, cookies: Iterable[Cookie]) -> None:
-        policy = cookiejar.DefaultCookiePolicy(strict_ns_domain=cookiejar.DefaultCookiePolicy.DomainStrictNonDomain)
-        self._jar, self._initial = cookiejar.CookieJar(policy), {cookie.key: cookie for cookie in cookies}
-        for cookie in self._initial.values():
-            self._jar.set_cookie(_to_library(cookie))
+        self._initial = {cookie.key: cookie for cookie in cookies}
+        self._fill(list(self._initial.values()))
 
     def header_for(self, url: str) -> bytes | None:
-        if not len(self._jar):
+        if not self._cookies:
             return None
         self._jar.add_cookie_header(request := urllib.request.Request(url))
         header = request.get_header("Cookie")
         return header.encode("ascii", "surrogateescape") if header else None
 
     def learn(self, url: str, response: Response) -> None:
-        if lines := [_shield(line) for line in response.header_lines(b"set-cookie") if len(line) <= _MAX_COOKIE_BYTES]:
-            headers = SimpleNamespace(get_all=lambda name, _default: lines if name == "Set-Cookie" else [])
-            reply: Any = SimpleNamespace(info=lambda: headers)
-            self._jar.extract_cookies(reply, urllib.request.Request(url))
+        lines = [_shield(line) for line in response.header_lines(b"set-cookie") if len(line) <= _MAX_COOKIE_BYTES]
+        for line in lines:  # One at a time, because the library drops them all for one that it cannot read.
+            with warnings.catch_warnings(action="ignore"):
+                self._jar.extract_cookies(_response_setting(line), urllib.request.Request(url))
+        if lines:
+            self._fill(merge_cookies(self._cookies, _differences(self._cookies, map(_from_library, self._jar))))
 
     def changes(self) -> list[Cookie]:
-        """Only what this batch changed, so that it does not undo another's. A deleted cookie has expired."""
-        now = {cookie.key: cookie for cookie in map(_from_library, self._jar)}
-        deleted = [
-            Cookie(domain=d, path=p, name=n, value="", expires=0) for d, p, n in self._initial.keys() - now.keys()
-        ]
-        return [*deleted, *(cookie for key, cookie in now.items() if cookie != self._initial.get(key))]
+        """Only what this batch changed, so that it does not undo another's."""
+        return _differences(self._initial.values(), self._cookies)
+
+    def _fill(self, cookies: list[Cookie]) -> None:
+        policy = cookiejar.DefaultCookiePolicy(strict_ns_domain=cookiejar.DefaultCookiePolicy.DomainStrictNonDomain)
+        self._cookies, self._jar = cookies, cookiejar.CookieJar(policy)
+        for cookie in cookies:
+            self._jar.set_cookie(_to_library(cookie))
+
+
+def _differences(before: Iterable[Cookie], after: Iterable[Cookie]) -> list[Cookie]:
+    """A deleted cookie is one that has expired."""
+    old, new = ({cookie.key: cookie for cookie in cookies} for cookies in (before, after))
+    deleted = [replace(cookie, expires=0) for key, cookie in old.items() if key not in new]
+    return [*deleted, *(cookie for key, cookie in new.items() if cookie != old.get(key))]
+
+
+def _response_setting(line: str) -> Any:
+    headers = SimpleNamespace(get_all=lambda name, _default: [line] if name == "Set-Cookie" else [])
+    return SimpleNamespace(info=lambda: headers)
 
 
 def _shield(text: str) -> str:

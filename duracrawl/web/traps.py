@@ -16,17 +16,18 @@ _TRACKING = re.compile(
 # Names such as `sid` also number stories and sections, so they count only with a value that looks random.
 _SESSION = re.compile(
     r"(?:phpsessid|jsessionid|aspsessionid\w*|cfid|cftoken|oscsid|zenid)=.*"
-    r"|(?:sid|sessid|session|session_?id)=(?=.*\d)(?=.*[a-z])[a-z0-9]{16,}",
+    r"|(?:sid|sessid|session|session_?id)=(?=.*\d)(?=.*[a-z])(?:[a-z0-9]{26}|[a-z0-9]{32,})",
     re.IGNORECASE,
 )
 _SESSION_IN_PATH = re.compile(r";jsessionid=[^/;]*|/\(S\([a-z0-9]{24}\)\)", re.IGNORECASE)
 
 _DATE_PARAMETER = re.compile(
-    r"[?&](?:y|yr|m|(?:\w*(?:[_-]|%5B))?(?:year|month|week|day|date|jahr|monat|datum)(?:%5D)?)=[+-]?\d", re.IGNORECASE
+    r"[?&](?:y|yr|m|(?:\w{0,40}(?:[_-]|%5B))?(?:year|month|week|day|date|jahr|monat|datum)(?:%5D)?)=[+-]?\d",
+    re.IGNORECASE,
 )
 _DATE_SHAPE = re.compile(
     r"(?<![\w.])[12]\d{3}(?:[-/](?:0?[1-9]|1[0-2])(?![\w.])|(?:0[1-9]|1[0-2])[0-3]\d(?!\w))"
-    r"|(?:cal|calendar|kalender|events?|agenda)\w*(?:\.\w+)?[/?].*\d",
+    r"|(?<![a-z])(?:cal|calendars?|kalender|agenda)(?:\.\w{1,5})?[/?]\D{0,80}\d",
     re.IGNORECASE,
 )
 _YEAR = re.compile(r"(?<!\d)([12]\d{3})(?:[01]\d(?:[0-3]\d)?)?(?!\d)")
@@ -43,6 +44,10 @@ def without_noise(url: str, guards_off: Collection[str]) -> tuple[str, Cause]:
         parts = split(base)
         base = parts.origin + (_SESSION_IN_PATH.sub("", parts.target) or "/")
     return (f"{base}?{'&'.join(parameters)}".removesuffix("?") if cause else url), cause
+
+
+def has_ambiguous_session(url: str) -> bool:
+    return re.search(r"[?&](?:sid|sessid|session|session_?id)=", url, re.IGNORECASE) is not None
 
 
 def repetitions(url: str) -> int:
@@ -63,6 +68,22 @@ def calendar_template(url: str) -> str | None:
     if not (_DATE_PARAMETER.search(target) or _DATE_SHAPE.search(target)):
         return None
     return re.sub(r"[+-]?\d+", "0", target)[:500]
+
+
+def undated_words(text: str, url: str) -> set[str]:
+    """A page's words, without the numbers that a calendar would show for the date in this URL."""
+    words = set(re.findall(r"[^\W\d]+|\d+", text))
+    small = {word for word in words if re.fullmatch(r"[0-5]?[0-9]", word)}
+    in_url = {int(digits) + step for digits in re.findall(r"\d{1,12}", split(url).target) for step in (-1, 0, 1)}
+    # A month's grid has every day in it, and a URL without a year does not say which day it means.
+    is_all_dates = len(small) >= 28 or not _YEAR.search(split(url).target)
+    dates = {word for word in small if is_all_dates or int(word) in in_url}
+    return {
+        word
+        for word in words - dates
+        if not _YEAR.fullmatch(word)
+        and not (word.isascii() and word.isdigit() and len(word) <= 12 and int(word) in in_url)
+    }
 
 
 def is_improbable_date(url: str) -> bool:

@@ -77,7 +77,7 @@ def parse_seed(text: object) -> str:
     typed = str(text).strip()
     is_bare = not _HAS_SCHEME.match(typed)
     full = f"http://{typed}" if is_bare else typed
-    if re.match(r"https?://[^/?#]*@", full, re.IGNORECASE):
+    if re.match(r"(?:[\w+.-]+:/*)?[^/?#]*@", typed):
         raise InvalidInput(
             "A seed cannot hold a user name or password, because URLs are shown and exported; use --auth."
         )
@@ -87,7 +87,12 @@ def parse_seed(text: object) -> str:
         authority = re.split(r"[/?#]", typed)[0]
         # A number such as 1.5 is a valid way to write an address, but nobody means it as one.
         is_number = is_ip_address(parts.host) and ":" not in parts.host and authority.count(".") < 3
-        if is_number or authority.startswith(".") or not (re.search(r"[.:]", authority) or parts.host == "localhost"):
+        if (
+            is_number
+            or not re.fullmatch(r"[\w.:\[\]-]+", parts.host)
+            or authority.startswith(".")
+            or not (re.search(r"[.:]", authority) or parts.host == "localhost")
+        ):
             url = None
         elif not is_loopback(parts.host) and not authority.endswith(":80"):
             url = resolve(f"https://{typed}")

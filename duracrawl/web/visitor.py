@@ -31,7 +31,7 @@ class Identity:
     secrets: Secrets = field(default_factory=Secrets)  # Its cookies are the site's current ones.
     user_agent: str | None = None
     seed_origins: list[str] = field(default_factory=list)  # Of the seeds that the user gave on this host.
-    private_host: str | None = None
+    private_hosts: list[str] = field(default_factory=list)
 
 
 class Visitor:
@@ -39,7 +39,7 @@ class Visitor:
 
     def __init__(self, identity: Identity, network: Network | None = None) -> None:
         self._identity = identity
-        self.guard = AddressGuard(identity.private_host, network)
+        self.guard = AddressGuard(identity.private_hosts, network)
         self.cookies = CookieJar(identity.secrets.cookies)
 
     @property

@@ -35,6 +35,6 @@ def test_seeds_come_from_stdin_and_settings_from_a_file_that_flags_override(home
     )
     _, messages = start.communicate(f"url\n127.0.0.1:{other_site.port}\nnot a url\n")
 
-    assert (start.returncode, messages.splitlines()[0][:33]) == (0, "Left out standard input, line 3: ")
+    assert (start.returncode, messages.splitlines()[0][:27]) == (0, "In standard input, line 3: ")
     assert [served.paths for served in (site, other_site)] == [["/robots.txt", "/"]] * 2
     assert (site.requests[0].headers["User-Agent"], (tmp_path / "out.csv").exists()) == ("B", True)

@@ -81,7 +81,7 @@ async def test_a_small_crawl_gets_its_turn_on_a_host_that_a_large_one_is_using(h
 
 async def test_retry_after_slows_the_whole_host(home, site):
     site.serve(tree(6) | {"/2": in_turn(Reply(status=429, headers={"Retry-After": "3"}), page())})
-    status = await home.crawl(site.url(), concurrency=1)
+    status = await home.crawl(site.url(), concurrency=1, sitemaps=False)
     refused = site.paths.index("/2")
     assert site.requests[refused + 1].at - site.requests[refused].at >= 3
     assert status.counts["completed"] == 6

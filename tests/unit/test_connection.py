@@ -19,7 +19,9 @@ OK = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n"
 
 
 async def get(url, timeout=30, proxies=None, network=None, **options):
-    identity = Identity(host_key=split(url).host_key, secrets=Secrets(proxies=proxies or {}), private_host="127.0.0.1")
+    identity = Identity(
+        host_key=split(url).host_key, secrets=Secrets(proxies=proxies or {}), private_hosts=["127.0.0.1"]
+    )
     connection = Connection(Visitor(identity, network), timeout)
     try:
         return await connection.get(url, lambda: None, **options)
@@ -63,6 +65,9 @@ async def test_compression_is_undone_and_a_missing_type_is_sniffed(site, reply):
         (Raw([OK + b"cache/status: miss\r\n\r\n" + PAGE]), "bad response", False),
         (Raw([OK + b"Transfer-Encoding: chunked\r\n" * 2 + b"\r\n0\r\n\r\n"]), "bad response", False),
         (Raw([]), "connection error", True),
+        (encoded("gzip", gzip.compress(b"") * 100_000), "bad response", False),
+        (encoded("gzip, gzip, gzip", gzip.compress(gzip.compress(gzip.compress(PAGE)))), "bad response", False),
+        (Raw([OK + b"Set-Cookie: s=hunter2\x0bx\r\n\r\n"]), "bad response", False),
     ],
 )
 async def test_a_broken_response_is_never_taken_for_a_whole_one(site, reply, cause, is_transient):
@@ -70,6 +75,7 @@ async def test_a_broken_response_is_never_taken_for_a_whole_one(site, reply, cau
     with pytest.raises(FetchError) as failure:
         await get(site.url())
     assert (failure.value.cause, failure.value.transient) == (cause, is_transient)
+    assert "hunter2" not in failure.value.reason
 
 
 async def test_a_dripping_response_ends_at_the_timeout_and_a_stream_after_its_headers(site):

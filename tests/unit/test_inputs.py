@@ -85,3 +85,26 @@ def test_a_config_file_has_the_names_of_the_flags(tmp_path, encoding):
 def test_a_bad_config_file_is_refused_with_its_line(tmp_path, line, words):
     with pytest.raises(InvalidInput, match=words):
         read_config(saved(tmp_path, f"# Ours\n{line}\n"), NAMES)
+
+
+@pytest.mark.parametrize(
+    ("content", "seeds", "reported"),
+    [
+        (f"{A}x,y\nhttps://b.test/tags/news,links\n", [A + "x,y", "https://b.test/tags/news,links"], []),
+        (f"#1,{A}\n#2,https://b.test/\n", [A, "https://b.test/"], []),
+        ("Logo URL,Website\nhttps://cdn.test/a.png,a.test\n", [A], []),
+        (
+            f'- {A}\n"https://b.test/",\nc.test\nd.test\n',
+            [A, "https://b.test/", "https://c.test/", "https://d.test/"],
+            [],
+        ),
+        ("my-site:8080/docs\na.test\n", ["https://my-site:8080/docs", A], []),
+        ("a.test,b.test,c.test\n", [A], [1]),
+        (f"b.test c.test\n{A}\n{A}x | Title\n{A}\n", [A], [1, 3]),
+        (f'{A}\n"https://b.test/x\n', [A], [2]),
+    ],
+)
+def test_no_seed_is_lost_or_changed_without_a_word(tmp_path, content, seeds, reported):
+    listed = read_seeds(saved(tmp_path, content))
+    assert listed.seeds == seeds
+    assert [int(problem.split(", line ")[1].split(":")[0]) for problem in listed.problems] == reported

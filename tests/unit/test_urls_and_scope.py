@@ -53,9 +53,10 @@ def test_what_is_no_url_is_refused_as_a_seed(typed):
         parse_seed(typed)
 
 
-def test_refusing_a_seed_with_a_password_does_not_repeat_it():
+@pytest.mark.parametrize("scheme", ["https://", "ftp://", ""])
+def test_refusing_a_seed_with_a_password_does_not_repeat_it(scheme):
     with pytest.raises(InvalidInput) as refusal:
-        parse_seed("https://me:hunter2@site.test/")
+        parse_seed(f"{scheme}me:hunter2@site.test/")
     assert "hunter2" not in str(refusal.value)
 
 

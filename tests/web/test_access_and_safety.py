@@ -142,3 +142,13 @@ def test_bad_access_is_refused_without_repeating_the_secret(tmp_path, access, wo
     with pytest.raises(InvalidInput, match=words) as refusal:
         capture(Access(**{name: tmp_path / "file" if value == "FILE" else value for name, value in access.items()}))
     assert "hunter2" not in str(refusal.value)
+
+
+async def test_a_public_seed_cannot_borrow_a_private_seeds_exception(crawl, internet):
+    internet.names["www.gone.test"] = ["10.0.0.6"]
+    internet.site("wiki.test", {"/": page()}, address="10.0.0.5")
+    hidden = internet.site("wiki.test", {"/secret": page()}, port=9200)
+    sitemaps = robots("Sitemap: http://www.gone.test/s.xml\nSitemap: http://wiki.test:9200/s.xml")
+    internet.site("site.test", {"/": redirect("http://wiki.test:9200/secret"), "/robots.txt": sitemaps})
+    await crawl(["http://site.test/", "http://wiki.test/", "http://gone.test/"], network=internet)
+    assert (hidden.requests, "10.0.0.6" in internet.attempts) == ([], False)

@@ -166,3 +166,25 @@ async def test_an_export_can_leave_out_copies_but_never_the_last_one(crawl, site
     copies = {path: record.duplicate_of for path, record in crawled.pages.items() if record.duplicate_of}
     assert copies == {"/print": site.url("/story"), "/sorted": site.url("/story"), "/twin2": site.url("/twin1")}
     assert len(crawled.home.json_lines("export", "--no-duplicates")) == len(crawled.pages) - 3
+
+
+async def test_every_page_behind_one_cookie_gate_is_fetched(crawl, site):
+    def guarded():
+        return page() if site.requests[-1].headers.get("Cookie") else redirect("/gate")
+
+    site.serve({"/": page("/a", "/b", "/c"), **dict.fromkeys(["/a", "/b", "/c"], guarded)})
+    site.serve({"/gate": Reply(status=302, headers={"Location": "/a", "Set-Cookie": "ok=1"})})
+    assert (await crawl(concurrency=1)).pages.keys() == {"/", "/a", "/b", "/c"}
+
+
+async def test_cookies_never_outgrow_a_header_and_the_users_own_stay(crawl, site):
+    site.serve({f"/{n}": html("", Set_Cookie=f"c{n}={'x' * 200}") for n in range(80)} | {"/": page(*range(80))})
+    await crawl(concurrency=1, access=Access(cookie=["mine=1"]))
+    last = site.requests[-1].headers["Cookie"]
+    assert (len(last) < 8000, "mine=1" in last, "c78=" in last, "c0=" in last) == (True, True, True, False)
+
+
+async def test_pages_are_no_copies_for_naming_the_home_page_or_sharing_a_word(crawl, site):
+    routes = {f"/{n}": html(f"<link rel=canonical href=/><title>Shoe {n}</title><p>Buy") for n in range(2)}
+    site.serve({"/": page(*routes), **routes})
+    assert [record.duplicate_of for record in (await crawl()).pages.values()] == [None] * 3

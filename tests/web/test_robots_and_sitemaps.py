@@ -201,3 +201,27 @@ async def test_a_seed_sitemap_that_is_hosted_elsewhere_brings_its_site_into_scop
     other_site.serve({"/s.xml": xml(urlset(site.url("/p1")))})
     site.serve({"/p1": page()})
     assert list((await crawl(other_site.url("/s.xml"))).pages) == ["/p1"]
+
+
+def test_comments_and_permalinks_are_read_and_broken_markup_is_reported():
+    def read(text):
+        return read_sitemap(text.encode(), "http://site.test/")
+
+    assert read(urlset("<!-- c -->/a")).pages == ["http://site.test/a"]
+    assert read('<rss><channel><item><guid isPermaLink="true">/a</guid></item></channel></rss>').pages == [
+        "http://site.test/a"
+    ]
+    assert read(urlset("/a</x>", "/b", "/c")).problem
+    assert read(urlset("/a") * 2).problem
+
+
+async def test_a_sitemap_that_redirects_in_a_loop_is_reported(crawl, site):
+    site.serve(
+        {
+            "/": page(),
+            "/robots.txt": robots("Sitemap: /a.xml"),
+            "/a.xml": redirect("/b.xml"),
+            "/b.xml": redirect("/a.xml"),
+        }
+    )
+    assert "redirects in a loop" in (await crawl()).status.notes[0]

@@ -1,4 +1,8 @@
+import random
 import secrets
+import time
+from datetime import date, timedelta
+from email.utils import formatdate
 
 import pytest
 
@@ -159,3 +163,54 @@ def test_the_pace_slows_when_answers_do_and_recovers_when_that_becomes_usual():
         delays.append(host.strain_delay)
     assert (delays[:4], delays[-1] < 1) == ([0, 0, 4, 8], True)
     assert delays[6] < max(delays) <= 30
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("/medical/plate/{id}", "Plate {id}"),
+        ("/comic/{date}", "Strip for {date} <img src=/{id}.png>"),
+        ("/draw/{date}", "On {date}: {lucky}"),
+        ("/story?sid={hex}", "Story"),
+    ],
+)
+async def test_series_that_look_a_little_like_traps_survive(crawl, site, path, body):
+    def values(n):
+        lucky = " ".join(map(str, random.Random(n).sample(range(1, 50), 6)))
+        return {"id": 1001 + n, "date": date(1980, 1, 1) + timedelta(n), "lucky": lucky, "hex": f"{0xA1 + n:032x}"}
+
+    paths = [path.format(**values(n)) for n in range(50)]
+    site.serve(
+        {"/": page(*paths[:2])} | {paths[n]: page(*paths[n : n + 3], text=body.format(**values(n))) for n in range(50)}
+    )
+    assert len((await crawl(extract="none")).pages) == 51
+
+
+async def test_unclosed_tags_in_cells_and_items_are_not_deep_nesting(crawl, site):
+    site.serve(
+        {"/": Reply("<table>" + "<tr><td><font>x</td><td><font>y" * 2600 + "</table>" + "<li><span>x</li>" * 5100)}
+    )
+    assert list((await crawl(extract="none")).pages) == ["/"]
+
+
+async def test_endless_sitemap_indexes_end_with_a_note(crawl, site):
+    site.serve({"/": page()})
+    entry = "<sitemap><loc>/sitemap{}</loc></sitemap>"
+    serve_endlessly(
+        site,
+        "/sitemap",
+        lambda rest: Reply(f"<sitemapindex>{entry.format(rest + 'a')}{entry.format(rest + 'b')}</sitemapindex>"),
+    )
+    assert "only the first 8 sitemaps" in (await crawl(max_urls=8)).status.notes[0]
+
+
+@pytest.mark.parametrize(("value", "least"), [("2", 2), ("date", 2), ("-5", 0), ("soon", 0)])
+async def test_a_page_that_answers_429_is_stored_after_the_wait_that_it_asks_for(crawl, site, value, least):
+    def refusal():
+        return Reply(
+            status=429, headers={"Retry-After": formatdate(time.time() + 3, usegmt=True) if value == "date" else value}
+        )
+
+    site.serve({"/": lambda: refusal() if len(site.requests) == 2 else page()})
+    assert list((await crawl(sitemaps=False)).pages) == ["/"]
+    assert site.requests[2].at - site.requests[1].at >= least
