@@ -146,10 +146,8 @@ def _commit_redirect(ledger: Ledger, site: Site, row: Url, result: UrlResult) ->
             return [redirect_offer(ledger, row)]
         # The way round may have set a cookie that it asks for, as may every other URL that was sent the same way.
         redirects = (Url.site_id == site.id, Url.state == UrlState.SKIPPED, Url.cause == Cause.REDIRECT)
-        for again in {
-            start.id: start,
-            **{r.id: r for r in urls_where(ledger.session, *redirects, Url.redirects_to == row.url)},
-        }.values():
+        sent_here = urls_where(ledger.session, *redirects, Url.redirects_to == row.url)
+        for again in [start, *(other for other in sent_here if other is not start)]:
             again.redirects_to, again.was_looped = None, True
             settle(ledger, again)
         return []
