@@ -1,6 +1,6 @@
 """Runs duracrawl's workflows and activities, one task queue per role.
 
-The embedded stack starts this for you. For a Temporal server of your own: TEMPORAL_ADDRESS=host:7233 python worker.py
+The embedded stack starts this for you. With a Temporal server of your own, `python worker.py` is `crawl worker`.
 """
 
 import asyncio
@@ -9,75 +9,95 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator
+from datetime import timedelta
 from typing import Any
 
+import typer
 from temporalio.client import Client
 from temporalio.worker import Worker, WorkflowRunner
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
+from activities.attempt import WORKLOAD
 from activities.fetch import FetchActivities
 from activities.parse import ParseActivities
 from activities.store import StoreActivities
 from duracrawl import temporal
+from duracrawl.batches.budget import ConnectionBudget
+from duracrawl.cli.fleet import worker_command
+from duracrawl.cli.main import run
 from duracrawl.config import Config
 from duracrawl.content.pool import ParserPool
 from duracrawl.errors import DuracrawlError, InvalidInput
+from duracrawl.fleet import joining, metrics
+from duracrawl.fleet.logs import set_up_logging
+from duracrawl.fleet.workers import WorkerOptions
 from duracrawl.frontier import lifecycle
 from duracrawl.local.state import SUPERVISED_FLAG, WORKER_READY
 from duracrawl.messages import Role, role_queue
 from duracrawl.store.database import Database
 from duracrawl.store.rows import crawls_to_revive
-from duracrawl.store.segments import FolderSegments
 from workflows import policies
 from workflows.crawl import CrawlWorkflow
 from workflows.dead_letters import DeadLettersWorkflow
 from workflows.site import SiteWorkflow
 
 WORKFLOWS = [CrawlWorkflow, SiteWorkflow, DeadLettersWorkflow]
-_DATABASE_BUSY_SECONDS = 5  # Then the activity fails and is retried, which is how `crawl status` learns the cause.
+_STORE_SLOTS = 100
+_LEAVE_SECONDS = 5  # After the drain. Then Temporal is taken to be out of reach.
+
+log = logging.getLogger("duracrawl.worker")
 
 
 @contextlib.asynccontextmanager
 async def running_workers(
-    client: Client, config: Config, pool: ParserPool, runner: WorkflowRunner | None = None
-) -> AsyncIterator[Database]:
-    config.make_home()
-    database = Database(config.database_path, busy_seconds=_DATABASE_BUSY_SECONDS)
-    segments = FolderSegments(config.segments_path)
-    searchable = await temporal.register_search_attributes(client)
-    store = StoreActivities(config, database, segments, searchable=searchable)
-
-    def worker_for(role: Role, activities: Sequence[Callable[..., Any]], at_once: int) -> Worker:
-        return Worker(
-            client,
-            task_queue=role_queue(config.task_queue, role),
-            activities=activities,
-            max_concurrent_activities=at_once,
-            max_heartbeat_throttle_interval=policies.HEARTBEAT_THROTTLE,
-        )
-
+    client: Client,
+    config: Config,
+    pool: ParserPool,
+    runner: WorkflowRunner | None = None,
+    options: WorkerOptions = WorkerOptions(),  # noqa: B008 (frozen)
+) -> AsyncIterator[Database | None]:
+    """Gives the database, if a role needs one."""
+    storage = await joining.open_storage(config, options.roles)
+    settings: dict[Role, dict[str, Any]] = {}
+    if "workflow" in options.roles:
+        settings["workflow"] = {
+            "workflows": WORKFLOWS,
+            "workflow_runner": runner or SandboxedWorkflowRunner(),
+            "sticky_queue_schedule_to_start_timeout": policies.STICKY_QUEUE_TIMEOUT,
+            "max_cached_workflows": policies.CACHED_WORKFLOWS,
+            "max_concurrent_workflow_tasks": policies.WORKFLOW_TASKS_AT_ONCE,
+        }
+    if storage.database:
+        searchable = await temporal.register_search_attributes(client)
+        store = StoreActivities(config, storage.database, storage.segments, storage.queue, searchable=searchable)
+        settings["store"] = {"activities": store.all, "max_concurrent_activities": _STORE_SLOTS}
+    if "fetch" in options.roles:
+        budget = ConnectionBudget(options.max_connections)
+        metrics.CONNECTIONS.set_function(lambda: budget.in_use)
+        fetch = FetchActivities(storage.segments, budget).fetch
+        settings["fetch"] = {"activities": [fetch], "max_concurrent_activities": budget.size}
+    if "parse" in options.roles:
+        parse = ParseActivities(storage.segments, pool).parse
+        settings["parse"] = {"activities": [parse], "max_concurrent_activities": 4 * pool.size}
     workers = [
-        worker_for(
-            "store", [store.checkpoint, store.plan, store.create, store.control, store.close, store.wake_crawl], 100
-        ),
-        worker_for("fetch", [FetchActivities(segments).fetch], 200),
-        worker_for("parse", [ParseActivities(segments, pool).parse], 4 * pool.size),
         Worker(
             client,
-            task_queue=config.task_queue,
-            workflows=WORKFLOWS,
-            workflow_runner=runner or SandboxedWorkflowRunner(),
-            sticky_queue_schedule_to_start_timeout=policies.STICKY_QUEUE_TIMEOUT,
-        ),
+            task_queue=role_queue(config.task_queue, role),
+            max_heartbeat_throttle_interval=policies.HEARTBEAT_THROTTLE,
+            graceful_shutdown_timeout=timedelta(seconds=options.drain_seconds),
+            **settings[role],
+        )
+        for role in options.roles
     ]
     async with contextlib.AsyncExitStack() as stack:
-        stack.callback(database.close)
+        if storage.database:
+            stack.callback(storage.database.close)
         stack.push_async_callback(pool.close)
         for worker in workers:
             await stack.enter_async_context(worker)
         try:
-            yield database
+            yield storage.database
         finally:
             await asyncio.gather(*(worker.shutdown() for worker in workers))
 
@@ -91,35 +111,69 @@ async def revive_crawls(client: Client, config: Config, database: Database) -> N
                 await temporal.Workflows(client, config.task_queue).wake(crawl.id)
             return
         except DuracrawlError as error:
-            logging.warning("Cannot revive crawls yet: %s", error)
+            log.warning("Cannot revive crawls yet: %s", error)
             await asyncio.sleep(2)
 
 
-async def main(is_supervised: bool) -> None:
+async def serve(options: WorkerOptions, *, is_supervised: bool = False) -> None:
     config, loop, stop = Config.from_environment(), asyncio.get_running_loop(), asyncio.Event()
+    if not (is_supervised or config.temporal_address):
+        raise InvalidInput("Set TEMPORAL_ADDRESS to the server to work for; the embedded stack has its own worker.")
+    joining.prepare_process(options)
     pool = ParserPool(config.parse_seconds)
-    background = [asyncio.create_task(pool.warm_up())]
+    background = [asyncio.create_task(pool.warm_up())] if "parse" in options.roles else []
+    address = config.temporal_address or ""
     if is_supervised:
         # The supervisor sends the address once the server there is known to be its own, and closes the pipe by dying.
         address = (await asyncio.to_thread(sys.stdin.readline)).strip()
         loop.add_reader(sys.stdin, os._exit, 1)
-    elif not (address := config.temporal_address or ""):
-        raise InvalidInput(
-            "Set TEMPORAL_ADDRESS to the Temporal server to work for; the embedded stack has its own worker."
-        )
-    client = await temporal.connect(address, is_embedded=is_supervised)
-    for signal_number in (signal.SIGTERM, signal.SIGINT):
-        loop.add_signal_handler(signal_number, stop.set)
-    async with running_workers(client, config, pool) as database:
-        if is_supervised:
-            background.append(asyncio.create_task(revive_crawls(client, config, database)))
-        print(WORKER_READY, flush=True)
-        await stop.wait()
+
+    def drain() -> None:
+        if stop.is_set():
+            os._exit(1)
+        log.info("Draining; a second signal ends the worker at once")
+        stop.set()
+        loop.call_later(options.drain_seconds + _LEAVE_SECONDS, os._exit, 1)
+
+    async with contextlib.AsyncExitStack() as stack:
+        stack.push_async_callback(pool.close)
+        stack.push_async_callback(_cancel, background)
+        client = await temporal.connect(address, is_embedded=is_supervised, identity=joining.worker_name(options))
+        async with running_workers(client, config, pool, options=options) as database:
+            for signal_number in (signal.SIGTERM, signal.SIGINT):
+                loop.add_signal_handler(signal_number, drain)
+            if options.metrics:
+                metrics.serve_metrics(*options.metrics, database)
+            if is_supervised and database:
+                background.append(asyncio.create_task(revive_crawls(client, config, database)))
+                print(WORKER_READY, flush=True)
+            if options.idle_exit:
+                workflows = temporal.Workflows(client, config.task_queue)
+                leaving = joining.wait_until_spare(workflows, lambda: WORKLOAD.idle_seconds >= config.idle_seconds)
+                background.append(asyncio.create_task(leaving))
+                background[-1].add_done_callback(lambda task: None if task.cancelled() or stop.is_set() else drain())
+            log.info(WORKER_READY, extra={"facts": {"worker": client.identity, "roles": ",".join(options.roles)}})
+            await stop.wait()
+
+
+async def _cancel(tasks: list[asyncio.Task[None]]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
+
+
+def main() -> None:
+    if SUPERVISED_FLAG in sys.argv:
+        set_up_logging("text", "warning")
+        try:
+            asyncio.run(serve(WorkerOptions(drain_seconds=5), is_supervised=True))
+        except DuracrawlError as error:
+            sys.exit(str(error))
+    else:
+        app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+        app.command()(worker_command(lambda options: asyncio.run(serve(options))))
+        run(app, "worker.py")
 
 
 if __name__ == "__main__":
-    logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(name)s: %(message)s")
-    try:
-        asyncio.run(main(SUPERVISED_FLAG in sys.argv))
-    except DuracrawlError as error:
-        sys.exit(str(error))
+    main()

@@ -1,41 +1,71 @@
 import asyncio
 import time
+from collections import Counter
 
 from temporalio import activity
 
-from activities.attempt import attempting
+from activities.attempt import attempting, log
+from duracrawl.batches.budget import ConnectionBudget
 from duracrawl.batches.fetching import BatchFetch
+from duracrawl.fleet import metrics
 from duracrawl.messages import BatchOutput, HostRelease, LeasedBatch
 from duracrawl.store.batch_files import Manifest, Results, read_batch_file, write_batch_file
 from duracrawl.store.segments import SegmentStore, sibling_key
 
+_HEARTBEAT_TRAVEL_SECONDS = 0.3
+
 
 class FetchActivities:
-    def __init__(self, segments: SegmentStore) -> None:
-        self._segments = segments
+    def __init__(self, segments: SegmentStore, budget: ConnectionBudget) -> None:
+        self._segments, self._budget = segments, budget
 
     @activity.defn
     async def fetch(self, batch: LeasedBatch) -> BatchOutput:
         """A retry requests nothing. It hands the URLs back for a new window, since the old one may still be in use."""
         async with attempting() as attempt:
             if attempt.crashes:
-                return BatchOutput(batch_id=batch.id, crashed=True)
+                # Temporal hands tasks to the open polls of a worker that is cut off, which is no fault of these URLs.
+                return BatchOutput(batch_id=batch.id, crashed=attempt.was_heard_from or not batch.is_suspect)
             manifest = await asyncio.to_thread(read_batch_file, self._segments, batch.manifest, Manifest)
             if not attempt.is_first:
                 return await asyncio.to_thread(self._hand_back_once_writable, batch)
-            fetch = BatchFetch(batch, manifest, self._segments)
+            if batch.is_suspect:
+                attempt.heartbeat()
+                await asyncio.sleep(_HEARTBEAT_TRAVEL_SECONDS)
+            fetch = BatchFetch(batch, manifest, self._segments, self._budget)
             attempt.progress = lambda: fetch.progress
-            running = asyncio.create_task(fetch.run())
-            while True:
-                try:
-                    return await asyncio.shield(running)
-                except asyncio.CancelledError:  # A pause, or the worker is shutting down.
-                    if running.cancelled():
-                        raise
-                    fetch.stop()
+            output = await _run_until_stopped(fetch)
+            outcomes = Counter(result.failure.cause if result.failure else "ok" for result in fetch.results)
+            for outcome, count in outcomes.items():
+                metrics.REQUESTS.labels(outcome).inc(count)
+            failed = outcomes.total() - outcomes["ok"]
+            log(
+                "Fetched a batch",
+                batch=batch.id,
+                urls=outcomes.total(),
+                failed=failed,
+                seconds=round(output.seconds, 2),
+            )
+            return output
 
     def _hand_back_once_writable(self, batch: LeasedBatch) -> BatchOutput:
         """Fails while the segment store does, so that the site is not asked again for pages we cannot keep."""
         nothing = write_batch_file(self._segments, sibling_key(batch.manifest, "fetched.json"), Results())
         release = HostRelease(batch_id=batch.id, last_request_at=time.time())
         return BatchOutput(batch_id=batch.id, results=nothing, release=release)
+
+
+async def _run_until_stopped(fetch: BatchFetch) -> BatchOutput:
+    """A pause, or the worker's shutdown, makes it return what it has."""
+    running, shutdown = asyncio.create_task(fetch.run()), asyncio.create_task(activity.wait_for_worker_shutdown())
+    shutdown.add_done_callback(lambda _: None if running.done() else fetch.stop())
+    try:
+        while True:
+            try:
+                return await asyncio.shield(running)
+            except asyncio.CancelledError:
+                if running.cancelled():
+                    raise
+                fetch.stop()
+    finally:
+        shutdown.cancel()

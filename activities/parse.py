@@ -1,8 +1,9 @@
 from temporalio import activity
 
-from activities.attempt import attempting
+from activities.attempt import attempting, log
 from duracrawl.batches.parsing import BatchParse
 from duracrawl.content.pool import ParserPool
+from duracrawl.fleet import metrics
 from duracrawl.messages import BatchOutput
 from duracrawl.store.segments import SegmentStore
 
@@ -21,4 +22,7 @@ class ParseActivities:
                 return BatchOutput(batch_id=fetched.batch_id, crashed=True)
             parse = BatchParse(fetched, self._segments, self._pool)
             attempt.progress = lambda: parse.progress
-            return await parse.run()
+            output = await parse.run()
+            metrics.PAGES_PARSED.inc(fetched.to_parse)
+            log("Parsed a batch", batch=fetched.batch_id, pages=fetched.to_parse)
+            return output

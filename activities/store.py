@@ -5,14 +5,17 @@ import dataclasses
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 from temporalio import activity
 
-from activities.attempt import attempting
+from activities.attempt import attempting, log
 from duracrawl import temporal
 from duracrawl.config import Config
 from duracrawl.frontier import checkpoint, lifecycle, web_ui
+from duracrawl.frontier.queue import FrontierQueue
 from duracrawl.messages import (
+    Absentees,
     CheckpointInput,
     CheckpointReply,
     ControlInput,
@@ -21,29 +24,55 @@ from duracrawl.messages import (
     DeadLetters,
     Plan,
     PlanInput,
+    RollCall,
 )
 from duracrawl.store.database import Database
 from duracrawl.store.segments import SegmentStore
 
 Result = TypeVar("Result")
 
+_THREADS = 12
+_THREADS_PER_CRAWL = 4  # A crawl's transactions take turns, so more would only wait, and keep other crawls waiting.
+
 
 class StoreActivities:
-    def __init__(self, config: Config, database: Database, segments: SegmentStore, *, searchable: bool) -> None:
-        self._config, self._database, self._segments, self._searchable = config, database, segments, searchable
+    def __init__(
+        self,
+        config: Config,
+        database: Database,
+        segments: SegmentStore,
+        queue: FrontierQueue | None,
+        *,
+        searchable: bool,
+    ) -> None:
+        self._config, self._database, self._segments, self._queue = config, database, segments, queue
+        self._searchable = searchable
         # Threads of its own, so that waiting for a locked database holds up neither name look-ups nor segments.
-        self._threads = ThreadPoolExecutor(4, thread_name_prefix="store")
+        self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="store")
+        self._shares: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+
+    @property
+    def all(self) -> list[Callable[..., Any]]:
+        return [self.checkpoint, self.plan, self.create, self.control, self.close, self.wake_crawl, self.roll_call]
 
     @activity.defn
     async def checkpoint(self, request: CheckpointInput) -> CheckpointReply:
-        async with attempting():
-            return await self._run(checkpoint.checkpoint, self._segments, request)
+        async with attempting(), self._shares.setdefault(request.crawl_id, asyncio.Semaphore(_THREADS_PER_CRAWL)):
+            reply = await self._run(checkpoint.checkpoint, self._segments, self._queue, request)
+            if reply.done and reply.progress:
+                log("A site has left its slot", state=reply.progress.state, counts=reply.progress.counts)
+            return reply
 
     @activity.defn
     async def plan(self, request: PlanInput) -> Plan:
         async with attempting():
-            plan = await self._run(lifecycle.plan, request)
+            plan = await self._run(lifecycle.plan, request, self._config.default_max_sites)
         return dataclasses.replace(plan, history_limit=self._config.history_limit, searchable=self._searchable)
+
+    @activity.defn
+    async def roll_call(self, call: RollCall) -> Absentees:
+        async with attempting():
+            return await self._workflows().call_the_roll(call)
 
     @activity.defn
     async def create(self, request: CreateInput) -> CrawlRef:
@@ -64,7 +93,8 @@ class StoreActivities:
                 )
             else:
                 await self._workflows().dismiss_dead_letters(crawl.crawl_id)
-            await self._run(lifecycle.close, self._segments, crawl.crawl_id)
+            await self._run(lifecycle.close, self._segments, self._queue, crawl.crawl_id)
+            log("A crawl has ended")
 
     @activity.defn
     async def wake_crawl(self, crawl: CrawlRef) -> None:

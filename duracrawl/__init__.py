@@ -12,11 +12,13 @@ from duracrawl.errors import (
     StorageError,
 )
 from duracrawl.settings import CrawlSettings
-from duracrawl.states import CrawlState, UrlState
+from duracrawl.states import CrawlState, SiteState, UrlState
 from duracrawl.version import __version__
 
 if TYPE_CHECKING:
     from duracrawl.client import Client
+    from duracrawl.fleet.workers import HeldBatch, Roster, WorkerStatus
+    from duracrawl.frontier.queue import FrontierQueue, Queued
     from duracrawl.inputs.access import Access
     from duracrawl.inputs.seed_lists import SeedList, read_seeds
     from duracrawl.reports.explanation import Attempt, Explanation
@@ -34,13 +36,19 @@ __all__ = [
     "CrawlStatus",
     "DuracrawlError",
     "Explanation",
+    "FrontierQueue",
+    "HeldBatch",
     "InvalidInput",
+    "Queued",
     "Record",
+    "Roster",
     "SeedList",
     "ServiceUnavailable",
+    "SiteState",
     "SiteStatus",
     "StorageError",
     "UrlState",
+    "WorkerStatus",
     "__version__",
     "read_seeds",
 ]
@@ -52,6 +60,11 @@ _HEAVY = {
     "read_seeds": "inputs.seed_lists",
     "Attempt": "reports.explanation",
     "Client": "client",
+    "FrontierQueue": "frontier.queue",
+    "Queued": "frontier.queue",
+    "HeldBatch": "fleet.workers",
+    "Roster": "fleet.workers",
+    "WorkerStatus": "fleet.workers",
     "CrawlStatus": "reports.status",
     "Explanation": "reports.explanation",
     "Record": "reports.records",

@@ -12,22 +12,24 @@ from typing import Any, TextIO, TypeVar
 
 from sqlmodel import Session, col, select
 
+from duracrawl.backends import open_database, open_queue, open_segments
 from duracrawl.config import Config
-from duracrawl.errors import InvalidInput, ServiceUnavailable
+from duracrawl.errors import CrawlNotFound, InvalidInput, ServiceUnavailable, StorageError
+from duracrawl.fleet.workers import Roster
 from duracrawl.frontier import control, lifecycle
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.inputs.access import Access, capture
-from duracrawl.reports import export
+from duracrawl.reports import export, sites
 from duracrawl.reports.explanation import Explanation, explain
 from duracrawl.reports.export import ExportFormat
-from duracrawl.reports.records import Record, read_records
-from duracrawl.reports.status import CrawlStatus, read_status
+from duracrawl.reports.records import RECORDS_AT_ONCE, Record, read_records
+from duracrawl.reports.status import CrawlStatus, SiteStatus, read_status
 from duracrawl.services import Services
 from duracrawl.settings import CrawlSettings, compile_pattern, parse_statuses
-from duracrawl.states import ACTIVE_CRAWL_STATES, CrawlState, UrlState
-from duracrawl.store.database import Database
-from duracrawl.store.rows import get_crawl
-from duracrawl.store.segments import FolderSegments
+from duracrawl.states import ACTIVE_CRAWL_STATES, CrawlState, SiteState, UrlState
+from duracrawl.store.installation import check_pairing
+from duracrawl.store.locking import lock_crawl
+from duracrawl.store.rows import get_crawl, in_chunks
 from duracrawl.store.tables import Crawl, Url
 from duracrawl.store.tally import count
 
@@ -35,6 +37,7 @@ Result = TypeVar("Result")
 
 RETRIES_WORTH_WAITING_FOR = timedelta(seconds=30)
 _STOP_SECONDS = 15
+_DATABASE_RESTART_SECONDS = 120
 _RESTART_AFTER_SECONDS = 2
 
 
@@ -49,9 +52,9 @@ class Client:
         self, home: str | os.PathLike[str] | None = None, *, on_message: Callable[[str], None] | None = None
     ) -> None:
         self._config = Config.from_environment(home)
-        if not os.access(self._config.database_path, os.R_OK):
+        if not (self._config.database_url or os.access(self._config.database_path, os.R_OK)):
             self._config.make_home()
-        self._database = Database(self._config.database_path)
+        self._database = open_database(self._config)
         self._services = Services(self._config, self._database, on_message or logging.getLogger("duracrawl").info)
 
     async def start(
@@ -65,7 +68,7 @@ class Client:
         """Returns once the crawl is under way. It goes on when this program ends."""
         urls, secrets = control.parse_seeds(_as_list(seeds)), capture(access or Access())
         if crawl_id is not None:
-            await self._read(lambda session: control.check_id(session, crawl_id))
+            await self._read(control.check_id, crawl_id)
         workflows = await self._services.workflows()
 
         def create() -> str:
@@ -74,6 +77,7 @@ class Client:
 
         created = await asyncio.to_thread(create)
         await workflows.wake(created)
+        await self._services.warn_of_missing_workers()
         return await self.status(created)
 
     async def resume(self, crawl_id: str | None = None) -> CrawlStatus:
@@ -108,9 +112,11 @@ class Client:
 
     async def delete(self, crawl_id: str) -> None:
         """Cancel the crawl, and remove its rows and files."""
+        segments, queue = open_segments(self._config), open_queue(self._config, self._database)
+        if self._config.has_outside_storage:  # Or the files would stay behind, or another database's would go.
+            await asyncio.to_thread(check_pairing, self._database, segments)
         await self.cancel(crawl_id)
-        segments = FolderSegments(self._config.segments_path)
-        await asyncio.to_thread(lifecycle.erase, self._database, segments, crawl_id)
+        await asyncio.to_thread(lifecycle.erase, self._database, segments, queue, crawl_id)
         with contextlib.suppress(ServiceUnavailable):
             if workflows := await self._services.workflows_if_up():
                 await workflows.dismiss_dead_letters(crawl_id)
@@ -127,16 +133,44 @@ class Client:
         )
         return list(await asyncio.gather(*map(self._services.complete, found)))
 
+    async def site(self, crawl_id: str | None, site: str) -> SiteStatus:
+        """`site` is a host, with its port if it has one, or any URL on it."""
+
+        def read(session: Session) -> SiteStatus:
+            crawl = get_crawl(session, crawl_id)
+            return sites.read_sites(session, crawl, [sites.find_site(session, crawl, site).id])[0]
+
+        return await self._read(read)
+
+    async def sites(
+        self, crawl_id: str | None = None, *, state: SiteState | str | None = None
+    ) -> AsyncIterator[SiteStatus]:
+        """All of the crawl's sites, in the order of their seeds."""
+        crawl = await self._read(get_crawl, crawl_id)
+        for ids in in_chunks(await self._read(sites.site_ids, crawl, state)):
+            for site in await self._read(sites.read_sites, crawl, ids):
+                yield site
+
+    async def workers(self) -> Roster:
+        """Who is on duty. It never starts the embedded stack."""
+        return await self._services.roster()
+
     async def follow(self, crawl_id: str | None = None, *, until_done: bool = True) -> AsyncIterator[CrawlStatus]:
         """The status, several times a second, until the crawl ends, is paused or is interrupted.
 
         Without `until_done`, also until only retries more than 30 s away are left. A stack that is killed meanwhile
-        is started again.
+        is started again, and a database that is restarting is waited for.
         """
-        started = time.monotonic()
+        started, answered_at = time.monotonic(), None
         while True:
-            status = await self.status(crawl_id)
-            crawl_id = status.id
+            try:
+                status = await self.status(crawl_id)
+            except StorageError:
+                if answered_at is None or time.monotonic() > answered_at + _DATABASE_RESTART_SECONDS:
+                    raise
+                await asyncio.sleep(1)
+                continue
+            crawl_id, answered_at = status.id, time.monotonic()
             if status.state == CrawlState.INTERRUPTED and self._services.stack.was_killed():
                 await asyncio.sleep(_RESTART_AFTER_SECONDS)  # Whoever killed it may be about to end us too.
                 if self._services.stack.was_killed():
@@ -153,13 +187,15 @@ class Client:
             last = status
         return last
 
-    def pages(self, crawl_id: str | None = None, *, all_urls: bool = False) -> AsyncIterator[Record]:
+    def pages(
+        self, crawl_id: str | None = None, *, all_urls: bool = False, site: str | None = None
+    ) -> AsyncIterator[Record]:
         """The stored pages in the order of discovery, in constant memory. `all_urls` adds every other URL."""
-        return self._records(crawl_id, None if all_urls else UrlState.COMPLETED)
+        return self._records(crawl_id, None if all_urls else UrlState.COMPLETED, site)
 
-    def failed(self, crawl_id: str | None = None) -> AsyncIterator[Record]:
+    def failed(self, crawl_id: str | None = None, *, site: str | None = None) -> AsyncIterator[Record]:
         """The dead letters."""
-        return self._records(crawl_id, UrlState.FAILED)
+        return self._records(crawl_id, UrlState.FAILED, site)
 
     async def explain(self, crawl_id: str | None, url: str) -> Explanation:
         """`url` may also be a path on the first seed's host."""
@@ -173,15 +209,18 @@ class Client:
         format: ExportFormat | None = None,
         all_urls: bool = False,
         duplicates: bool = True,
+        site: str | None = None,
     ) -> int:
         """Write to a path, whose extension sets the format, or to a text-mode file. Returns the number of records."""
-        crawl = await self._read(lambda session: get_crawl(session, crawl_id))
+        crawl = await self._read(get_crawl, crawl_id)
         target = Path(output) if isinstance(output, str | os.PathLike) else output
         chosen = export.choose_format(format, target if isinstance(target, Path) else None)
+        if site is not None:
+            await self._read(sites.find_site, crawl, site)  # Before a header is written.
         written = 0
         with export.replacing(target, chosen) if isinstance(target, Path) else contextlib.nullcontext(target) as stream:
             write = export.record_writer(stream, chosen, all_urls=all_urls)
-            async for record in self.pages(crawl.id, all_urls=all_urls):
+            async for record in self.pages(crawl.id, all_urls=all_urls, site=site):
                 if duplicates or not record.duplicate_of:
                     write(record)
                     written += 1
@@ -194,7 +233,7 @@ class Client:
     async def ui(self, crawl_id: str | None = None) -> str:
         """Like `up`, but the address is that of the crawl's workflow if one is named."""
         if crawl_id is not None:
-            await self._read(lambda session: get_crawl(session, crawl_id))
+            await self._read(get_crawl, crawl_id)
         await self._services.start_stack(stay=True)
         if (url := self._services.ui_url(crawl_id)) is None:
             raise ServiceUnavailable("The embedded stack was stopped while it was starting.")
@@ -207,10 +246,10 @@ class Client:
     def _status_of(self, session: Session, crawl: Crawl) -> CrawlStatus:
         return read_status(session, crawl, is_clock_running=self._services.is_up)
 
-    async def _read(self, query: Callable[[Session], Result]) -> Result:
+    async def _read(self, query: Callable[..., Result], *arguments: Any) -> Result:
         def run() -> Result:
             with self._database.read() as session:
-                return query(session)
+                return query(session, *arguments)
 
         return await asyncio.to_thread(run)
 
@@ -218,6 +257,8 @@ class Client:
         def run() -> tuple[Crawl, Result]:
             with self._database.write() as session:
                 crawl = get_crawl(session, crawl_id)
+                if not lock_crawl(session, crawl.id):
+                    raise CrawlNotFound(f"Crawl {crawl.id} has just been deleted.")
                 if not self._services.is_up:
                     crawl.clock_at = None
                 return crawl, change(Ledger(session, crawl))
@@ -227,6 +268,7 @@ class Client:
     async def _run(self, crawl: Crawl) -> CrawlStatus:
         if crawl.state in ACTIVE_CRAWL_STATES:
             await (await self._services.workflows(crawl.id)).wake(crawl.id)
+            await self._services.warn_of_missing_workers()
         return await self.status(crawl.id)
 
     async def _halt(self, crawl: Crawl, has_stopped: Callable[[Crawl], bool]) -> CrawlStatus:
@@ -238,16 +280,23 @@ class Client:
                 async with asyncio.timeout(_STOP_SECONDS):
                     if workflows := await self._services.workflows_if_up():
                         await workflows.wake(crawl.id)
-                        while not has_stopped(await self._read(lambda session: get_crawl(session, crawl.id))):
+                        while not has_stopped(await self._read(get_crawl, crawl.id)):
                             await asyncio.sleep(0.05)
         return await self.status(crawl.id)
 
-    async def _records(self, crawl_id: str | None, state: UrlState | None) -> AsyncIterator[Record]:
-        crawl = await self._read(lambda session: get_crawl(session, crawl_id))
+    async def _records(self, crawl_id: str | None, state: UrlState | None, site: str | None) -> AsyncIterator[Record]:
+        crawl = await self._read(get_crawl, crawl_id)
         conditions, after = [Url.state == state] if state else [], 0
-        while chunk := await self._read(lambda session: read_records(session, crawl.id, after, *conditions)):  # noqa: B023
-            after = chunk[-1][0]
-            for _, record in chunk:
+        if site is None:
+            while chunk := await self._read(read_records, crawl.id, Url.id > after, *conditions):
+                after = chunk[-1][0]
+                for _, record in chunk:
+                    yield record
+            return
+        ids = await self._read(sites.url_ids, await self._read(sites.find_site, crawl, site), *conditions)
+        for first in range(0, len(ids), RECORDS_AT_ONCE):
+            chosen = col(Url.id).in_(ids[first : first + RECORDS_AT_ONCE].tolist())
+            for _, record in await self._read(read_records, crawl.id, chosen, *conditions):
                 yield record
 
 

@@ -1,7 +1,7 @@
 """Where this installation keeps its state and finds its services, from environment variables."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import platformdirs
@@ -16,6 +16,10 @@ class Config:
     home: Path
     temporal_address: str | None = None  # None means the embedded stack.
     task_queue: str = "duracrawl"
+    # None means SQLite, the database's own queue, and a folder in the home. Each may hold a password.
+    database_url: str | None = field(default=None, repr=False)
+    frontier_url: str | None = field(default=None, repr=False)
+    segments_url: str | None = field(default=None, repr=False)
     idle_seconds: float = 300
     parse_seconds: float = 30
     history_limit: int = 2000  # Workflows continue as new from this many events on.
@@ -25,7 +29,10 @@ class Config:
         chosen = home or os.environ.get("DURACRAWL_HOME") or platformdirs.user_data_dir("duracrawl")
         return cls(
             home=Path(chosen).expanduser().resolve(),
-            temporal_address=os.environ.get("TEMPORAL_ADDRESS") or None,
+            temporal_address=_text("TEMPORAL_ADDRESS"),
+            database_url=_text("DURACRAWL_DATABASE_URL"),
+            frontier_url=_text("DURACRAWL_FRONTIER_URL"),
+            segments_url=_text("DURACRAWL_SEGMENTS_URL"),
             task_queue=os.environ.get("DURACRAWL_TASK_QUEUE") or cls.task_queue,
             idle_seconds=_duration("DURACRAWL_IDLE_TIME", cls.idle_seconds),
             parse_seconds=_duration("DURACRAWL_PARSE_TIME", cls.parse_seconds),
@@ -33,6 +40,14 @@ class Config:
                 os.environ.get("DURACRAWL_HISTORY_EVENTS") or cls.history_limit, "DURACRAWL_HISTORY_EVENTS", 50, 4000
             ),
         )
+
+    @property
+    def default_max_sites(self) -> int:
+        return 200 if self.temporal_address else 50
+
+    @property
+    def has_outside_storage(self) -> bool:
+        return bool(self.database_url or self.segments_url)
 
     @property
     def database_path(self) -> Path:
@@ -54,6 +69,10 @@ class Config:
     def unusable_home(self, error: OSError) -> StorageError:
         cause = "It is a file" if isinstance(error, FileExistsError) else error.strerror
         return StorageError(f"Cannot write to {self.home} ({cause}); set DURACRAWL_HOME to a folder you can write to.")
+
+
+def _text(variable: str) -> str | None:
+    return os.environ.get(variable, "").strip() or None
 
 
 def _duration(variable: str, default: float) -> float:

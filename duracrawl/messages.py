@@ -5,7 +5,7 @@ Running crawls have these in their histories, so a new field needs a default.
 
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 CRAWL_WORKFLOW = "CrawlWorkflow"
 SITE_WORKFLOW = "SiteWorkflow"
@@ -13,12 +13,15 @@ DEAD_LETTERS_WORKFLOW = "DeadLettersWorkflow"
 
 WORKFLOW_TASK_TIMEOUT = timedelta(seconds=5)
 
+DELETED = "deleted"  # The state that a workflow reports for a crawl that is not in the database.
+
 SEARCH_CRAWL_ID = "CrawlId"
 SEARCH_CRAWL_STATE = "CrawlState"
 SEARCH_CRAWL_SITE = "CrawlSite"
 SEARCH_DEAD_LETTERS = "CrawlDeadLetters"
 
-Role = Literal["store", "fetch", "parse"]
+Role = Literal["workflow", "store", "fetch", "parse"]
+ROLES: tuple[Role, ...] = get_args(Role)
 Command = Literal["pause", "resume", "cancel", "retry"]
 
 
@@ -35,7 +38,7 @@ def dead_letters_workflow_id(crawl_id: str) -> str:
 
 
 def role_queue(workflow_queue: str, role: Role) -> str:
-    return f"{workflow_queue}-{role}"
+    return workflow_queue if role == "workflow" else f"{workflow_queue}-{role}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,10 +90,31 @@ class Plan:
     progress: Progress
     start: list[str] = field(default_factory=list)
     wake: list[str] = field(default_factory=list)
+    dismiss: list[str] = field(default_factory=list)
     wake_in: float | None = None
     ended: bool = False
     history_limit: int = 2000
     searchable: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Handover:
+    """From one run of a crawl's workflow to the next."""
+
+    running: list[str]
+    roll_call_at: float = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class RollCall:
+    crawl_id: str
+    sites: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Absentees:
+    ended: list[str] = field(default_factory=list)
+    terminated: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,6 +130,7 @@ class LeasedBatch:
     manifest: str
     label: str
     seconds: float  # The longest that fetching can take.
+    is_suspect: bool = False  # Of crashing workers.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,6 +144,7 @@ class HostRelease:
     refusals: int = 0  # Answers that said "too many requests" or "unavailable".
     is_rate_limited: bool = False
     median_wait: float = 0
+    late_by: float = 0  # How long after the start of its window a worker got to it.
 
 
 @dataclass(frozen=True, kw_only=True)

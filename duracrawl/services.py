@@ -1,6 +1,7 @@
 """The way from a command to its crawls' workflows: through the embedded stack, or to the server in the settings."""
 
 import asyncio
+import contextlib
 import dataclasses
 import shutil
 import time
@@ -11,12 +12,13 @@ from urllib.parse import quote
 
 from duracrawl.config import Config
 from duracrawl.errors import InvalidInput, ServiceUnavailable
+from duracrawl.fleet.workers import Roster, describe_missing
 from duracrawl.local.stack import Stack
 from duracrawl.messages import crawl_workflow_id
 from duracrawl.reports.status import CrawlStatus
 from duracrawl.states import ACTIVE_CRAWL_STATES, OPEN_SITE_STATES, CrawlState
 from duracrawl.store.database import Database
-from duracrawl.store.rows import crawls_to_revive
+from duracrawl.store.rows import busy_sites, crawls_to_revive
 
 if TYPE_CHECKING:
     from duracrawl.temporal import Diagnosis, Workflows
@@ -78,10 +80,25 @@ class Services:
             return status
         diagnosis = await self._diagnose(status)
         if not diagnosis.is_running:
-            return _interrupted(status, "its workflow is not running")
+            return _interrupted(status, diagnosis.trouble or "its workflow is not running")
         if diagnosis.trouble:
             return dataclasses.replace(status, waiting_for=diagnosis.trouble, waiting_until=None)
         return status
+
+    async def roster(self) -> Roster:
+        if (workflows := await self.workflows_if_up()) is None:
+            return Roster()
+        from duracrawl.fleet.roll import read_roster
+
+        return await read_roster(workflows, await asyncio.to_thread(busy_sites, self._database))
+
+    async def warn_of_missing_workers(self) -> None:
+        if self._config.temporal_address:
+            from duracrawl.fleet.roll import read_roster
+
+            with contextlib.suppress(ServiceUnavailable):
+                if missing := (await read_roster(await self.workflows())).missing:
+                    self._say(describe_missing(missing))
 
     async def _diagnose(self, status: CrawlStatus) -> "Diagnosis":
         from duracrawl.temporal import Diagnosis
@@ -101,7 +118,7 @@ class Services:
         except (ServiceUnavailable, TimeoutError):
             diagnosis = Diagnosis(is_running=True, trouble="Temporal, which does not answer")
         # On a full disk Temporal fails too, and cannot pass on what the activities met.
-        if shutil.disk_usage(self._config.home).free < _FULL_DISK_BYTES:
+        if self._config.home.exists() and shutil.disk_usage(self._config.home).free < _FULL_DISK_BYTES:
             diagnosis = Diagnosis(is_running=True, trouble=f"free space: the disk of {self._config.home} is full")
         self._last_diagnosis = (status.id, time.time(), diagnosis)
         return diagnosis

@@ -16,6 +16,7 @@ TextFormat = Literal["markdown", "text", "none"]
 GUARDS = ("session-ids", "tracking", "growing", "calendars")
 MAX_CONCURRENCY = 256
 MAX_PRIORITY = 1000
+MAX_SITES = 1000  # Temporal lets a workflow have 2,000 children or signals pending.
 MAX_REQUEST_SECONDS = 3600
 
 
@@ -33,6 +34,7 @@ class CrawlSettings:
     priority: Sequence[str] = ()
     delay: float | None = None
     concurrency: int | None = None
+    max_sites: int | None = None
     timeout: float = 30
     retry_delays: Sequence[float] = (1, 5, 60, 300, 900, 3600)
     max_attempts: int | None = None
@@ -164,6 +166,7 @@ _CONVERTERS: dict[str, Any] = {
     "priority": _priority_rules,
     "delay": parse_duration,
     "concurrency": lambda value, option: parse_whole_number(value, option, 1, MAX_CONCURRENCY),
+    "max_sites": lambda value, option: parse_whole_number(value, option, 1, MAX_SITES),
     "timeout": lambda value, option: _positive_duration(value, option, MAX_REQUEST_SECONDS),
     "retry_delays": _delays,
     "max_attempts": lambda value, option: parse_whole_number(value, option, 1, 1000),

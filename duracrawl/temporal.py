@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,11 +16,13 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from duracrawl import messages
 from duracrawl.errors import ServiceUnavailable
-from duracrawl.messages import CrawlRef, DeadLetters
+from duracrawl.messages import Absentees, CrawlRef, DeadLetters, RollCall
 from duracrawl.wording import printable
 
-_RPC_TIMEOUT = timedelta(seconds=10)
+RPC_TIMEOUT = timedelta(seconds=10)
 _NO_WORKER_SECONDS = 5
+_REQUESTS_AT_ONCE = 10
+_OTHER_DATABASE = "a worker did not find it in its database; give commands and workers the same DURACRAWL_DATABASE_URL"
 _SUMMARIES = {
     messages.CRAWL_WORKFLOW: "A crawl. Each of its sites is a child workflow",
     messages.DEAD_LETTERS_WORKFLOW: "The failures of a crawl that has ended, waiting for a retry signal",
@@ -32,15 +35,22 @@ _SEARCH_ATTRIBUTES = {
 }
 
 
-async def connect(address: str, *, is_embedded: bool) -> Client:
+async def connect(address: str, *, is_embedded: bool, identity: str | None = None) -> Client:
     """The SDK's variables for namespace, TLS and API key are meant for an outside server, never the embedded one."""
     try:
         options = {} if is_embedded else ClientConfig.load_client_connect_config()
         options["target_host"] = address
-        return await asyncio.wait_for(Client.connect(**options), _RPC_TIMEOUT.total_seconds())
-    except (RuntimeError, ValueError, TimeoutError) as error:
+        return await asyncio.wait_for(Client.connect(**options, identity=identity), RPC_TIMEOUT.total_seconds())
+    except (RuntimeError, ValueError, OSError) as error:
         remedy = "" if is_embedded else "; check TEMPORAL_ADDRESS, or unset it to use the embedded stack"
-        raise ServiceUnavailable(f"Cannot reach Temporal at {address}{remedy}.") from error
+        raise ServiceUnavailable(f"Cannot reach Temporal at {address} ({_cause_of(error)}){remedy}.") from error
+
+
+def _cause_of(error: Exception) -> str:
+    """The SDK gives a nest of its Rust errors, with the cause innermost."""
+    text = str(error)
+    innermost = re.findall(r'(?:message: "|error: |InvalidCertificate\()([^"{}]+?)[")]*(?: \}|"|$)', text)
+    return printable(innermost[-1] if innermost else text or "no answer", 200)
 
 
 async def register_search_attributes(client: Client) -> bool:
@@ -48,7 +58,7 @@ async def register_search_attributes(client: Client) -> bool:
     for name, value_type in _SEARCH_ATTRIBUTES.items():
         request = AddSearchAttributesRequest(namespace=client.namespace, search_attributes={name: value_type})
         try:
-            await client.operator_service.add_search_attributes(request, retry=True, timeout=_RPC_TIMEOUT)
+            await client.operator_service.add_search_attributes(request, retry=True, timeout=RPC_TIMEOUT)
         except RPCError as error:
             if error.status != RPCStatusCode.ALREADY_EXISTS:
                 return False
@@ -63,7 +73,7 @@ class Diagnosis:
 
 class Workflows:
     def __init__(self, client: Client, task_queue: str) -> None:
-        self._client, self._task_queue = client, task_queue
+        self.client, self.task_queue = client, task_queue
 
     async def wake(self, crawl_id: str) -> None:
         """Have the crawl's workflow read the database again, starting it if it is not running."""
@@ -75,39 +85,68 @@ class Workflows:
         await self._signal_with_start(messages.DEAD_LETTERS_WORKFLOW, workflow_id, arguments, "show", [dead_letters])
 
     async def dismiss_dead_letters(self, crawl_id: str) -> None:
-        with _translating_errors():
-            handle = self._client.get_workflow_handle(messages.dead_letters_workflow_id(crawl_id))
-            await handle.signal("dismiss", rpc_timeout=_RPC_TIMEOUT)
+        with translating_errors():
+            handle = self.client.get_workflow_handle(messages.dead_letters_workflow_id(crawl_id))
+            await handle.signal("dismiss", rpc_timeout=RPC_TIMEOUT)
 
     async def diagnose(self, crawl_id: str, sites: Sequence[str]) -> Diagnosis:
         """Why a crawl that should be running has gone quiet, if the cause is on our side."""
         ids = [messages.crawl_workflow_id(crawl_id), *(messages.site_workflow_id(crawl_id, site) for site in sites)]
-        descriptions = await asyncio.gather(*map(self._describe, ids))
-        troubles = (_trouble_in(description) for description in descriptions if description)
-        return Diagnosis(is_running=descriptions[0] is not None, trouble=next(filter(None, troubles), ""))
+        descriptions = await self.describe_all(ids)
+        troubles = (
+            _trouble_in(description) for description in descriptions if description and _is_running(description)
+        )
+        crawl = descriptions[0]
+        if crawl and crawl.status == WorkflowExecutionStatus.COMPLETED:
+            result = await self.client.get_workflow_handle(crawl.id, run_id=crawl.run_id).result()
+            if result["state"] == messages.DELETED:
+                return Diagnosis(is_running=False, trouble=_OTHER_DATABASE)
+        if not _is_running(crawl):
+            return Diagnosis(is_running=False)
+        return Diagnosis(is_running=True, trouble=next(filter(None, troubles), ""))
 
-    async def _describe(self, workflow_id: str) -> WorkflowExecutionDescription | None:
-        with _translating_errors():
-            description = await self._client.get_workflow_handle(workflow_id).describe(rpc_timeout=_RPC_TIMEOUT / 5)
-            if description.status == WorkflowExecutionStatus.RUNNING:
-                return description
-        return None
+    async def call_the_roll(self, call: RollCall) -> Absentees:
+        found = await self.describe_all([messages.site_workflow_id(call.crawl_id, site) for site in call.sites])
+        absent = Absentees()
+        for site, description in zip(call.sites, found, strict=True):
+            if description and description.status == WorkflowExecutionStatus.TERMINATED:
+                absent.terminated.append(site)
+            elif not _is_running(description):
+                absent.ended.append(site)
+        return absent
+
+    async def describe_all(self, workflow_ids: Sequence[str]) -> list[WorkflowExecutionDescription | None]:
+        turns = asyncio.Semaphore(_REQUESTS_AT_ONCE)
+
+        async def describe(workflow_id: str) -> WorkflowExecutionDescription | None:
+            async with turns:
+                with translating_errors():
+                    return await self.client.get_workflow_handle(workflow_id).describe(rpc_timeout=RPC_TIMEOUT)
+            return None
+
+        return await asyncio.gather(*map(describe, workflow_ids))
 
     async def _signal_with_start(
         self, workflow: str, workflow_id: str, arguments: Sequence[object], signal: str, payload: Sequence[object]
     ) -> None:
-        with _translating_errors(missing_is_fine=False):
-            await self._client.start_workflow(
+        with translating_errors(missing_is_fine=False):
+            await self.client.start_workflow(
                 workflow,
                 args=arguments,
                 id=workflow_id,
-                task_queue=self._task_queue,
+                task_queue=self.task_queue,
                 task_timeout=messages.WORKFLOW_TASK_TIMEOUT,
                 static_summary=_SUMMARIES[workflow],
                 start_signal=signal,
                 start_signal_args=payload,
-                rpc_timeout=_RPC_TIMEOUT,
+                rpc_timeout=RPC_TIMEOUT,
             )
+
+
+def _is_running(description: WorkflowExecutionDescription | None) -> bool:
+    # A workflow is described by its latest run, so one that has continued as new is about to have another.
+    statuses = (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.CONTINUED_AS_NEW)
+    return description is not None and description.status in statuses
 
 
 def _trouble_in(description: WorkflowExecutionDescription) -> str:
@@ -130,7 +169,7 @@ def _trouble_in(description: WorkflowExecutionDescription) -> str:
 
 
 @contextlib.contextmanager
-def _translating_errors(*, missing_is_fine: bool = True) -> Iterator[None]:
+def translating_errors(*, missing_is_fine: bool = True) -> Iterator[None]:
     try:
         yield
     except RPCError as error:

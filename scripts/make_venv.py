@@ -11,6 +11,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PYTHON = VENV / "bin" / "python"
+PURPOSES = ["run", "fleet", "dev"]  # Each includes those before it.
 STANDALONE_PIP = "https://bootstrap.pypa.io/pip/pip.pyz"
 
 
@@ -44,11 +45,11 @@ def main(purpose: str, stamp: str) -> None:
         )
         if not PYTHON.exists():
             venv.create(VENV, clear=True, symlinks=True)
-        project = f"{ROOT}[dev]" if purpose == "dev" else str(ROOT)
+        project = str(ROOT) if purpose == "run" else f"{ROOT}[{purpose}]"
         install = [*find_pip(), "install", "--quiet", "--disable-pip-version-check", "-c", "constraints.txt"]
         if subprocess.run([*install, "--editable", project], cwd=ROOT).returncode != 0:
             sys.exit("The dependencies could not be installed; pip's message is above.")
-        for done in {"run", purpose}:
+        for done in PURPOSES[: PURPOSES.index(purpose) + 1]:
             (VENV / f"{done}.stamp").write_text(stamp)
 
 

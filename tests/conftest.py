@@ -1,20 +1,28 @@
+import contextlib
 import os
 
 import pytest
 
 from duracrawl.local.temporal_binary import obtain_temporal
+from tests.support import servers
 from tests.support.clocks import chosen_clock
+from tests.support.fleet import Fleet
 from tests.support.frontier import crawl_by_hand
 from tests.support.home import Home
 from tests.support.internet import FakeInternet
 from tests.support.site import Site
 
 # The tests must never touch the crawls or the Temporal server of whoever runs them.
-for name in [name for name in os.environ if name.startswith(("TEMPORAL_", "DURACRAWL_"))]:
+for name in [name for name in os.environ if name.startswith(("TEMPORAL_", "DURACRAWL_", "AWS_", "PG"))]:
     if not name.startswith(("DURACRAWL_TEST_", "DURACRAWL_TEMPORAL_BINARY")):
         del os.environ[name]
 # Nor may a request for a made-up host leave through their proxy.
 os.environ["no_proxy"] = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), ".test"]))
+os.environ |= {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+}
 os.environ["TEMPORAL_VERSION_CHECK_DISABLED"] = "1"
 
 
@@ -24,6 +32,10 @@ def pytest_report_header():
 
 def pytest_sessionstart():
     chosen_clock()  # It may need an event loop of its own, so it cannot wait until a test's is running.
+
+
+def pytest_sessionfinish():
+    servers.RUNNING.close()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -46,6 +58,26 @@ def other_site():
     served = Site()
     yield served
     served.close()
+
+
+@pytest.fixture
+def many_sites():
+    with contextlib.ExitStack() as stack:
+        yield lambda count: [stack.enter_context(contextlib.closing(Site())) for _ in range(count)]
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def each_database(request, monkeypatch):
+    """Homes that the test makes use this database."""
+    monkeypatch.setenv("DURACRAWL_TEST_DATABASE", request.param)
+
+
+@pytest.fixture
+def fleet(tmp_path):
+    """Temporal, PostgreSQL and a shared folder, with no worker yet."""
+    database = servers.shared(servers.Postgresql).new_database()
+    with contextlib.closing(Fleet(tmp_path, servers.shared(servers.Temporal), database, tmp_path / "shared")) as own:
+        yield own
 
 
 @pytest.fixture

@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
+import math
 from typing import Any
 
 from temporalio import workflow
+from temporalio.common import Priority
 from temporalio.exceptions import ActivityError, CancelledError, ChildWorkflowError, WorkflowAlreadyStartedError
 
 from workflows import console, policies
@@ -15,36 +17,43 @@ with workflow.unsafe.imports_passed_through():
         CRAWL_WORKFLOW,
         SITE_WORKFLOW,
         WORKFLOW_TASK_TIMEOUT,
+        Absentees,
         Command,
         ControlInput,
         CrawlRef,
         CreateInput,
+        Handover,
         Plan,
         PlanInput,
         Progress,
+        RollCall,
         SiteInput,
         crawl_workflow_id,
         site_workflow_id,
     )
-    from duracrawl.states import ENDED_CRAWL_STATES
+    from duracrawl.states import ENDED_CRAWL_STATES, CrawlState
 
 
 @workflow.defn(name=CRAWL_WORKFLOW)
 class CrawlWorkflow:
-    def __init__(self) -> None:
+    @workflow.init
+    def __init__(self, request: Any = None, handover: Handover | None = None) -> None:
         self._crawl_id = workflow.info().workflow_id.removeprefix(crawl_workflow_id(""))
         self._plan = Plan(progress=Progress(state="pending"))
-        self._sites: dict[str, asyncio.Task[None]] = {}
+        # Each running site with the task that watches it, or None if an earlier run started it.
+        self._sites: dict[str, asyncio.Task[None] | None] = dict.fromkeys(handover.running if handover else ())
         self._commands: list[ControlInput] = []
-        self._woken = False
+        self._woken = self._is_cancelled = False
+        self._roll_call_at = handover.roll_call_at if handover else 0.0
 
     @workflow.run
-    async def run(self, request: Any = None) -> Progress:
+    async def run(self, request: Any = None, handover: Handover | None = None) -> Progress:
         """`request` is for the Web UI: {"seeds": [...]} and any settings. Without it, the crawl is in the database."""
         if workflow.info().workflow_id != crawl_workflow_id(self._crawl_id):
             return await self._run_under_its_own_id(request)
-        if not await wind_down_if_cancelled(self._crawl(request), lambda: self._command("cancel")):
-            workflow.continue_as_new()
+        if not await wind_down_if_cancelled(self._crawl(request), self._on_cancel):
+            handover = Handover(running=list(self._sites), roll_call_at=self._roll_call_at)
+            workflow.continue_as_new(args=[None, handover])
         return self._plan.progress
 
     async def _crawl(self, request: Any) -> bool:
@@ -59,18 +68,11 @@ class CrawlWorkflow:
                 )
                 if not self._has_news():
                     return True
-            elif self._history_is_full():
-                await self._send_sites_away()
-                if not self._commands:
-                    return False
-            else:
-                await asyncio.gather(*map(self._start_site, self._plan.start))
-                with contextlib.suppress(TimeoutError):
-                    await workflow.wait_condition(
-                        lambda: self._has_news() or self._history_is_full(),
-                        timeout=self._plan.wake_in,
-                        timeout_summary="Until a sleeping site's retry",
-                    )
+                continue
+            await asyncio.gather(*map(self._start_site, self._plan.start))
+            await self._wait_for_news()
+            if self._history_is_full() and not self._commands:
+                return False
 
     async def _record_commands_and_plan(self) -> None:
         while self._commands:
@@ -81,7 +83,44 @@ class CrawlWorkflow:
             "plan", request, result_type=Plan, summary="Choose the sites to run", **policies.store()
         )
         self.progress(self._plan.progress)
+        await self._signal_sites(self._plan.dismiss, "leave")
         await self._signal_sites(self._plan.wake, "wake")
+
+    async def _wait_for_news(self) -> None:
+        plan_at = math.inf if self._plan.wake_in is None else workflow.time() + self._plan.wake_in
+        while True:
+            roll_call_at = self._next_roll_call()
+            if (seconds := min(plan_at, roll_call_at) - workflow.time()) > 0:
+                with contextlib.suppress(TimeoutError):
+                    await workflow.wait_condition(
+                        lambda: self._has_news() or self._history_is_full(),
+                        timeout=None if seconds == math.inf else seconds,
+                        timeout_summary="Until a sleeping site's retry" if plan_at < roll_call_at else "Roll call",
+                    )
+                    break
+            if plan_at < roll_call_at:
+                return
+            await self._call_the_roll()
+        if len(self._sites) >= policies.MANY_SITES and not self._commands:
+            await workflow.sleep(policies.GATHER_NEWS, summary="Gather more news")
+
+    def _next_roll_call(self) -> float:
+        if None not in self._sites.values():
+            return math.inf
+        is_busy = self._plan.progress.state not in (CrawlState.PAUSED, CrawlState.RETRYING)
+        self._roll_call_at = self._roll_call_at or workflow.time()
+        return self._roll_call_at + (policies.ROLL_CALL_SECONDS if is_busy else policies.ROLL_CALL_SECONDS_AT_REST)
+
+    async def _call_the_roll(self) -> None:
+        call = RollCall(crawl_id=self._crawl_id, sites=[site for site, watch in self._sites.items() if watch is None])
+        absent = await workflow.execute_activity(
+            "roll_call", call, result_type=Absentees, summary="Check on the sites of earlier runs", **policies.store()
+        )
+        self._roll_call_at = workflow.time()
+        for site in absent.terminated:
+            self._site_was_terminated(site)
+        for site in absent.ended:
+            self.site_ended(site)
 
     async def _start_site(self, site: str) -> None:
         try:
@@ -91,9 +130,9 @@ class CrawlWorkflow:
                 id=site_workflow_id(self._crawl_id, site),
                 task_timeout=WORKFLOW_TASK_TIMEOUT,
                 static_summary="One site of a crawl: checkpoint, fetch and parse, in batches",
-                # So terminating this workflow stops the crawl, and its sites still commit what they have.
-                parent_close_policy=workflow.ParentClosePolicy.REQUEST_CANCEL,
+                parent_close_policy=workflow.ParentClosePolicy.ABANDON,  # So it outlives our continue-as-new.
                 search_attributes=console.site_attributes(self._crawl_id, site) if self._plan.searchable else None,
+                priority=Priority(fairness_key=self._crawl_id[:64]),  # Crawls share the workers evenly.
             )
         except WorkflowAlreadyStartedError:  # Left by a run of this workflow that was terminated or reset.
             await self._signal_sites([site], "leave")
@@ -107,17 +146,22 @@ class CrawlWorkflow:
             await child
         except ChildWorkflowError as error:
             if not isinstance(error.cause, CancelledError):  # A cancelled site has paused the crawl itself.
-                self._command("pause", f"the workflow of {site} was terminated in Temporal")
-        del self._sites[site]
-        self._woken = True
+                self._site_was_terminated(site)
+        if self._sites.get(site) is asyncio.current_task():
+            self.site_ended(site)
 
-    async def _send_sites_away(self) -> None:
-        """The next run starts them again. That costs a moment, and lets every run see how each of its sites ends."""
-        await self._signal_sites(list(self._sites), "leave")
-        await workflow.wait_condition(lambda: not self._sites)
+    def _site_was_terminated(self, site: str) -> None:
+        self._command("pause", f"the workflow of {site} was terminated in Temporal")
+        self.site_ended(site)
 
     async def _signal_sites(self, sites: list[str], signal: str) -> None:
-        await asyncio.gather(*(signal_if_running(site_workflow_id(self._crawl_id, site), signal) for site in sites))
+        async def signal_one(site: str) -> None:
+            is_running = await signal_if_running(site_workflow_id(self._crawl_id, site), signal)
+            if not is_running and site in self._sites:
+                self.site_ended(site)
+
+        for first in range(0, len(sites), policies.SIGNALS_AT_ONCE):
+            await asyncio.gather(*map(signal_one, sites[first : first + policies.SIGNALS_AT_ONCE]))
 
     async def _create(self, crawl_id: str, request: Any) -> CrawlRef:
         creation = CreateInput(crawl_id=crawl_id, request=request, token=workflow.info().first_execution_run_id)
@@ -152,7 +196,11 @@ class CrawlWorkflow:
         return self._woken or bool(self._commands)
 
     def _history_is_full(self) -> bool:
-        return not self._plan.ended and history_is_full(self._plan.history_limit)
+        return not self._is_cancelled and history_is_full(self._plan.history_limit)
+
+    def _on_cancel(self) -> None:
+        self._is_cancelled = True
+        self._command("cancel")
 
     def _command(self, command: Command, reason: str = "") -> None:
         self._commands.append(ControlInput(crawl_id=self._crawl_id, command=command, reason=reason))
@@ -171,6 +219,11 @@ class CrawlWorkflow:
 
     @workflow.signal(description="Internal: something changed in the database.")
     def wake(self) -> None:
+        self._woken = True
+
+    @workflow.signal(description="Internal: a site has given up its slot.")
+    def site_ended(self, site: str) -> None:
+        self._sites.pop(site, None)
         self._woken = True
 
     @workflow.signal(description="Internal: new counts to show.")

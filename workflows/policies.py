@@ -20,6 +20,10 @@ STICKY_QUEUE_TIMEOUT = timedelta(seconds=2)
 # The SDK would send heartbeats rarely, and a pause reaches a fetch only in the reply to one.
 HEARTBEAT_THROTTLE = timedelta(milliseconds=500)
 
+# Workflow tasks share one core. More at once would all be late for their timeout together.
+WORKFLOW_TASKS_AT_ONCE = 20
+CACHED_WORKFLOWS = 2000
+
 STORE_TIMEOUT = timedelta(minutes=30)
 FETCH_TIMEOUT_MARGIN = timedelta(minutes=2)  # On top of the batch's window and its last request's timeout.
 PARSE_TIMEOUT = timedelta(hours=24)  # Each page has its own limit, and a dead worker is found by its heartbeats.
@@ -30,6 +34,13 @@ OWN_FAULTS = RetryPolicy(
 
 # How long a site's workflow from an earlier run of its crawl gets to leave, before its id is tried again.
 ORPHAN_WAIT = timedelta(seconds=1)
+# Temporal tells a workflow of a terminated child only in the run that started it, so later runs have to ask.
+ROLL_CALL_SECONDS = 60
+ROLL_CALL_SECONDS_AT_REST = 3600
+# With this many sites running, news is gathered for a moment, so that one plan answers several.
+MANY_SITES = 20
+GATHER_NEWS = timedelta(milliseconds=500)
+SIGNALS_AT_ONCE = 100  # Keeps one workflow task short.
 
 
 class ActivityOptions(TypedDict):

@@ -29,12 +29,16 @@ class Epoch:
         self.name, self.sequence = name, 0
         self.fetches: dict[int, workflow.ActivityHandle[BatchOutput]] = {}
         self.unfinished = 0
+        self.has_pending = True
         self.releases: list[HostRelease] = []
         self.finished: list[BatchOutput] = []
 
     @property
     def has_news(self) -> bool:
-        return bool(self.releases or self.finished)
+        """With no URL to use the host's free time for, its release can go with the parsed batch."""
+        return bool(self.finished) or any(
+            self.has_pending or release.refusals or release.slow_until for release in self.releases
+        )
 
     def stop_fetching(self) -> None:
         while self.fetches:
@@ -48,16 +52,25 @@ class SiteWorkflow:
         self._site = site
         self._epoch = Epoch(workflow.info().run_id)
         self._batches: list[asyncio.Task[None]] = []
-        self._woken = self._leaving = False
+        self._woken = self._leaving = self._has_ended = False
         self._pause_because = ""
 
     @workflow.run
     async def run(self, site: SiteInput) -> None:
-        is_done = await wind_down_if_cancelled(self._crawl(), self._on_cancel)
+        await wind_down_if_cancelled(self._run_and_report_back(), self._on_cancel)
         await workflow.wait_condition(workflow.all_handlers_finished)
-        if not is_done and not self._leaving:
+        if not self._has_ended:
             # Nothing is carried over: the batches are drained, and a new run begins by asking the database.
             workflow.continue_as_new(site)
+
+    async def _run_and_report_back(self) -> None:
+        is_done = await self._crawl()
+        await workflow.wait_condition(workflow.all_handlers_finished)
+        while self._pause_because:
+            is_done = await self._crawl()
+        if is_done or self._leaving:
+            self._has_ended = True
+            await signal_if_running(crawl_workflow_id(self._site.crawl_id), "site_ended", self._site.site)
 
     async def _crawl(self) -> bool:
         """Returns True when the site is done, and False when this run has drained its batches for another reason."""
@@ -69,6 +82,7 @@ class SiteWorkflow:
             if reply.stale and not reply.done:
                 self._epoch = Epoch(str(workflow.uuid4()))
                 continue
+            self._epoch.has_pending = not reply.progress or reply.progress.counts["pending"] > 0
             self._start(reply.batches)
             await self._report(reply)
             if not self._woken and (reply.done or not (may_lease or self._epoch.unfinished or self._epoch.has_news)):
@@ -93,7 +107,7 @@ class SiteWorkflow:
         reply: CheckpointReply = await workflow.execute_activity(
             "checkpoint", request, result_type=CheckpointReply, summary=summary, **policies.store()
         )
-        if request.pause_because and not reply.stale:
+        if request.pause_because and (reply.done or not reply.stale):
             self._pause_because = ""
         return reply
 
@@ -141,7 +155,8 @@ class SiteWorkflow:
                 )
 
     async def _tell_crawl(self, signal: str, *args: object) -> None:
-        await signal_if_running(crawl_workflow_id(self._site.crawl_id), signal, *args)
+        if not await signal_if_running(crawl_workflow_id(self._site.crawl_id), signal, *args) and not self._leaving:
+            self._on_cancel()  # Someone terminated the crawl's workflow, and means the crawl to stop.
 
     def _on_cancel(self) -> None:
         self._pause_because = "one of its workflows was cancelled, terminated or reset in Temporal"

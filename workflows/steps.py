@@ -27,10 +27,12 @@ async def wind_down_if_cancelled(story: Coroutine[Any, Any, Result], on_cancel: 
         raise
 
 
-async def signal_if_running(workflow_id: str, signal: str, *args: object) -> None:
+async def signal_if_running(workflow_id: str, signal: str, *args: object) -> bool:
     """A workflow that is not running misses nothing: the database has the news, and its next run reads it there."""
     with contextlib.suppress(FailureError):
         await workflow.get_external_workflow_handle(workflow_id).signal(signal, args=args)
+        return True
+    return False
 
 
 async def record_command(command: ControlInput) -> None:

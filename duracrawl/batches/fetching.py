@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections import deque
 
+from duracrawl.batches.budget import ConnectionBudget
 from duracrawl.content.jobs import MAX_SITEMAP_BYTES
 from duracrawl.messages import BatchOutput, HostRelease, LeasedBatch
 from duracrawl.states import Cause, UrlKind
@@ -33,7 +34,7 @@ from duracrawl.wording import printable
 
 STOP_GRACE_SECONDS = 2  # For requests under way when the fetch is told to stop.
 _MAX_BATCH_BYTES = 64 * 1024 * 1024
-_SPOOL_BYTES = 8 * 1024 * 1024
+_SPOOL_BYTES = 1024 * 1024
 _INLINE_RECORD_BYTES = 256 * 1024
 
 
@@ -41,14 +42,19 @@ class BatchFetch:
     """URLs that it does not get to, because its window closed or the host faltered, have no result and lose nothing."""
 
     def __init__(
-        self, batch: LeasedBatch, manifest: Manifest, segments: SegmentStore, network: Network | None = None
+        self,
+        batch: LeasedBatch,
+        manifest: Manifest,
+        segments: SegmentStore,
+        budget: ConnectionBudget,
+        network: Network | None = None,
     ) -> None:
-        self._batch, self._manifest, self._segments = batch, manifest, segments
+        self._batch, self._manifest, self._segments, self._budget = batch, manifest, segments, budget
         self._waiting = deque(manifest.entries)
         self._window = Window(manifest.window_start, manifest.window_end, manifest.delay)
         self._warc = tempfile.SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115 (`run` closes it)
         self._lanes: list[asyncio.Task[None]] = []
-        self._results: list[UrlResult] = []
+        self.results: list[UrlResult] = []
         self._body_bytes = self._failure_streak = 0
         self._slow_until = 0.0
         self._visitor = Visitor(manifest.identity, network)
@@ -58,7 +64,7 @@ class BatchFetch:
 
     @property
     def progress(self) -> str:
-        return f"{len(self._results)} of {len(self._manifest.entries)} URLs fetched"
+        return f"{len(self.results)} of {len(self._manifest.entries)} URLs fetched"
 
     def stop(self) -> None:
         """Start no more requests. `run` soon returns what it has."""
@@ -68,7 +74,9 @@ class BatchFetch:
 
     async def run(self) -> BatchOutput:
         started = max(time.time(), self._manifest.window_start)
-        lanes = self._lanes = [asyncio.create_task(self._fetch_in_turn()) for _ in range(self._manifest.connections)]
+        lanes = self._lanes = [
+            asyncio.create_task(self._fetch_in_turn(is_extra=lane > 0)) for lane in range(self._manifest.connections)
+        ]
         with self._warc:
             try:
                 await asyncio.wait(lanes)
@@ -83,7 +91,7 @@ class BatchFetch:
         return BatchOutput(
             batch_id=self._batch.id,
             results=results,
-            to_parse=sum(1 for result in self._results if result.stored and result.stored.needs_parsing),
+            to_parse=sum(1 for result in self.results if result.stored and result.stored.needs_parsing),
             seconds=seconds,
             release=HostRelease(
                 batch_id=self._batch.id,
@@ -93,17 +101,21 @@ class BatchFetch:
                 refusals=len(self._refusals),
                 is_rate_limited=429 in self._refusals,
                 median_wait=statistics.median(self._waits or [0]),
+                late_by=started - self._manifest.window_start,
             ),
         )
 
-    async def _fetch_in_turn(self) -> None:
-        connection = Connection(self._visitor, self._manifest.timeout)
-        try:
-            with contextlib.suppress(WindowClosed):
-                while self._waiting:
-                    self._note(await self._fetch(self._waiting.popleft(), connection))
-        finally:
-            await connection.close()
+    async def _fetch_in_turn(self, *, is_extra: bool) -> None:
+        if is_extra and self._budget.is_spent:
+            return
+        async with self._budget.connection():
+            connection = Connection(self._visitor, self._manifest.timeout)
+            try:
+                with contextlib.suppress(WindowClosed):
+                    while self._waiting and not (is_extra and self._budget.is_contested):
+                        self._note(await self._fetch(self._waiting.popleft(), connection))
+            finally:
+                await connection.close()
 
     async def _fetch(self, entry: ManifestEntry, connection: Connection) -> UrlResult:
         result = UrlResult(url_id=entry.url_id, url=entry.url, started_at=0, finished_at=0)
@@ -177,7 +189,7 @@ class BatchFetch:
             self._refusals.append(response.status)
 
     def _note(self, result: UrlResult) -> None:
-        self._results.append(result)
+        self.results.append(result)
         self._failure_streak = self._failure_streak + 1 if result.failure and result.failure.transient else 0
         if result.retry_after:
             self._slow_until = max(self._slow_until, result.finished_at + result.retry_after)
@@ -193,7 +205,7 @@ class BatchFetch:
             self._warc.seek(0)
             self._segments.write(warc := sibling_key(self._batch.manifest, "warc.gz"), self._warc)
         results = Results(
-            urls=self._results,
+            urls=self.results,
             warc=warc,
             text_format=self._manifest.text_format,
             robots_token=self._token,

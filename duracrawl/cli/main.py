@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from duracrawl.cli import crawling, reading, stack
+from duracrawl.cli import crawling, fleet, reading, stack
 from duracrawl.cli.common import ExitCode, say
 from duracrawl.errors import DuracrawlError, InvalidInput
 from duracrawl.version import __version__
@@ -19,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 120},
 )
-for group in (crawling, reading, stack):
+for group in (crawling, reading, stack, fleet):
     app.add_typer(group.app)
 
 
@@ -39,9 +39,13 @@ def _options(
 
 
 def main() -> None:
+    run(app, "crawl")
+
+
+def run(commands: typer.Typer, name: str) -> None:
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
-        app(prog_name="crawl")
+        commands(prog_name=name)
     except DuracrawlError as error:
         say(str(error))
         sys.exit(ExitCode.WRONG_USAGE if isinstance(error, InvalidInput) else ExitCode.FAILED)

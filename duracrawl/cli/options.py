@@ -19,6 +19,7 @@ Exclude = Annotated[list[str] | None, _option("RE", "Skip URLs that match. Repea
 Priority = Annotated[list[str] | None, _option("RE=N", "Fetch matching URLs earlier (N > 0) or later. Repeatable.")]
 Delay = Annotated[str | None, _option("SECONDS", "Between requests to a host. Default: 1, or 0 on loopback.")]
 Concurrency = Annotated[str | None, _option("N", "Connections per host. Default: 2, or 8 on loopback.")]
+MaxSites = Annotated[str | None, _option("N", "Sites at once. Default: 50, or 200 with a Temporal of your own.")]
 Timeout = Annotated[str | None, _option("SECONDS", "For one whole request. Default: 30.")]
 RetryDelays = Annotated[str | None, _option("LIST", "Waits before each retry. Default: 1s,5s,1m,5m,15m,1h.")]
 MaxAttempts = Annotated[str | None, _option("N", "Attempts per URL. Default: one more than the retry delays.")]
@@ -49,6 +50,7 @@ Output = Annotated[
         "--output", "-o", metavar="FILE", readable=False, help="Export the pages to this .jsonl or .csv file."
     ),
 ]
+OneSite = Annotated[str | None, _option("HOST", "Only this site of the crawl.")]
 Detach = Annotated[bool, typer.Option("--detach", help="Return at once, and print the crawl's id.")]
 UntilDone = Annotated[bool, typer.Option("--until-done", help="Wait even for retries that are far away.")]
 Fixed = Annotated[str | None, typer.Option(hidden=True)]  # Taken only to be refused with the reason.

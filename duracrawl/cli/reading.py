@@ -29,10 +29,37 @@ _FAILURE_FIELDS = ("url", "status", "cause", "reason", "attempts", "found_on", "
 
 @app.command()
 @asynchronous
-async def status(crawl_id: LatestId = None, as_json: AsJson = False) -> None:
+async def status(crawl_id: LatestId = None, site: options.OneSite = None, as_json: AsJson = False) -> None:
     """Show how a crawl stands, and what it waits for."""
+    if site is not None:
+        one = await open_client().site(crawl_id, site)
+        show_json(one) if as_json else show(*texts.site_report(one))
+        return
     current = await open_client().status(crawl_id)
     show_json(current) if as_json else show(*texts.status_report(current))
+
+
+@app.command()
+@asynchronous
+async def sites(
+    crawl_id: LatestId = None,
+    state: Annotated[str | None, typer.Option("--state", metavar="STATE", help="Only these, such as failed.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List a crawl's sites, each with its state and counts."""
+    row, listed = "{:<32}  {:<9} {:>9} {:>9} {:>7}  {}", 0
+    async for site in open_client().sites(crawl_id, state=state):
+        if as_json:
+            show_json(site)
+        else:
+            left = sum(site.counts[name] for name in ("pending", "in_progress", "retrying"))
+            numbers = (f"{number:,}" for number in (site.counts["completed"], left, site.counts["failed"]))
+            if not listed:
+                show(row.format("SITE", "STATE", "PAGES", "LEFT", "FAILED", "REASON"))
+            show(row.format(site.site, site.state, *numbers, site.reason).rstrip())
+        listed += 1
+    if not listed:
+        say(f"No site is {state}.")
 
 
 @app.command("list")
@@ -65,6 +92,7 @@ async def export(
         bool, typer.Option("--all", help="Add failed, skipped and pending URLs, with reasons.")
     ] = False,
     no_duplicates: Annotated[bool, typer.Option("--no-duplicates", help="Leave out copies of other pages.")] = False,
+    site: options.OneSite = None,
 ) -> None:
     """Write a crawl's pages as JSON Lines or CSV, to standard output by default."""
     from duracrawl.reports.export import choose_format
@@ -73,23 +101,25 @@ async def export(
     chosen = choose_format(export_format, path)
     crawl = await client.status(crawl_id)
     written = await client.export(
-        crawl.id, path or sys.stdout, format=chosen, all_urls=all_urls, duplicates=not no_duplicates
+        crawl.id, path or sys.stdout, format=chosen, all_urls=all_urls, duplicates=not no_duplicates, site=site
     )
     if path:
         say(f"Wrote {count_of(written, 'URL' if all_urls else 'page')} to {path}.")
-    if crawl.queued and not crawl.limit:
+    if crawl.queued and not crawl.limit and not (site and (await client.site(crawl.id, site)).state == "completed"):
         more = "so far" if crawl.state in ACTIVE_CRAWL_STATES else f"of a crawl that is {crawl.state}"
         say(f"These are the results {more}, with {count_of(crawl.queued, 'URL')} still to fetch.")
 
 
 @app.command()
 @asynchronous
-async def failed(crawl_id: LatestId = None, as_json: AsJson = False) -> None:
+async def failed(crawl_id: LatestId = None, site: options.OneSite = None, as_json: AsJson = False) -> None:
     """List a crawl's failed URLs by cause, each with the page that links to it."""
+    from duracrawl.reports.status import SiteStatus
+
     client = open_client()
     crawl = await client.status(crawl_id)
     by_cause = defaultdict(list)
-    async for record in client.failed(crawl.id):
+    async for record in client.failed(crawl.id, site=site):
         if as_json:
             show_json({name: getattr(record, name) for name in _FAILURE_FIELDS})
             continue
@@ -99,15 +129,17 @@ async def failed(crawl_id: LatestId = None, as_json: AsJson = False) -> None:
         by_cause[record.cause].append((f"  {record.url}", detail))
     for cause, entries in sorted(by_cause.items(), key=lambda item: -len(item[1])):
         show(f"{cause}: {count_of(len(entries), 'URL')}", *(line for entry in entries for line in entry))
-    lost_sites = [site for site in crawl.sites if site.state == SiteState.FAILED]
-    say(*(f"The site {site.site} failed: {site.reason}." for site in lost_sites))
+    scope = crawl if site is None else await client.site(crawl.id, site)
+    lost_sites = [scope] if isinstance(scope, SiteStatus) else [s async for s in client.sites(crawl.id, state="failed")]
+    lost_sites = [lost for lost in lost_sites if lost.state == SiteState.FAILED]
+    say(*(f"The site {lost.site} failed: {lost.reason}." for lost in lost_sites))
     say(*(note for note in crawl.notes if note.startswith("Pages may be missing")))
-    if crawl.counts["retrying"]:
-        say(f"Still being retried: {count_of(crawl.counts['retrying'], 'URL')}.")
-    if crawl.counts["failed"] or lost_sites:
+    if scope.counts["retrying"]:
+        say(f"Still being retried: {count_of(scope.counts['retrying'], 'URL')}.")
+    if scope.counts["failed"] or lost_sites:
         say(f"Try again with: {command_line(f'retry {crawl.id}')}")
     else:
-        say(f"No URL of crawl {crawl.id} has failed.")
+        say(f"No URL of {site or f'crawl {crawl.id}'} has failed.")
 
 
 @app.command()

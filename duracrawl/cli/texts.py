@@ -52,6 +52,8 @@ def summary(status: CrawlStatus, exported: str | None = None) -> list[str]:
     lines = [f"Crawl {status.id} {state}: {count_of(pages, 'page')} in {format_duration(status.elapsed)}."]
     if status.reason:
         lines.append(_labelled("Cause", status.reason))
+    if sum(status.site_counts.values()) > 1:
+        lines.append(_labelled("Sites", _causes({state: n for state, n in status.site_counts.items() if n}, shown=5)))
     for site in [site for site in status.sites if site.state == SiteState.FAILED][:_SITES_SHOWN]:
         if site.reason != status.reason:
             lines.append(_labelled("Lost", site.reason))
@@ -82,6 +84,20 @@ def status_report(status: CrawlStatus) -> list[str]:
     lines += [_labelled("Note", note) for note in status.notes]
     headline, *rest = summary(status)
     return [headline, *lines, *rest]
+
+
+def site_report(site: SiteStatus) -> list[str]:
+    counts = ", ".join(f"{number:,} {state.replace('_', ' ')}" for state, number in site.counts.items() if number)
+    lines = [f"Site {site.site} is {site.state}: {counts or 'no URLs'}."]
+    lines += [_labelled("Scope", site.scope), _labelled("Pace", _pace(site))]
+    for label, causes in (("Failed", site.failed_by_cause), ("Skipped", site.skipped_by_cause)):
+        if causes:
+            lines.append(_labelled(label, _causes(causes)))
+    if site.state == SiteState.FAILED:
+        lines.append(_labelled("Cause", site.reason))
+    elif site.waiting_until:
+        lines.append(f"Waiting for {site.reason}, until {_soon(site.waiting_until)}.")
+    return lines
 
 
 def update_summary(before: CrawlStatus, after: CrawlStatus, seeds_added: int) -> list[str]:
@@ -125,7 +141,9 @@ def _next_steps(status: CrawlStatus, *, is_exported: bool) -> list[str]:
         steps["Go further"] = f"update {status.id} --clear {status.limit}"
     if status.counts["failed"]:
         steps["See what failed"] = f"failed {status.id}"
-    if any(site.state == SiteState.FAILED for site in status.sites):
+    if status.site_counts["failed"] > _SITES_SHOWN:
+        steps["See lost sites"] = f"sites {status.id} --state failed"
+    if status.site_counts["failed"]:
         steps["Try again"] = f"retry {status.id}"
     lines = [f"{purpose + ':':<17}{command_line(command)}" for purpose, command in steps.items()]
     is_narrow = status.settings.scope == "prefix" and not all(
@@ -141,7 +159,8 @@ def _next_steps(status: CrawlStatus, *, is_exported: bool) -> list[str]:
 
 def _scope_and_pace(status: CrawlStatus) -> list[str]:
     sites = status.sites[:_SITES_SHOWN]
-    scope = ", ".join(site.scope for site in sites) + (" and more" if len(status.sites) > len(sites) else "")
+    others = sum(status.site_counts.values()) - len(sites)
+    scope = ", ".join(site.scope for site in sites) + (f" and {count_of(others, 'more site')}" if others else "")
     return [_labelled("Scope", scope), _labelled("Pace", "; ".join(dict.fromkeys(map(_pace, sites))))]
 
 
@@ -154,9 +173,11 @@ def _web_ui(status: CrawlStatus) -> list[str]:
     return [_labelled("Web UI", status.ui_url)] if status.ui_url else []
 
 
-def _causes(causes: dict[str, int]) -> str:
+def _causes(causes: dict[str, int], shown: int = 4) -> str:
     # Whatever a guard skipped is always named, since it may have been wrong.
-    named = [cause for rank, cause in enumerate(causes) if rank < 4 or cause in (*GUARD_OF_CAUSE, Cause.TOO_MANY_URLS)]
+    named = [
+        cause for rank, cause in enumerate(causes) if rank < shown or cause in (*GUARD_OF_CAUSE, Cause.TOO_MANY_URLS)
+    ]
     commonest = [f"{causes[cause]:,} {cause}" for cause in named]
     return f"{sum(causes.values()):,} ({', '.join(commonest)}{', ...' if len(named) < len(causes) else ''})"
 

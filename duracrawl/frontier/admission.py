@@ -1,6 +1,6 @@
 """Letting URLs into the frontier. Refused ones get a row too, so that every URL can be explained."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import insert
@@ -47,27 +47,35 @@ class _Placement(NamedTuple):
     outside: str | None
 
 
-def admit_seeds(ledger: Ledger, urls: Iterable[str]) -> None:
-    seeds = list(urls)
-    for url in seeds:
-        widen_scope(ledger, url)
-    trust_seeds(ledger, seeds)
-    offer(ledger, [Offer(url, is_seed=True) for url in seeds])
+def admit_seeds(ledger: Ledger, seeds: Sequence[str]) -> None:
+    """Flushes the ledger. A chunk at a time, each with a ledger of its own, so that a long list needs little memory."""
+    ledger.flush()
+    for chunk in in_chunks(seeds):
+        _widen_scopes(part := Ledger(ledger.session, ledger.crawl), chunk)
+        trust_seeds(part, chunk)
+        offer(part, [Offer(url, is_seed=True) for url in chunk])
+        part.flush()
+        ledger.sites_with_new_work |= part.sites_with_new_work
 
 
 def widen_scope(ledger: Ledger, seed: str) -> Site | None:
     """Make room for a seed. Returns its site if the crawl's scope had to grow."""
+    return next((ledger.site_named(key) for key in _widen_scopes(ledger, [seed])), None)
+
+
+def _widen_scopes(ledger: Ledger, seeds: Sequence[str]) -> set[str]:
     scope = ledger.settings.scope
-    key = site_key(seed, scope)
-    known = ledger.site_named(key)
-    site = known or ledger.add_site(key)
-    folder = seed_folder(seed, scope)
-    if folder is None or is_under(folder, ledger.folders(site)):
-        return None if known else site
-    ledger.add_folder(site, folder)
-    for row in urls_where(ledger.session, Url.crawl_id == ledger.crawl.id, Url.outside == key):
-        settle(ledger, row)
-    return site
+    keys = [site_key(seed, scope) for seed in seeds]
+    grown = ledger.add_sites(keys)
+    for seed, key in zip(seeds, keys, strict=True):
+        site, folder = ledger.site_named(key), seed_folder(seed, scope)
+        if site and folder is not None and not is_under(folder, ledger.folders(site)):
+            ledger.add_folder(site, folder)
+            grown.add(key)
+    if grown and scope != "page":
+        for row in urls_where(ledger.session, Url.crawl_id == ledger.crawl.id, col(Url.outside).in_(grown)):
+            settle(ledger, row)
+    return grown
 
 
 def redirect_offer(ledger: Ledger, row: Url) -> Offer:
@@ -106,6 +114,7 @@ def offer(ledger: Ledger, offers: Iterable[Offer]) -> None:
                 candidate = best.pop(known_fingerprint)
                 if candidate.merit > (not barrier, -depth, is_seed) or candidate.is_seed > is_seed:
                     improved[url_id] = candidate
+        ledger.look_up_sites(site_key(new.url, ledger.settings.scope) for new in best.values())
         _insert(ledger, [_new_row(ledger, key, candidate) for key, candidate in best.items()])
         offers = [
             onward for row in load_urls(ledger.session, improved) for onward in _improve(ledger, row, improved[row.id])

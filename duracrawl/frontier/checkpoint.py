@@ -2,80 +2,106 @@
 
 import contextlib
 import dataclasses
+import io
 import time
 
 from pydantic import TypeAdapter
-from sqlmodel import select
+from sqlmodel import col, select
 
 from duracrawl.errors import SegmentMissing, StorageError
-from duracrawl.frontier import limits
-from duracrawl.frontier.control import free_batches, pause
+from duracrawl.frontier import limits, outside_queue, speed, turns
+from duracrawl.frontier.control import alert_sites, free_batches, pause
 from duracrawl.frontier.leasing import Leaser, next_batch_size
 from duracrawl.frontier.ledger import Ledger
-from duracrawl.frontier.lifecycle import WAKE_AHEAD_SECONDS
 from duracrawl.frontier.outcomes import commit_results, hand_back
-from duracrawl.frontier.politeness import end_lease, give_back
+from duracrawl.frontier.politeness import end_lease, give_back, lock_hosts
 from duracrawl.frontier.progress import progress_of, review_crawl, review_site
+from duracrawl.frontier.queue import FrontierQueue
 from duracrawl.messages import BatchOutput, CheckpointInput, CheckpointReply
 from duracrawl.states import ACTIVE_CRAWL_STATES, OPEN_SITE_STATES, CrawlState, SiteState
 from duracrawl.store.batch_files import Results, read_batch_file
 from duracrawl.store.database import Database
+from duracrawl.store.locking import lock_crawl
+from duracrawl.store.rows import site_ids_of
 from duracrawl.store.segments import SegmentStore
-from duracrawl.store.tables import Batch, Crawl, Site
+from duracrawl.store.tables import Batch, Site
 
 _REPLIES = TypeAdapter(CheckpointReply)
 _REPORT_SECONDS = 5
 
 
-def checkpoint(database: Database, segments: SegmentStore, request: CheckpointInput) -> CheckpointReply:
-    """Safe to repeat: a repeat gets the stored reply, and a request out of order changes nothing."""
+def checkpoint(
+    database: Database, segments: SegmentStore, queue: FrontierQueue | None, request: CheckpointInput
+) -> CheckpointReply:
+    """Safe to repeat: a repeat gets the stored reply, and a request out of order changes nothing.
+
+    Segments are read before the transaction and written after it, so that no other site waits for them.
+    """
+    results = {output.batch_id: _read_results(segments, output) for output in request.finished}
+    used_segments: list[str] = []
     with database.write() as session:
-        crawl = session.get(Crawl, request.crawl_id)
+        crawl = lock_crawl(session, request.crawl_id)
         ledger = Ledger(session, crawl, request.now) if crawl else None
         site = ledger.site_named(request.site) if ledger else None
         if ledger is None or site is None:
             return CheckpointReply(stale=True, done=True)
-        if (request.epoch, request.sequence) == (site.epoch, site.sequence):
-            return _REPLIES.validate_python(site.reply)
-        if request.sequence == 0 and request.epoch != site.epoch:
-            free_batches(ledger, site)
-        elif (request.epoch, request.sequence) != (site.epoch, site.sequence + 1):
+        is_claim = request.sequence == 0 and request.epoch != site.epoch
+        if not (is_claim or (request.epoch == site.epoch and request.sequence - site.sequence in (0, 1))):
             return CheckpointReply(stale=True)
-        step = _Checkpoint(ledger, site, segments)
-        reply = step.run(request)
-        site.epoch, site.sequence, site.reply = request.epoch, request.sequence, dataclasses.asdict(reply)
+        step = _Checkpoint(ledger, site, results)
+        if is_claim or request.sequence != site.sequence:
+            lock_hosts(session, [site.key, *(batch.host for batch in step.batches.values())])
+            outside_queue.attach(ledger, site, queue)
+            if is_claim:
+                free_batches(ledger, site)
+                step.batches.clear()
+            site.reply = dataclasses.asdict(step.run(request))
+            site.epoch, site.sequence, used_segments = request.epoch, request.sequence, step.used_segments
+            outside_queue.seal(site, queue)
+        reply = _REPLIES.validate_python(site.reply)
+    for leased in reply.batches:
+        if content := step.batches[leased.id].manifest_content:
+            segments.write(leased.manifest, io.BytesIO(content))
     with contextlib.suppress(StorageError):  # Whatever stays behind is swept up when the crawl ends.
-        segments.delete(step.used_segments)
+        segments.delete(used_segments)
     return reply
 
 
+def _read_results(segments: SegmentStore, output: BatchOutput) -> Results | None:
+    with contextlib.suppress(SegmentMissing):
+        return read_batch_file(segments, output.results, Results) if output.results else None
+    return None
+
+
 class _Checkpoint:
-    def __init__(self, ledger: Ledger, site: Site, segments: SegmentStore) -> None:
-        self._ledger, self._site, self._segments = ledger, site, segments
-        self._batches = {
-            batch.id: batch for batch in ledger.session.exec(select(Batch).where(Batch.site_id == site.id))
-        }
+    def __init__(self, ledger: Ledger, site: Site, results: dict[int, Results | None]) -> None:
+        self._ledger, self._site, self._results = ledger, site, results
+        self.batches = {batch.id: batch for batch in ledger.session.exec(select(Batch).where(Batch.site_id == site.id))}
         self.used_segments: list[str] = []
 
     def run(self, request: CheckpointInput) -> CheckpointReply:
         ledger, site, crawl = self._ledger, self._site, self._ledger.crawl
         state_before, was_changed, site.has_new_settings = crawl.state, site.has_new_settings, False
+        site.turn_started_at = site.turn_started_at or ledger.now
         must_slow_down = False
         for release in request.releases:
-            must_slow_down |= give_back(ledger.session, self._batches[release.batch_id], release)
+            must_slow_down |= give_back(ledger.session, self.batches[release.batch_id], release)
+            crawl.lateness = max(release.late_by, crawl.lateness / 2)
         for output in request.finished:
-            self._commit(self._batches.pop(output.batch_id), output)
+            self._commit(self.batches.pop(output.batch_id), output)
         if request.pause_because:
             pause(ledger, request.pause_because)
         limits.tick(crawl, ledger.now)
         ledger.flush()
 
-        in_flight = list(self._batches.values())
-        leaser = Leaser(ledger, site, self._segments, in_flight)
+        in_flight = list(self.batches.values())
+        leaser = Leaser(ledger, site, in_flight)
         is_active = crawl.state in ACTIVE_CRAWL_STATES
         may_fetch = is_active and not limits.limit_reached(crawl, ledger.settings, ledger.now)
-        if may_fetch and request.lease:
+        is_turn_over = may_fetch and turns.is_over(ledger, site)
+        if may_fetch and request.lease and not is_turn_over:
             leaser.lease()
+            self.batches = {batch.id: batch for batch in in_flight}
             ledger.flush()
         wake_in = None
         if is_active:
@@ -92,10 +118,13 @@ class _Checkpoint:
         progress = progress_of(site)
         if not is_active and site.state in OPEN_SITE_STATES:
             progress = dataclasses.replace(progress, state=crawl.state)
+        is_done = not in_flight and (is_over or is_turn_over or turns.should_sleep_elsewhere(ledger, site, wake_in))
+        if is_done:
+            turns.end(ledger, site)
         return CheckpointReply(
             batches=leaser.leased,
             stop_fetching=not may_fetch or site.probe_id is not None or was_changed or must_slow_down,
-            done=(is_over or self._should_yield_its_slot(wake_in)) and not in_flight,
+            done=is_done,
             wake_in=wake_in,
             wake_crawl=wake_crawl,
             progress=progress,
@@ -103,29 +132,22 @@ class _Checkpoint:
         )
 
     def _commit(self, batch: Batch, output: BatchOutput) -> None:
-        results = None
-        if output.results:
-            with contextlib.suppress(SegmentMissing):
-                results = read_batch_file(self._segments, output.results, Results)
+        results = self._results[output.batch_id]
         if results is None:
             hand_back(self._ledger, batch, crashed=output.crashed)
         else:
             commit_results(self._ledger, self._site, batch, results)
+            speed.note_fetched(self._ledger.crawl, len(results.urls), self._ledger.now)
             if any(result.page for result in results.urls) or len(results.urls) > 1:
                 self._site.batch_size = next_batch_size(self._site.batch_size, len(results.urls), output.seconds)
         self.used_segments += filter(None, (batch.manifest, output.results, results.source if results else None))
         end_lease(self._ledger.session, batch)
 
-    def _should_yield_its_slot(self, wake_in: float | None) -> bool:
-        """The crawl's workflow then keeps its timer, and starts it again when its retry is near."""
-        sleeps_long = self._site.state == SiteState.RETRYING and (wake_in or 0) > 2 * WAKE_AHEAD_SECONDS
-        return sleeps_long and self._ledger.has_site(SiteState.PENDING)
-
     def _alert_other_sites(self) -> bool:
-        others = [self._ledger.site(site_id) for site_id in self._ledger.sites_with_new_work - {self._site.id}]
-        if limits.limit_reached(self._ledger.crawl, self._ledger.settings, self._ledger.now):
+        ledger = self._ledger
+        alerted = alert_sites(ledger, ledger.sites_with_new_work - {self._site.id})
+        if limits.limit_reached(ledger.crawl, ledger.settings, ledger.now):
             # Or the crawl's end would wait for their timers.
-            others += (site for site in self._ledger.sites(*OPEN_SITE_STATES) if site.waiting_until)
-        for site in others:
-            site.state = SiteState.PENDING
-        return bool(others)
+            asleep = site_ids_of(ledger.crawl.id).where(turns.HAS_TURN, col(Site.waiting_until).is_not(None))
+            alerted |= alert_sites(ledger, ledger.session.exec(asleep))
+        return alerted

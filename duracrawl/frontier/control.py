@@ -3,11 +3,12 @@
 import dataclasses
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from secrets import token_hex
 from typing import Any
 
 from sqlalchemy import func
+from sqlalchemy import update as update_rows
 from sqlmodel import Session, col, select
 
 from duracrawl.errors import CrawlIdTaken, InvalidInput
@@ -15,6 +16,7 @@ from duracrawl.frontier import limits
 from duracrawl.frontier.admission import RULE_CAUSES, admit_seeds, settle
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.outcomes import hand_back
+from duracrawl.frontier.outside_queue import discard_queues
 from duracrawl.frontier.politeness import end_lease
 from duracrawl.settings import CrawlSettings
 from duracrawl.states import (
@@ -27,7 +29,8 @@ from duracrawl.states import (
     UrlKind,
     UrlState,
 )
-from duracrawl.store.rows import site_ids_of, urls_where
+from duracrawl.store.locking import lock
+from duracrawl.store.rows import in_chunks, site_ids_of, urls_where
 from duracrawl.store.tables import Batch, Crawl, Site, Url
 from duracrawl.store.tally import count
 from duracrawl.web.urls import parse_seed, split
@@ -65,6 +68,7 @@ def create(
     """A repeat with the same id and a `token` finds the crawl that the first call made."""
     urls = parse_seeds(seeds)
     crawl_id = _new_id(urls[0]) if crawl_id is None else crawl_id
+    lock(session, [f"id {printable(crawl_id).lower()}"])
     if token and (earlier := session.get(Crawl, crawl_id)) and earlier.token == token:
         return earlier
     check_id(session, crawl_id)
@@ -79,9 +83,7 @@ def create(
         updated_at=time.time(),
     )
     session.add(crawl)
-    ledger = Ledger(session, crawl)
-    admit_seeds(ledger, urls)
-    ledger.flush()
+    admit_seeds(Ledger(session, crawl), urls)
     return crawl
 
 
@@ -157,7 +159,8 @@ def update(ledger: Ledger, changes: Mapping[str, Any], seeds: Sequence[str] = ()
         _judge_again(ledger)
     admit_seeds(ledger, urls)
     for site in ledger.sites():
-        site.has_new_settings = site.has_new_settings or bool(changed)
+        if changed and site.epoch:
+            site.has_new_settings = True
         was_limited = site.state == SiteState.COMPLETED and count(site.tally, UrlState.PENDING)
         if site.state in OPEN_SITE_STATES or (was_limited and changed & {"max_pages", "max_time"}):
             ledger.sites_with_new_work.add(site.id)
@@ -167,12 +170,23 @@ def update(ledger: Ledger, changes: Mapping[str, Any], seeds: Sequence[str] = ()
 
 
 def free_batches(ledger: Ledger, site: Site) -> None:
-    """End the site's epoch: its URLs in flight go back, and whoever holds them can commit nothing."""
+    """End the site's epoch: its URLs in flight go back, and whoever holds them can commit nothing.
+
+    The caller has locked their hosts.
+    """
     for batch in ledger.session.exec(select(Batch).where(Batch.site_id == site.id)).all():
         hand_back(ledger, batch, crashed=False)
         end_lease(ledger.session, batch)
     site.epoch = ""
     ledger.flush()
+
+
+def alert_sites(ledger: Ledger, site_ids: Iterable[int]) -> bool:
+    """Mark them as having news. Returns whether there are any, so that the crawl's workflow has to wake them."""
+    chunks = list(in_chunks(list(site_ids)))
+    for chunk in chunks:
+        _alert_where(ledger, col(Site.id).in_(chunk))
+    return bool(chunks)
 
 
 def _new_id(seed: str) -> str:
@@ -185,15 +199,18 @@ def _set_state(ledger: Ledger, state: CrawlState, reason: str = "") -> None:
     crawl.state, crawl.reason, crawl.stopped_by, crawl.closed = state, reason, "", False
     crawl.finished_at = time.time() if state in ENDED_CRAWL_STATES else None
     limits.stop_clock(crawl, ledger.now)
-    for site in ledger.sites(*OPEN_SITE_STATES):
-        site.state, site.reason, site.waiting_until = SiteState.PENDING, "", None
+    _alert_where(ledger, Site.crawl_id == crawl.id, col(Site.state).in_((SiteState.RUNNING, SiteState.RETRYING)))
     ledger.flush()
+
+
+def _alert_where(ledger: Ledger, *conditions: Any) -> None:
+    alert = update_rows(Site).where(*conditions, col(Site.state) != SiteState.PENDING)
+    ledger.session.exec(alert.values(state=SiteState.PENDING, reason="", waiting_until=None))
 
 
 def _reopen(ledger: Ledger, unless: CrawlState | None = None) -> None:
     """The sites with new work go on, but a paused crawl stays paused."""
-    for site_id in ledger.sites_with_new_work:
-        ledger.site(site_id).state = SiteState.PENDING
+    alert_sites(ledger, ledger.sites_with_new_work)
     if ledger.crawl.state not in (CrawlState.PAUSED, CrawlState.RUNNING, unless):
         _set_state(ledger, CrawlState.PENDING)
     ledger.flush()
@@ -222,8 +239,7 @@ def _revive_failed_sites(ledger: Ledger) -> int:
 
 
 def _judge_again(ledger: Ledger) -> None:
-    for site in ledger.sites():
-        ledger.queue.clear(site.id)
+    discard_queues(ledger)
     for row in _urls_of_crawl(ledger, Url.state == UrlState.PENDING):
         settle(ledger, row)
     for row in _urls_of_crawl(ledger, Url.state == UrlState.SKIPPED, col(Url.cause).in_((*RULE_CAUSES, Cause.ROBOTS))):

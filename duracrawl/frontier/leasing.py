@@ -3,22 +3,26 @@
 import math
 import time
 from collections import defaultdict
+from functools import cached_property
 from urllib.parse import quote
 
+from sqlalchemy import func
 from sqlmodel import col, select
 
 from duracrawl.frontier import limits, outage
 from duracrawl.frontier.admission import settle
 from duracrawl.frontier.ledger import Ledger
-from duracrawl.frontier.politeness import Grant, Pace, Wait, current_pace, request_lease
+from duracrawl.frontier.politeness import Grant, Pace, Wait, current_pace, find_host, request_lease
 from duracrawl.frontier.retry import largest_batch_after
 from duracrawl.frontier.robots_files import RobotsGate
 from duracrawl.frontier.trust import identity_for
+from duracrawl.frontier.turns import HAS_TURN
 from duracrawl.messages import LeasedBatch
 from duracrawl.states import Cause, UrlKind, UrlState
-from duracrawl.store.batch_files import Manifest, ManifestEntry, write_batch_file
-from duracrawl.store.rows import load_urls, urls_where
-from duracrawl.store.segments import SegmentStore, new_segment_key
+from duracrawl.store.batch_files import Manifest, ManifestEntry, encode_batch_file
+from duracrawl.store.locking import try_lock
+from duracrawl.store.rows import load_urls
+from duracrawl.store.segments import new_segment_key
 from duracrawl.store.tables import Batch, Site, Url
 from duracrawl.store.tally import count
 from duracrawl.web.robots import MAX_ROBOTS_REDIRECTS
@@ -31,6 +35,7 @@ LONGEST_PACED_BATCH_SECONDS = 60
 FIRST_BATCH_SIZE = 16
 LARGEST_BATCH_SIZE = 400
 _WINDOW_SLACK_SECONDS = 5  # For Temporal to hand the batch to a worker. What is not used is given back.
+_MOST_EXTRA_SLACK_SECONDS = 120
 _LEASING_SECONDS = 1  # Bounds one transaction when robots.txt forbids long runs of URLs.
 _DUE_RETRIES_AT_ONCE = 2000
 
@@ -45,8 +50,8 @@ def next_batch_size(previous: int, fetched: int, seconds: float) -> int:
 
 
 class Leaser:
-    def __init__(self, ledger: Ledger, site: Site, segments: SegmentStore, in_flight: list[Batch]) -> None:
-        self._ledger, self._site, self._segments, self._in_flight = ledger, site, segments, in_flight
+    def __init__(self, ledger: Ledger, site: Site, in_flight: list[Batch]) -> None:
+        self._ledger, self._site, self._in_flight = ledger, site, in_flight
         self._robots = RobotsGate(ledger, site)
         self._deadline = time.time() + limits.seconds_left(ledger.crawl, ledger.settings, ledger.now)
         self.leased: list[LeasedBatch] = []
@@ -99,15 +104,23 @@ class Leaser:
             by_host[split(row.url).host_key].append(row)
         return not by_host or any([self._lease_batch(group) for group in by_host.values()])  # noqa: C419 (try all)
 
+    @cached_property
+    def _running_sites(self) -> int:
+        running = select(func.count()).where(Site.crawl_id == self._site.crawl_id, HAS_TURN)
+        return self._ledger.session.exec(running).one()
+
     def _pace(self, host_key: str) -> Pace:
-        return current_pace(self._ledger.session, host_key, self._ledger.settings, self._site.crawl_delay)
+        return current_pace(
+            find_host(self._ledger.session, host_key), host_key, self._ledger.settings, self._site.crawl_delay
+        )
 
     def _batch_size(self, pace: Pace, *, is_first_of_two: bool) -> int:
         size = self._site.batch_size or FIRST_BATCH_SIZE
         if pace.delay:
-            # Longer batches mean fewer files and less load on Temporal; a young crawl shows progress sooner.
+            # Longer batches mean fewer files and less load on Temporal; a young, small crawl shows progress sooner.
             age = limits.elapsed(self._ledger.crawl, self._ledger.now)
-            growth = min(max(age / 20 / BATCH_SECONDS, 1), LONGEST_PACED_BATCH_SECONDS / BATCH_SECONDS)
+            seconds = max(age / 20, self._running_sites, BATCH_SECONDS)
+            growth = min(seconds, LONGEST_PACED_BATCH_SECONDS) / BATCH_SECONDS
             return max(1, int(min(growth * BATCH_SECONDS / pace.delay, growth * size, LARGEST_BATCH_SIZE)))
         if is_first_of_two and pace.concurrency > 1:
             size = min(size, math.ceil(count(self._site.tally, UrlState.PENDING, Cause.NONE) / 2))
@@ -116,16 +129,12 @@ class Leaser:
     def _pop(self, size: int) -> list[Url] | None:
         """The popped URLs that the database confirms as due. None if the site has nothing to queue."""
         ledger, site = self._ledger, self._site
-        if entries := ledger.queue.pop(site.id, size):
+        if entries := ledger.queue(site.id).pop(site.id, size):
             rows = load_urls(ledger.session, (entry.url_id for entry in entries))
             return [
                 row for row in rows if (row.site_id, row.state, row.cause) == (site.id, UrlState.PENDING, Cause.NONE)
             ]
-        was_refilled = False
-        for row in urls_where(ledger.session, *queued(site)):
-            ledger.enqueue(row)
-            was_refilled = True
-        return [] if was_refilled else None
+        return [] if ledger.refill_queue(site) else None
 
     def _lease_batch(self, rows: list[Url]) -> bool:
         """Lease as many of one host's URLs as may go together. The others return to the queue."""
@@ -159,12 +168,15 @@ class Leaser:
 
     def _another_site_has_a_suspect(self) -> bool:
         suspects = select(Batch.id).where(Batch.alone, Batch.expires_at > time.time())
-        return self._ledger.session.exec(suspects.limit(1)).first() is not None
+        session = self._ledger.session
+        return not try_lock(session, "suspects") or session.exec(suspects.limit(1)).first() is not None
 
     def _start_batch(self, rows: list[Url], host_key: str, pace: Pace, grant: Grant, *, alone: bool) -> None:
         ledger, settings, now = self._ledger, self._ledger.settings, time.time()
         requests = len(rows) + MAX_ROBOTS_REDIRECTS * sum(row.kind == UrlKind.ROBOTS for row in rows)
         window = max(BATCH_SECONDS, (requests - 1) * pace.delay) + _WINDOW_SLACK_SECONDS
+        # Or busy workers would get each batch only when its window has closed, and never catch up.
+        window += min(2 * ledger.crawl.lateness, _MOST_EXTRA_SLACK_SECONDS)
         window_end = min(grant.start + window, self._deadline)
         manifest = Manifest(
             entries=list(map(_manifest_entry, rows)),
@@ -182,7 +194,8 @@ class Leaser:
             site_id=self._site.id,
             host=host_key,
             url_ids=[row.id for row in rows],
-            manifest=write_batch_file(self._segments, key, manifest),
+            manifest=key,
+            manifest_content=encode_batch_file(manifest),
             alone=alone,
             connections=pace.concurrency if pace.delay else manifest.connections,
             delay=pace.delay,
@@ -190,14 +203,15 @@ class Leaser:
             window_end=window_end,
             expires_at=window_end + settings.timeout,
         )
-        for row in rows:
-            ledger.move(row, UrlState.IN_PROGRESS)
+        ledger.start_fetching(rows)
         ledger.session.add(batch)
         ledger.session.flush()
         self._in_flight.append(batch)
         # The Web UI reads a summary as Markdown, so whatever could be markup is escaped.
         label = f"{count_of(len(rows), 'URL')} from {printable(quote(split(rows[0].url).target, safe='/?=%'), 80)}"
-        self.leased.append(LeasedBatch(id=batch.id, manifest=key, label=label, seconds=batch.expires_at - now))
+        self.leased.append(
+            LeasedBatch(id=batch.id, manifest=key, label=label, seconds=batch.expires_at - now, is_suspect=alone)
+        )
 
 
 def _manifest_entry(row: Url) -> ManifestEntry:
@@ -205,7 +219,3 @@ def _manifest_entry(row: Url) -> ManifestEntry:
     return ManifestEntry(
         url_id=row.id, url=row.url, kind=UrlKind(row.kind), may_be_sitemap=may_be_sitemap, is_retry=row.attempts > 0
     )
-
-
-def queued(site: Site) -> tuple[object, ...]:
-    return Url.site_id == site.id, Url.state == UrlState.PENDING, Url.cause == Cause.NONE

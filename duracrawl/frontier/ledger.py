@@ -2,15 +2,18 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+from sqlalchemy import update
+from sqlalchemy.orm.attributes import set_committed_value
 from sqlmodel import Session, col, select
 
 from duracrawl.frontier.queue import FrontierQueue, Queued, SqlQueue, rank_of
 from duracrawl.settings import MAX_PRIORITY, CrawlSettings
 from duracrawl.states import Cause, SiteState, UrlKind, UrlState
-from duracrawl.store.tables import Crawl, Site, Url
+from duracrawl.store.rows import CHUNK, get_site, in_chunks, insert_rows
+from duracrawl.store.tables import Crawl, Site, Url, shortened
 from duracrawl.store.tally import count, with_changes
 from duracrawl.web.scope import UrlRules
 from duracrawl.wording import printable
@@ -26,7 +29,8 @@ class Ledger:
         self.now = max(now, time.time())  # A workflow's time is out of date when its activity was held up.
         self.settings = CrawlSettings().changed(crawl.settings)
         self.rules = UrlRules(self.settings)
-        self.queue: FrontierQueue = SqlQueue(session)
+        self.sql_queue = SqlQueue(session)
+        self.outside_queues: dict[int, FrontierQueue] = {}
         self.sites_with_new_work: set[int] = set()
         self._sites_by_key: dict[str, Site | None] = {}
         self._sites_by_id: dict[int, Site] = {}
@@ -43,13 +47,21 @@ class Ledger:
 
     def site_named(self, key: str) -> Site | None:
         if key not in self._sites_by_key:
-            query = select(Site).where(Site.crawl_id == self.crawl.id, Site.key == key)
-            self._sites_by_key[key] = self.session.exec(query).first()
+            self._sites_by_key[key] = get_site(self.session, self.crawl.id, key)
         return self._sites_by_key[key]
 
+    def look_up_sites(self, keys: Iterable[str]) -> None:
+        """Spares `site_named` a statement for each."""
+        for chunk in in_chunks(list(set(keys) - self._sites_by_key.keys())):
+            query = select(Site).where(Site.crawl_id == self.crawl.id, col(Site.key).in_(chunk))
+            found = {site.key: site for site in self.session.exec(query)}
+            self._sites_by_key |= {key: found.get(shortened(key)) for key in chunk}
+
     def sites(self, *states: SiteState) -> Iterator[Site]:
-        query = select(Site).where(Site.crawl_id == self.crawl.id, col(Site.state).in_(states or list(SiteState)))
-        return iter(self.session.exec(query.order_by(col(Site.id))).all())
+        """A chunk in memory at a time."""
+        query = select(Site.id).where(Site.crawl_id == self.crawl.id, col(Site.state).in_(states or list(SiteState)))
+        for chunk in in_chunks(sorted(self.session.exec(query))):
+            yield from self.session.exec(select(Site).where(col(Site.id).in_(chunk)).order_by(col(Site.id))).all()
 
     def has_site(self, *states: SiteState) -> bool:
         query = select(Site.id).where(Site.crawl_id == self.crawl.id, col(Site.state).in_(states))
@@ -73,11 +85,16 @@ class Ledger:
         self._admitted[site_id] += 1
         return self._admitted[site_id] <= self.settings.max_urls
 
-    def add_site(self, key: str) -> Site:
-        site = self._sites_by_key[key] = Site(crawl_id=self.crawl.id, key=key, state=SiteState.PENDING)
-        self.session.add(site)
-        self.session.flush()
-        return site
+    def add_sites(self, keys: list[str]) -> set[str]:
+        """Returns those that are new."""
+        self.look_up_sites(keys)
+        new = [key for key in dict.fromkeys(keys) if not self.site_named(key)]
+        rows = [{"crawl_id": self.crawl.id, "key": key, "state": SiteState.PENDING} for key in new]
+        insert_rows(self.session, Site, rows)
+        for key in new:
+            del self._sites_by_key[key]
+        self.look_up_sites(new)
+        return set(new)
 
     def added(self, url_id: int, values: dict[str, Any]) -> None:
         """Count, and queue if need be, a row that was just inserted."""
@@ -105,8 +122,33 @@ class Ledger:
             for owner in (self.crawl, self.site(row.site_id)):
                 owner.recent_failures = [line, *owner.recent_failures][:_RECENT_FAILURES]
 
+    def start_fetching(self, rows: list[Url]) -> None:
+        """`move` for a whole batch of pending URLs, in one statement."""
+        self.session.flush()
+        chosen = update(Url).where(col(Url.id).in_([row.id for row in rows]))
+        self.session.connection().execute(chosen.values(state=UrlState.IN_PROGRESS))
+        for row in rows:
+            self._count(row.site_id, row.kind, row.state, row.cause, -1)
+            self._count(row.site_id, row.kind, UrlState.IN_PROGRESS, row.cause, +1)
+            set_committed_value(row, "state", UrlState.IN_PROGRESS)
+
     def enqueue(self, row: Url) -> None:
         self._push(row.site_id, row.id, row.url, row.kind, row.depth)
+
+    def queue(self, site_id: int) -> FrontierQueue:
+        return self.outside_queues.get(site_id, self.sql_queue)
+
+    def refill_queue(self, site: Site) -> bool:
+        """Returns whether the site has any URL to queue."""
+        query = select(Url.id, Url.url, Url.kind, Url.depth).where(*queued(site))
+        self.flush()
+        has_any = False
+        for chunk in self.session.exec(query.execution_options(yield_per=CHUNK)).partitions():
+            self.queue(site.id).push(
+                site.id, [Queued(self._rank(url, kind, depth), id_) for id_, url, kind, depth in chunk]
+            )
+            has_any = True
+        return has_any
 
     def note(self, text: str) -> None:
         """Tell the user of a decision that they did not ask for."""
@@ -119,8 +161,9 @@ class Ledger:
             site = self.site(site_id)
             site.tally = with_changes(site.tally, changes)
             self.crawl.tally = with_changes(self.crawl.tally, changes)
-        for site_id, entries in self._pushes.items():
-            self.queue.push(site_id, entries)
+        for site_id in self._pushes.keys() & self.outside_queues.keys():
+            self.outside_queues[site_id].push(site_id, self._pushes.pop(site_id))
+        self.sql_queue.push_to_sites(self._pushes)
         while self._widened:
             site_id, site = self._widened.popitem()
             site.folders = sorted(self._folders[site_id])
@@ -132,6 +175,14 @@ class Ledger:
             self._changes[site_id][str(state), str(cause)] += change
 
     def _push(self, site_id: int, url_id: int, url: str, kind: str, depth: int) -> None:
-        priority = {UrlKind.PAGE: self.rules.priority(url), UrlKind.SITEMAP: 0}.get(UrlKind(kind), MAX_PRIORITY + 1)
-        self._pushes[site_id].append(Queued(rank_of(priority, depth), url_id))
+        self._pushes[site_id].append(Queued(self._rank(url, kind, depth), url_id))
         self.sites_with_new_work.add(site_id)
+
+    def _rank(self, url: str, kind: str, depth: int) -> int:
+        if kind == UrlKind.PAGE:
+            return rank_of(self.rules.priority(url), depth)
+        return rank_of(0 if kind == UrlKind.SITEMAP else MAX_PRIORITY + 1, depth)
+
+
+def queued(site: Site) -> tuple[Any, ...]:
+    return Url.site_id == site.id, Url.state == UrlState.PENDING, Url.cause == Cause.NONE

@@ -1,17 +1,21 @@
 """The database's side of a crawl's own workflow: which sites to run, and cleaning up at the end."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from sqlalchemy import delete
-from sqlmodel import col, select
+from sqlalchemy import delete, update
+from sqlmodel import Session, col, select
 
-from duracrawl.frontier import limits
+from duracrawl.frontier import limits, turns
 from duracrawl.frontier.control import free_batches
 from duracrawl.frontier.ledger import Ledger
+from duracrawl.frontier.politeness import lock_hosts
 from duracrawl.frontier.progress import progress_of, review_crawl
-from duracrawl.messages import Plan, PlanInput, Progress
+from duracrawl.frontier.queue import FrontierQueue
+from duracrawl.messages import DELETED, Plan, PlanInput, Progress
 from duracrawl.states import ACTIVE_CRAWL_STATES, ENDED_CRAWL_STATES, SiteState
 from duracrawl.store.database import Database
+from duracrawl.store.locking import lock_crawl
 from duracrawl.store.rows import CHUNK, site_ids_of
 from duracrawl.store.segments import SegmentStore
 from duracrawl.store.tables import (
@@ -27,56 +31,60 @@ from duracrawl.store.tables import (
     Url,
 )
 
-SITES_AT_ONCE = 50
-WAKE_AHEAD_SECONDS = 10
-DELETED = "deleted"
 
-
-def plan(database: Database, request: PlanInput) -> Plan:
+def plan(database: Database, request: PlanInput, default_max_sites: int) -> Plan:
     with database.write() as session:
-        crawl = session.get(Crawl, request.crawl_id)
+        crawl, running = lock_crawl(session, request.crawl_id), request.running
         if crawl is None:
-            return Plan(progress=Progress(state=DELETED), wake=request.running, ended=True)
+            return Plan(progress=Progress(state=DELETED), wake=running, ended=True)
         ledger = Ledger(session, crawl, request.now)
+        max_sites = ledger.settings.max_sites or default_max_sites
+        with_turn = (Site.crawl_id == crawl.id, turns.HAS_TURN)
+        strays = _take_back_turns(session, *with_turn, col(Site.key).not_in(running))
+        is_at_limit = bool(limits.limit_reached(crawl, ledger.settings, ledger.now))
+        if is_at_limit or crawl.state not in ACTIVE_CRAWL_STATES:
+            free_all_batches(ledger, except_of=running)
+        if is_at_limit and crawl.state in ACTIVE_CRAWL_STATES:
+            turns.end_stopped_sites(ledger, running)
         review_crawl(ledger)
-        keys = select(Site.key).where(Site.crawl_id == crawl.id).order_by(col(Site.id))
-        wake = session.exec(keys.where(Site.state == SiteState.PENDING, col(Site.key).in_(request.running))).all()
+        wake = list(session.exec(select(Site.key).where(*with_turn, Site.state == SiteState.PENDING)))
         start: list[str] = []
         wake_in = None
         if crawl.state in ACTIVE_CRAWL_STATES:
-            start, wake_in = _sites_to_start(ledger, request.running)
-        else:
-            free_all_batches(ledger, except_of=request.running)
-        ended = crawl.state in ENDED_CRAWL_STATES
-        return Plan(progress=progress_of(crawl), start=start, wake=list(wake), wake_in=wake_in, ended=ended)
+            start, wake_in = turns.choose(ledger, running, max(max_sites - len(running), 0))
+            if len(running) + len(start) >= max_sites:
+                wake += turns.asleep_in_a_wanted_slot(ledger)
+        return Plan(
+            progress=progress_of(crawl),
+            start=start,
+            wake=wake,
+            dismiss=strays + running[max_sites:],
+            wake_in=wake_in,
+            ended=crawl.state in ENDED_CRAWL_STATES,
+        )
 
 
-def _sites_to_start(ledger: Ledger, running: list[str]) -> tuple[list[str], float | None]:
-    """And the seconds until a site that gave up its slot to sleep needs one again."""
-    slots = max(SITES_AT_ONCE - len(running), 0)
-    stopped = select(Site).where(Site.crawl_id == ledger.crawl.id, col(Site.key).not_in(running))
-    sleepers = stopped.where(Site.state == SiteState.RETRYING).order_by(col(Site.waiting_until)).limit(slots)
-    time_left = limits.seconds_left(ledger.crawl, ledger.settings, ledger.now)
-    due_in = {
-        site.key: min((site.waiting_until or 0) - ledger.now, time_left) - WAKE_AHEAD_SECONDS
-        for site in ledger.session.exec(sleepers)
-    }
-    start = [key for key, seconds in due_in.items() if seconds <= 1]
-    others = stopped.where(col(Site.state).in_((SiteState.PENDING, SiteState.RUNNING))).order_by(col(Site.id))
-    start += (site.key for site in ledger.session.exec(others.limit(slots - len(start))))
-    return start, min((seconds for seconds in due_in.values() if seconds > 1), default=None)
+def _take_back_turns(session: Session, *conditions: Any) -> list[str]:
+    """From sites that the crawl's workflow does not know of. Theirs may have outlived one that was terminated."""
+    sites = session.exec(select(Site).where(*conditions)).all()
+    for site in sites:
+        site.turn_started_at = None
+    return [site.key for site in sites]
 
 
 def free_all_batches(ledger: Ledger, except_of: Sequence[str] = ()) -> None:
     """For the sites that no workflow is running."""
-    busy = select(Batch.site_id).where(col(Batch.site_id).in_(site_ids_of(ledger.crawl.id))).distinct()
-    for site_id in ledger.session.exec(busy).all():
-        if (site := ledger.site(site_id)).key not in except_of:
-            free_batches(ledger, site)
+    stopped = (Site.crawl_id == ledger.crawl.id, col(Site.key).not_in(except_of))
+    batches = ledger.session.exec(
+        select(Batch.site_id, Batch.host).join(Site, col(Site.id) == Batch.site_id).where(*stopped)
+    ).all()
+    lock_hosts(ledger.session, (host for _, host in batches))
+    for site_id in {site_id for site_id, _ in batches}:
+        free_batches(ledger, ledger.site(site_id))
 
 
-def close(database: Database, segments: SegmentStore, crawl_id: str) -> None:
-    """Delete the segments that no page refers to: those of attempts that were cut short."""
+def close(database: Database, segments: SegmentStore, queue: FrontierQueue | None, crawl_id: str) -> None:
+    """Delete the outside queues, and the segments that no page refers to: those of attempts that were cut short."""
     # Listed first. If the crawl is still over after that, nothing in the list can be a batch's that is yet to commit.
     keys = set(segments.keys(crawl_id))
     with database.read() as session:
@@ -86,25 +94,28 @@ def close(database: Database, segments: SegmentStore, crawl_id: str) -> None:
         in_use = select(Page.segment).where(Page.crawl_id == crawl_id)
         keys.difference_update(session.exec(in_use.distinct()))
     segments.delete(keys)
+    _clear_outside_queues(database, queue, crawl_id)
     with database.write() as session:
-        if (crawl := session.get(Crawl, crawl_id)) and crawl.state in ENDED_CRAWL_STATES:
+        if (crawl := lock_crawl(session, crawl_id)) and crawl.state in ENDED_CRAWL_STATES:
             crawl.closed = True
 
 
 def stop_clocks(database: Database) -> None:
     """After the stack was down, so that the time in between does not count toward --max-time."""
     with database.write() as session:
-        for crawl in session.exec(select(Crawl).where(col(Crawl.clock_at).is_not(None))):
-            crawl.clock_at = None
+        session.exec(update(Crawl).where(col(Crawl.clock_at).is_not(None)).values(clock_at=None))
 
 
-def erase(database: Database, segments: SegmentStore, crawl_id: str) -> None:
+def erase(database: Database, segments: SegmentStore, queue: FrontierQueue | None, crawl_id: str) -> None:
     """Delete a crawl that has ended. The crawl's own row goes last, so that a delete cut short can be repeated."""
     segments.delete_folder(crawl_id)
+    _clear_outside_queues(database, queue, crawl_id)
+    of_crawl = col(Url.site_id).in_(site_ids_of(crawl_id))
     while True:
         with database.write() as session:  # In small steps, so that other crawls get their turn to write.
+            lock_crawl(session, crawl_id)
             execute = session.connection().execute
-            if url_ids := session.exec(select(Url.id).where(Url.crawl_id == crawl_id).limit(CHUNK)).all():
+            if url_ids := session.exec(select(Url.id).where(of_crawl).limit(CHUNK)).all():
                 execute(delete(Page).where(col(Page.url_id).in_(url_ids)))
                 execute(delete(FailedAttempt).where(col(FailedAttempt.url_id).in_(url_ids)))
                 execute(delete(Url).where(col(Url.id).in_(url_ids)))
@@ -115,3 +126,11 @@ def erase(database: Database, segments: SegmentStore, crawl_id: str) -> None:
             execute(delete(Site).where(col(Site.crawl_id) == crawl_id))
             execute(delete(Crawl).where(col(Crawl.id) == crawl_id))
             return
+
+
+def _clear_outside_queues(database: Database, queue: FrontierQueue | None, crawl_id: str) -> None:
+    if queue:
+        with database.read() as session:
+            site_ids = session.exec(site_ids_of(crawl_id).where(Site.queue_mark != 0)).all()
+        for site_id in site_ids:
+            queue.clear(site_id)

@@ -3,8 +3,6 @@
 import hashlib
 from typing import Any
 
-from sqlalchemy import insert
-
 from duracrawl.content.jobs import ParsedPage
 from duracrawl.frontier import outage, sitemaps
 from duracrawl.frontier.admission import Offer, link_offers, offer, redirect_offer, settle
@@ -15,7 +13,7 @@ from duracrawl.frontier.screening import watch_calendar
 from duracrawl.frontier.trust import learn_from
 from duracrawl.states import Cause, UrlKind, UrlState
 from duracrawl.store.batch_files import Failure, Results, UrlResult
-from duracrawl.store.rows import find_url, load_urls, urls_where
+from duracrawl.store.rows import find_url, insert_rows, load_urls, urls_where
 from duracrawl.store.tables import Batch, FailedAttempt, Page, Site, Url
 from duracrawl.web.urls import MAX_URL_LENGTH, resolve, split
 from duracrawl.wording import printable
@@ -68,8 +66,7 @@ def commit_results(ledger: Ledger, site: Site, batch: Batch, results: Results) -
             outage.note_failure(ledger, site, row, result.failure)
     for unrequested in rows.values():
         settle(ledger, unrequested)
-    if pages:
-        ledger.session.connection().execute(insert(Page), list(pages.values()))
+    insert_rows(ledger.session, Page, list(pages.values()))
     for url_id, page in pages.items():
         row = finished[url_id]
         offers += link_offers(ledger, row, page["links"], depth=row.depth + 1, nofollow=page["nofollow"])

@@ -6,6 +6,7 @@ a delay it holds all of them, so windows never overlap; the checkpoint between t
 
 import math
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sqlmodel import Session, select
@@ -14,7 +15,8 @@ from duracrawl.frontier import throttle
 from duracrawl.messages import HostRelease
 from duracrawl.settings import CrawlSettings
 from duracrawl.states import ACTIVE_CRAWL_STATES, OPEN_SITE_STATES
-from duracrawl.store.tables import Batch, Crawl, Host, Site
+from duracrawl.store.locking import lock, try_lock
+from duracrawl.store.tables import Batch, Crawl, Host, Site, shortened
 from duracrawl.web.urls import is_loopback, split
 
 _LEAD_SECONDS = 2  # A window that starts later than this is not leased yet: the site sleeps on a timer instead.
@@ -51,12 +53,24 @@ def pace_for(host_key: str, settings: CrawlSettings, least_delay: float = 0) -> 
     return Pace(max(delay, least_delay), settings.concurrency or (8 if is_own else 2))
 
 
-def current_pace(session: Session, host_key: str, settings: CrawlSettings, crawl_delay: float) -> Pace:
-    strain = throttle.strain_delay(session.get(Host, host_key), time.time())
+def current_pace(host: Host | None, host_key: str, settings: CrawlSettings, crawl_delay: float) -> Pace:
+    strain = throttle.strain_delay(host, time.time())
     return pace_for(host_key, settings, max(0 if settings.ignore_robots else crawl_delay, strain))
 
 
+def lock_hosts(session: Session, keys: Iterable[str]) -> None:
+    """Once in a transaction, for all hosts whose leases it may end."""
+    lock(session, map(_lock_name, keys))
+
+
+def find_host(session: Session, key: str) -> Host | None:
+    """Not to be changed, since it may not be locked."""
+    return _locked_hosts(session).get(shortened(key)) or session.get(Host, key)
+
+
 def request_lease(session: Session, host_key: str, site_id: int, pace: Pace) -> Grant | Wait:
+    if not try_lock(session, _lock_name(host_key)):
+        return _behind_another_crawl(host_key)
     now, host = time.time(), _host(session, host_key)
     holders = session.exec(
         select(Batch).where(Batch.host == host_key, Batch.connections > 0, Batch.expires_at > now)
@@ -76,7 +90,7 @@ def request_lease(session: Session, host_key: str, site_id: int, pace: Pace) -> 
     if start > now + _LEAD_SECONDS:
         answer = Wait(reason, start - _LEAD_SECONDS / 2)
     elif is_full or next(iter(line), site_id) != site_id:
-        answer = Wait(f"its turn on {host_key}, which another crawl is using", now + _RECHECK_SECONDS)
+        answer = _behind_another_crawl(host_key)
     else:
         answer = Grant(max(start, now), min(free, pace.share))
 
@@ -116,7 +130,23 @@ def _is_active(session: Session, site_id: int) -> bool:
     )
 
 
+def _behind_another_crawl(host_key: str) -> Wait:
+    return Wait(f"its turn on {host_key}, which another crawl is using", time.time() + _RECHECK_SECONDS)
+
+
+def _lock_name(key: str) -> str:
+    return f"host {shortened(key)}"
+
+
 def _host(session: Session, key: str) -> Host:
-    if (host := session.get(Host, key)) is None:
-        session.add(host := Host(key=key))
-    return host
+    """The caller holds its lock."""
+    key, hosts = shortened(key), _locked_hosts(session)
+    if key not in hosts:
+        hosts[key] = session.get(Host, key, populate_existing=True) or Host(key=key)
+        session.add(hosts[key])
+    return hosts[key]
+
+
+def _locked_hosts(session: Session) -> dict[str, Host]:
+    hosts: dict[str, Host] = session.info.setdefault("hosts", {})
+    return hosts

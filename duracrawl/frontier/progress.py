@@ -6,13 +6,12 @@ from sqlmodel import col, select
 
 from duracrawl.frontier import limits
 from duracrawl.frontier.admission import settle
-from duracrawl.frontier.leasing import queued
-from duracrawl.frontier.ledger import Ledger
+from duracrawl.frontier.ledger import Ledger, queued
 from duracrawl.frontier.politeness import Wait
 from duracrawl.frontier.robots_files import awaiting_robots
 from duracrawl.messages import FailureLine, Progress
 from duracrawl.states import ACTIVE_CRAWL_STATES, Cause, CrawlState, SiteState, UrlKind, UrlState
-from duracrawl.store.rows import any_url, find_url, urls_where
+from duracrawl.store.rows import any_url, find_url, site_ids_of, urls_where
 from duracrawl.store.tables import Crawl, Site, Url
 from duracrawl.store.tally import count, counts_by_state
 from duracrawl.web.urls import split
@@ -88,7 +87,7 @@ def _describe_retry(site: Site, row: Url) -> str:
 def _end(ledger: Ledger, site: Site, state: SiteState, reason: str = "") -> None:
     ledger.flush()
     site.state, site.reason = state, reason
-    ledger.queue.clear(site.id)
+    ledger.queue(site.id).clear(site.id)
 
 
 def _end_at_limit(ledger: Ledger, site: Site) -> None:
@@ -128,7 +127,7 @@ def _end_crawl(ledger: Ledger) -> None:
     elif not count(crawl.tally, UrlState.COMPLETED):
         errors = (
             select(Url.reason)
-            .where(Url.crawl_id == crawl.id, Url.reason != "", Url.state != UrlState.SKIPPED)
+            .where(col(Url.site_id).in_(site_ids_of(crawl.id)), Url.reason != "", Url.state != UrlState.SKIPPED)
             .order_by(col(Url.id).desc())
         )
         limit = limits.limit_reached(crawl, ledger.settings, ledger.now)

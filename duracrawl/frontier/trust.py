@@ -1,12 +1,14 @@
 """What the hosts of the user's own seeds are trusted with: the credentials, and being at a private address."""
 
 import dataclasses
+from collections.abc import Sequence
 
 from pydantic import TypeAdapter
+from sqlmodel import col, select
 
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.store.batch_files import Results
-from duracrawl.store.tables import SeedHost, Site
+from duracrawl.store.tables import SeedHost, Site, shortened
 from duracrawl.web.cookies import Cookie, jar_domain, merge_cookies
 from duracrawl.web.scope import site_key
 from duracrawl.web.urls import UrlParts, is_ip_address, split
@@ -15,18 +17,23 @@ from duracrawl.web.visitor import Identity, Secrets
 _SECRETS = TypeAdapter(Secrets)
 
 
-def trust_seeds(ledger: Ledger, seeds: list[str]) -> None:
-    """For seeds that the user gave, whose sites exist. Never for the target of a redirect."""
+def trust_seeds(ledger: Ledger, seeds: Sequence[str]) -> None:
+    """For a chunk of seeds that the user gave, whose sites exist. Never for the target of a redirect."""
     cookies = _SECRETS.validate_python(ledger.crawl.secrets).cookies
-    for origin in dict.fromkeys(split(seed).origin for seed in seeds):
-        parts, site = split(origin + "/"), ledger.site_named(site_key(origin + "/", ledger.settings.scope))
+    origins = {origin: split(origin + "/") for origin in (split(seed).origin for seed in seeds)}
+    known = select(SeedHost).where(
+        SeedHost.crawl_id == ledger.crawl.id, col(SeedHost.host).in_({parts.bare_host for parts in origins.values()})
+    )
+    hosts = {host.host: host for host in ledger.session.exec(known)}
+    for origin, parts in origins.items():
+        site, name = ledger.site_named(site_key(origin + "/", ledger.settings.scope)), shortened(parts.bare_host)
         assert site
-        key = {"crawl_id": ledger.crawl.id, "host": parts.bare_host}
-        host = ledger.session.get(SeedHost, key) or SeedHost(crawl_id=ledger.crawl.id, host=parts.bare_host)
+        if name not in hosts:
+            hosts[name] = SeedHost(crawl_id=ledger.crawl.id, host=name, origins=[])
+            ledger.session.add(hosts[name])
         site.seed_hosts = sorted({*site.seed_hosts, parts.host})
-        if origin not in host.origins:
-            host.origins = [*host.origins, origin]
-            ledger.session.add(host)
+        if origin not in hosts[name].origins:
+            hosts[name].origins = [*hosts[name].origins, origin]
             _change_cookies(site, [mine for cookie in cookies for mine in _cookies_for(parts, cookie)])
 
 

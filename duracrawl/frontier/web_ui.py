@@ -13,6 +13,7 @@ from duracrawl.messages import ControlInput, CrawlRef, CreateInput, FailureLine,
 from duracrawl.settings import CrawlSettings
 from duracrawl.states import CrawlState, SiteState, UrlKind, UrlState
 from duracrawl.store.database import Database
+from duracrawl.store.locking import lock_crawl
 from duracrawl.store.rows import site_ids_of
 from duracrawl.store.tables import Crawl, Url
 from duracrawl.wording import printable
@@ -34,7 +35,7 @@ def create(database: Database, creation: CreateInput) -> CrawlRef:
 
 def apply_command(database: Database, request: ControlInput) -> None:
     with database.write() as session:
-        if crawl := session.get(Crawl, request.crawl_id):
+        if crawl := lock_crawl(session, request.crawl_id):
             ledger = Ledger(session, crawl)
             match request.command:
                 case "pause":

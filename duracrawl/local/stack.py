@@ -13,7 +13,7 @@ import psutil
 
 from duracrawl.config import Config
 from duracrawl.errors import ServiceUnavailable
-from duracrawl.local.state import MEMBER_VARIABLE, StackFiles, StackState, code_version
+from duracrawl.local.state import MEMBER_VARIABLE, StackFiles, StackState, code_version, storage_digest
 from duracrawl.local.temporal_binary import obtain_temporal
 from duracrawl.locks import file_lock, is_locked
 
@@ -43,6 +43,9 @@ class Stack:
                 state = self.running()
                 if state and state.version != code_version():
                     self._say("Replacing the stack that another version of duracrawl left running.")
+                    state = None
+                elif state and state.storage != storage_digest(self._config):
+                    self._say("Replacing the stack, which was started with other settings for its storage.")
                     state = None
                 elif state:
                     state = self._wait_until_ready(lambda: is_locked(self._files.alive_lock))

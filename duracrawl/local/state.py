@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from duracrawl.config import Config
 from duracrawl.version import __version__
 
 SUPERVISED_FLAG = "--supervised"
@@ -20,6 +21,7 @@ _PACKAGE = Path(__file__).parents[1]
 class StackState:
     pid: int  # The supervisor's, and so the id of the stack's process group.
     version: str
+    storage: str = ""
     ready: bool = False
     address: str = ""
     ui_url: str = ""
@@ -57,6 +59,12 @@ def worker_script() -> Path:
     """In the wheel's private folder, or at the top of a checkout."""
     installed = _PACKAGE / "_worker" / "worker.py"
     return installed if installed.exists() else _PACKAGE.parent / "worker.py"
+
+
+def storage_digest(config: Config) -> str:
+    """Tells whether a stack and a command use the same database, queue and segments, without their passwords."""
+    urls = (config.database_url, config.frontier_url, config.segments_url)
+    return hashlib.sha256(repr(urls).encode()).hexdigest()[:6] if any(urls) else ""
 
 
 @cache

@@ -16,7 +16,15 @@ from typing import Any
 from duracrawl.config import Config
 from duracrawl.errors import DuracrawlError, ServiceUnavailable
 from duracrawl.local import temporal_server
-from duracrawl.local.state import SUPERVISED_FLAG, WORKER_READY, StackFiles, StackState, code_version, worker_script
+from duracrawl.local.state import (
+    SUPERVISED_FLAG,
+    WORKER_READY,
+    StackFiles,
+    StackState,
+    code_version,
+    storage_digest,
+    worker_script,
+)
 from duracrawl.locks import file_lock
 from duracrawl.wording import printable
 
@@ -81,7 +89,7 @@ class Child:
 class Supervisor:
     def __init__(self, config: Config, binary: Path) -> None:
         self._config, self._binary, self._files = config, binary, StackFiles(config.home)
-        self._state = StackState(pid=os.getpid(), version=code_version())
+        self._state = StackState(pid=os.getpid(), version=code_version(), storage=storage_digest(config))
         self._ports = temporal_server.USUAL_PORTS
         self._temporal: Child | None = None
         self._worker: Child | None = None
@@ -176,10 +184,10 @@ class Supervisor:
                 self._locks.close()
 
     def _has_work(self) -> bool:
-        from duracrawl.store.database import Database  # Not at the top, where it would delay every start.
+        from duracrawl.backends import open_database  # Not at the top, where it would delay every start.
         from duracrawl.store.rows import crawls_to_revive
 
-        with contextlib.closing(Database(self._config.database_path)) as database:
+        with contextlib.closing(open_database(self._config)) as database:
             try:
                 return bool(crawls_to_revive(database))
             except DuracrawlError:

@@ -15,6 +15,7 @@ _DYNAMIC_CONFIG = {
     # The server looks for new tasks 20 times a second by default, which made an activity's round trip 90 ms, not 25.
     "history.transferProcessorMaxPollRPS": "1000",
     "history.timerProcessorMaxTimeShift": '"100ms"',  # Or every short timer takes a second.
+    "matching.enableFairness": "true",  # Or a small crawl's tasks wait behind all of a large one's.
     "matching.numTaskqueueReadPartitions": "1",
     "matching.numTaskqueueWritePartitions": "1",
 }

@@ -12,7 +12,7 @@ from duracrawl.states import Cause, UrlKind, UrlState
 from duracrawl.store.rows import fingerprint
 from duracrawl.store.tables import Page, Url
 
-_CHUNK = 200
+RECORDS_AT_ONCE = 200
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,8 +44,8 @@ class Record:
     retry_at: datetime | None
 
 
-def read_records(session: Session, crawl_id: str, after: int, *conditions: Any) -> list[tuple[int, Record]]:
-    """The next chunk in the order of discovery, each record with the number to pass as `after`."""
+def read_records(session: Session, crawl_id: str, *conditions: Any) -> list[tuple[int, Record]]:
+    """The first chunk that meets the conditions, in the order of discovery, each record with its URL's id."""
     finder, twin, twin_url = aliased(Url), aliased(Page), aliased(Url)
     # Of pages with the same content, the first that does not call itself a copy stands for them all.
     first_alike = (
@@ -60,9 +60,9 @@ def read_records(session: Session, crawl_id: str, after: int, *conditions: Any) 
         .select_from(Url)
         .outerjoin(Page, col(Page.url_id) == Url.id)
         .outerjoin(finder, col(finder.id) == Url.found_on_id)
-        .where(Url.crawl_id == crawl_id, Url.id > after, Url.kind == UrlKind.PAGE, *conditions)
+        .where(Url.crawl_id == crawl_id, Url.kind == UrlKind.PAGE, *conditions)
     )
-    rows = session.exec(query.order_by(col(Url.id)).limit(_CHUNK)).all()
+    rows = session.exec(query.order_by(col(Url.id)).limit(RECORDS_AT_ONCE)).all()
     originals = _stored_originals(
         session, crawl_id, [page.canonical for _, page, _, _ in rows if page and page.is_alias]
     )

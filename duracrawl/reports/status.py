@@ -1,21 +1,24 @@
 """How a crawl stands. Nothing here counts rows, so it takes no longer for a large crawl."""
 
 import time
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 
+from sqlalchemy import func
 from sqlmodel import Session, col, select
 
-from duracrawl.frontier import limits
+from duracrawl.frontier import limits, speed
 from duracrawl.frontier.politeness import current_pace
 from duracrawl.reports.times import as_datetime
 from duracrawl.settings import CrawlSettings
-from duracrawl.states import ACTIVE_CRAWL_STATES, Cause, CrawlState, SiteState, UrlState
-from duracrawl.store.tables import Crawl, Site
-from duracrawl.store.tally import commonest_causes, count, counts_by_state
+from duracrawl.states import ACTIVE_CRAWL_STATES, CrawlState, SiteState, UrlState
+from duracrawl.store.tables import Crawl, Host, Site
+from duracrawl.store.tally import commonest_causes, counts_by_state, still_to_fetch
 from duracrawl.web.scope import describe_scope
 
 SITES_LISTED = 20
+_LISTING_ORDER = (SiteState.FAILED, SiteState.RUNNING, SiteState.RETRYING, SiteState.PENDING, SiteState.COMPLETED)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +30,9 @@ class SiteStatus:
     delay: float
     concurrency: int
     reason: str  # What it waits for, or why it failed.
+    waiting_until: datetime | None = None
+    failed_by_cause: dict[str, int] = field(default_factory=dict)
+    skipped_by_cause: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,32 +48,43 @@ class CrawlStatus:
     failed_by_cause: dict[str, int]
     skipped_by_cause: dict[str, int]
     seeds: list[str]  # The first ten.
-    sites: list[SiteStatus]  # The first twenty, failed ones first.
+    sites: list[SiteStatus]  # Up to twenty: failed ones, and then those at work.
+    site_counts: dict[str, int] = field(default_factory=dict)  # One key per site state.
     notes: list[str]
     settings: CrawlSettings
     created_at: datetime
     updated_at: datetime
     finished_at: datetime | None
     elapsed: float  # Seconds spent crawling.
+    urls_per_second: float = 0  # Over about the last minute.
     ui_url: str | None = None
 
 
 def read_status(session: Session, crawl: Crawl, *, is_clock_running: bool) -> CrawlStatus:
     settings, counts = CrawlSettings().changed(crawl.settings), counts_by_state(crawl.tally)
     of_crawl = select(Site).where(Site.crawl_id == crawl.id)
-    sites = session.exec(of_crawl.order_by(col(Site.state) != SiteState.FAILED, col(Site.id)).limit(SITES_LISTED)).all()
+    by_state = select(Site.state, func.count()).where(Site.crawl_id == crawl.id).group_by(Site.state)
+    site_counts = {state.value: 0 for state in SiteState} | dict(session.exec(by_state).all())
+    sites: list[Site] = []
+    for state in _LISTING_ORDER:
+        if site_counts[state] and len(sites) < SITES_LISTED:
+            in_state = of_crawl.where(Site.state == state).order_by(col(Site.place), col(Site.id))
+            sites += session.exec(in_state.limit(SITES_LISTED - len(sites)))
+    sites.sort(key=lambda site: (site.state != SiteState.FAILED, site.id))
     waiting = None
     if crawl.state in ACTIVE_CRAWL_STATES:
         # While any site is at work, another one's retry is not what the crawl waits for.
-        state = SiteState.RETRYING if crawl.state == CrawlState.RETRYING else SiteState.RUNNING
-        first_due = of_crawl.where(Site.state == state).order_by(col(Site.waiting_until).nulls_first())
+        if crawl.state == CrawlState.RETRYING:
+            first_due = of_crawl.where(col(Site.waiting_until).is_not(None)).order_by(col(Site.waiting_until))
+        else:
+            first_due = of_crawl.where(Site.state == SiteState.RUNNING).order_by(col(Site.waiting_until).nulls_first())
         waiting = session.exec(first_due.limit(1)).first()
-    too_deep = count(crawl.tally, UrlState.PENDING, Cause.TOO_DEEP)
+    now = time.time() if is_clock_running else 0
     return CrawlStatus(
         id=crawl.id,
         state=CrawlState(crawl.state),
         counts=counts,
-        queued=counts["pending"] - too_deep + counts["in_progress"] + counts["retrying"],
+        queued=still_to_fetch(crawl.tally),
         reason=crawl.reason,
         limit=crawl.stopped_by or None,
         waiting_for=(waiting.reason or None) if waiting else None,
@@ -75,18 +92,26 @@ def read_status(session: Session, crawl: Crawl, *, is_clock_running: bool) -> Cr
         failed_by_cause=commonest_causes(crawl.tally, UrlState.FAILED),
         skipped_by_cause=commonest_causes(crawl.tally, UrlState.SKIPPED),
         seeds=crawl.seeds,
-        sites=[_site_status(session, site, settings) for site in sites],
+        sites=site_statuses(session, sites, settings),
+        site_counts=site_counts,
         notes=crawl.notes,
         settings=settings,
         created_at=as_datetime(crawl.created_at),
         updated_at=as_datetime(crawl.updated_at),
         finished_at=as_datetime(crawl.finished_at),
-        elapsed=round(limits.elapsed(crawl, time.time() if is_clock_running else 0), 2),
+        elapsed=round(limits.elapsed(crawl, now), 2),
+        urls_per_second=round(speed.urls_per_second(crawl, now), 2) if crawl.state == CrawlState.RUNNING else 0,
     )
 
 
-def _site_status(session: Session, site: Site, settings: CrawlSettings) -> SiteStatus:
-    pace = current_pace(session, site.key, settings, site.crawl_delay)
+def site_statuses(session: Session, sites: Sequence[Site], settings: CrawlSettings) -> list[SiteStatus]:
+    hosts = session.exec(select(Host).where(col(Host.key).in_([site.key for site in sites])))
+    by_key = {host.key: host for host in hosts}
+    return [_site_status(site, by_key.get(site.key), settings) for site in sites]
+
+
+def _site_status(site: Site, host: Host | None, settings: CrawlSettings) -> SiteStatus:
+    pace = current_pace(host, site.key, settings, site.crawl_delay)
     return SiteStatus(
         site=site.key,
         state=SiteState(site.state),
@@ -95,4 +120,7 @@ def _site_status(session: Session, site: Site, settings: CrawlSettings) -> SiteS
         delay=pace.delay,
         concurrency=pace.concurrency,
         reason=site.reason,
+        waiting_until=as_datetime(site.waiting_until),
+        failed_by_cause=commonest_causes(site.tally, UrlState.FAILED),
+        skipped_by_cause=commonest_causes(site.tally, UrlState.SKIPPED),
     )

@@ -99,8 +99,12 @@ class Results:
 BatchFile = TypeVar("BatchFile", Manifest, Results)
 
 
-def write_batch_file(segments: SegmentStore, key: str, content: Manifest | Results) -> str:
-    segments.write(key, io.BytesIO(_adapter(type(content)).dump_json(content)))
+def encode_batch_file(content: Manifest | Results) -> bytes:
+    return bytes(_adapter(type(content)).dump_json(content))
+
+
+def write_batch_file(segments: SegmentStore, key: str, content: Results) -> str:
+    segments.write(key, io.BytesIO(encode_batch_file(content)))
     return key
 
 

@@ -1,109 +1,103 @@
-"""Opening the database, keeping its schema current, and its two kinds of transaction."""
+"""The database's two kinds of transaction, and keeping its schema current."""
 
 import contextlib
-import threading
+import weakref
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Protocol
 
-from sqlalchemy import URL, Connection, event, inspect, text
-from sqlalchemy.exc import DatabaseError, IntegrityError, ProgrammingError
-from sqlmodel import Session, create_engine
+from sqlalchemy import Connection, Engine, exc, inspect, text
+from sqlmodel import Session
 
 from duracrawl.errors import StorageError
-from duracrawl.locks import file_lock
+from duracrawl.wording import printable
 
 # Named here so that opening a current database need not import Alembic. A test keeps it true.
-SCHEMA_REVISION = "0001"
+SCHEMA_REVISION = "0002"
 MIGRATIONS = Path(__file__).with_name("migrations")
+_NO_PRIVILEGE = "42501"
+
+
+class Backend(Protocol):
+    """What differs between SQLite and PostgreSQL."""
+
+    name: str  # For messages, so without a password.
+    reader: Engine
+    revision_query: str  # The first statement of a write. Its first column is the schema's revision.
+
+    def writer(self) -> contextlib.AbstractContextManager[Engine]: ...
+
+    def migrating(self) -> contextlib.AbstractContextManager[Connection]:
+        """A transaction beside which no other process migrates or writes."""
 
 
 class Database:
-    def __init__(self, path: Path, *, busy_seconds: float = 30) -> None:
-        self.path = path
-        url = URL.create("sqlite", database=str(path))
-        self._engine = create_engine(url, connect_args={"timeout": busy_seconds}, max_overflow=-1)
+    def __init__(self, backend: Backend) -> None:
+        self.name, self._backend = backend.name, backend
         self._is_current = False
-        # SQLite's own waiting is by sleeping and has no order, so the threads of one process queue here first.
-        self._writer = threading.Lock()
-        self._busy_seconds = busy_seconds
-        event.listen(self._engine, "connect", _configure)
-        event.listen(self._engine, "begin", _begin)
+        self.close = weakref.finalize(self, backend.reader.dispose)
 
     @contextlib.contextmanager
     def read(self) -> Iterator[Session]:
         """One consistent view. It never waits for a writer."""
         with self._translating_errors():
             self._ensure_schema()
-            with Session(self._engine) as session:
+            with Session(self._backend.reader) as session:
                 yield session
 
     @contextlib.contextmanager
     def write(self) -> Iterator[Session]:
-        """One transaction, on disk when the block ends. Writers run one at a time, across processes too."""
-        if not self._writer.acquire(timeout=2 * self._busy_seconds):
-            raise StorageError(f"Cannot use the database {self.path}: database is locked.")
-        try:
-            with self._translating_errors():
-                self._ensure_schema()
-                with Session(self._engine.execution_options(writes=True), expire_on_commit=False) as session:
-                    yield session
-                    session.commit()
-        finally:
-            self._writer.release()
-
-    def close(self) -> None:
-        self._engine.dispose()
+        """One transaction, on disk when the block ends. Take the locks in `store.locking` before reading."""
+        with self._translating_errors():
+            self._ensure_schema()
+            with self._backend.writer() as engine, Session(engine, expire_on_commit=False) as session:
+                # Each time, because a newer duracrawl may have migrated it since this one started.
+                self._refuse_unknown(session.connection().execute(text(self._backend.revision_query)).scalar())
+                yield session
+                session.commit()
 
     @contextlib.contextmanager
     def _translating_errors(self) -> Iterator[None]:
         try:
             yield
-        except (IntegrityError, ProgrammingError):
-            raise  # Our own bugs, which need their tracebacks.
-        except DatabaseError as error:
-            raise StorageError(f"Cannot use the database {self.path}: {error.orig}.") from error
+        except exc.DBAPIError as error:
+            is_refusal = getattr(error.orig, "sqlstate", None) == _NO_PRIVILEGE
+            if isinstance(error, exc.IntegrityError | exc.ProgrammingError) and self._is_current and not is_refusal:
+                raise  # Our own bugs, which need their tracebacks.
+            cause = printable(str(error.orig).partition("\n")[0], 300).rstrip(". ")
+            raise StorageError(f"Cannot use the database {self.name}: {cause}.") from error
+        except exc.TimeoutError as error:
+            raise StorageError(f"Cannot use the database {self.name}: database is locked.") from error
 
     def _ensure_schema(self) -> None:
         if self._is_current:
             return
-        with self._engine.connect() as connection:
-            revision = _revision(connection)
-        if revision != SCHEMA_REVISION:
-            if revision is not None and revision > SCHEMA_REVISION:
-                raise StorageError(f"The database {self.path} is from a newer duracrawl; upgrade to open it.")
-            with file_lock(self.path.with_suffix(".lock")):
-                self._migrate()
+        with self._backend.reader.connect() as connection:
+            is_outdated = self._is_outdated(connection)
+        if is_outdated:
+            with self._backend.migrating() as connection:
+                if self._is_outdated(connection):
+                    migrate(connection)
         self._is_current = True
 
-    def _migrate(self) -> None:
-        from alembic import command
-        from alembic.config import Config
+    def _is_outdated(self, connection: Connection) -> bool:
+        if not inspect(connection).has_table("alembic_version"):
+            return True
+        revision = connection.execute(text("SELECT version_num FROM alembic_version")).scalar()
+        self._refuse_unknown(revision)
+        return revision != SCHEMA_REVISION
 
-        self.path.chmod(0o600)  # It holds credentials. SQLite gives its other files the same mode.
-        with self._engine.execution_options(outside_transaction=True).connect() as connection:
-            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-        with self._engine.execution_options(writes=True).begin() as connection:
-            config = Config(attributes={"connection": connection})
-            config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-            command.upgrade(config, "head")
-
-
-def _revision(connection: Connection) -> str | None:
-    if not inspect(connection).has_table("alembic_version"):
-        return None
-    return connection.execute(text("SELECT version_num FROM alembic_version")).scalar()
+    def _refuse_unknown(self, revision: str | None) -> None:
+        if revision and not (revision.isdigit() and len(revision) == len(SCHEMA_REVISION)):
+            raise StorageError(f"The database {self.name} is another program's; give duracrawl one of its own.")
+        if revision and revision > SCHEMA_REVISION:
+            raise StorageError(f"The database {self.name} is from a newer duracrawl; upgrade to open it.")
 
 
-def _configure(connection: Any, _record: object) -> None:
-    connection.isolation_level = None  # The driver would begin transactions late, and none for schema changes.
-    # FULL, because Temporal is told of a commit: one that a power cut undid would lose the batch for good.
-    connection.execute("PRAGMA synchronous = FULL")
-    connection.execute("PRAGMA cache_size = -16000")
-    connection.execute("PRAGMA journal_size_limit = 67108864")
+def migrate(connection: Connection, revision: str = "head") -> None:
+    from alembic import command
+    from alembic.config import Config
 
-
-def _begin(connection: Connection) -> None:
-    options = connection.get_execution_options()
-    if not options.get("outside_transaction"):
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if options.get("writes") else "BEGIN")
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    command.upgrade(config, revision)

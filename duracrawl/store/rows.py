@@ -1,15 +1,17 @@
-"""Finding rows."""
+"""Finding and inserting rows."""
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
+from sqlalchemy import insert, literal_column
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlmodel import Session, col, select
 
 from duracrawl.errors import CrawlNotFound
 from duracrawl.states import CrawlState, UrlKind
 from duracrawl.store.database import Database
-from duracrawl.store.tables import Crawl, Site, Url
+from duracrawl.store.tables import Batch, Crawl, Site, Table, Url
 from duracrawl.wording import printable
 
 Item = TypeVar("Item")
@@ -23,6 +25,18 @@ def fingerprint(url: str, kind: str = UrlKind.PAGE) -> bytes:
 def in_chunks(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
     """Databases limit the number of values in one statement."""
     return (items[start : start + CHUNK] for start in range(0, len(items), CHUNK))
+
+
+def insert_rows(
+    session: Session, table: type[Table], rows: list[dict[str, Any]], *, unless_present: bool = False
+) -> None:
+    is_postgresql = session.get_bind().dialect.name == "postgresql"
+    statement: Any = insert(table)
+    if unless_present:
+        statement = (postgresql if is_postgresql else sqlite).insert(table).on_conflict_do_nothing()
+    if rows:
+        # Only with RETURNING does SQLAlchemy send PostgreSQL many rows in one statement.
+        session.connection().execute(statement.returning(literal_column("1")) if is_postgresql else statement, rows)
 
 
 def get_crawl(session: Session, crawl_id: str | None) -> Crawl:
@@ -45,9 +59,20 @@ def crawls_to_revive(database: Database) -> list[Crawl]:
         return list(session.exec(query.order_by(col(Crawl.created_at))))
 
 
+def busy_sites(database: Database) -> list[tuple[str, str]]:
+    """The crawl's id and the key of each site that has a batch in flight."""
+    with database.read() as session:
+        query = select(Site.crawl_id, Site.key).where(col(Site.id).in_(select(Batch.site_id)))
+        return list(session.exec(query.order_by(col(Site.id))))
+
+
 def site_ids_of(crawl_id: str) -> Any:
     """For `IN`. Going by site lets a query for one state use the index on (site, state)."""
     return select(Site.id).where(Site.crawl_id == crawl_id)
+
+
+def get_site(session: Session, crawl_id: str, key: str) -> Site | None:
+    return session.exec(select(Site).where(Site.crawl_id == crawl_id, Site.key == key)).first()
 
 
 def find_url(session: Session, crawl_id: str, url: str, kind: str = UrlKind.PAGE) -> Url | None:

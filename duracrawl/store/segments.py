@@ -23,8 +23,10 @@ def sibling_key(key: str, suffix: str) -> str:
 class SegmentStore(Protocol):
     """Keys are paths with "/", and a crawl's keys start with its id. Every method raises only `StorageError`."""
 
+    name: str
+
     def write(self, key: str, source: IO[bytes]) -> None:
-        """Store the rest of `source`, durably, before returning. A key is never written twice."""
+        """Store the rest of `source`, durably, before returning. A key is written again only with the same content."""
 
     def read(self, key: str, offset: int = 0, length: int = -1) -> bytes:
         """Raises `SegmentMissing`."""
@@ -41,22 +43,22 @@ class SegmentStore(Protocol):
 
 class FolderSegments:
     def __init__(self, root: Path) -> None:
-        self._root = root
+        self.name, self._root = str(root), root
 
     def write(self, key: str, source: IO[bytes]) -> None:
-        # No temporary name is needed: nobody learns the key until this has returned.
         path = self._root / key
+        draft = path.with_name(f"{secrets.token_hex(8)}.part")
         with self._translating_errors():
             new_folders = [folder for folder in path.parents if not folder.exists()]
             path.parent.mkdir(parents=True, exist_ok=True)
             try:
-                with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
                     shutil.copyfileobj(source, file)
                     file.flush()
                     os.fsync(file.fileno())
-            except OSError as error:
-                if not isinstance(error, FileExistsError):
-                    path.unlink(missing_ok=True)  # Or each retry would take a little more of a full disk.
+                draft.replace(path)
+            except OSError:
+                draft.unlink(missing_ok=True)  # Or each retry would take a little more of a full disk.
                 raise
             for entry in (path, *new_folders):
                 _sync_folder(entry.parent)

@@ -1,8 +1,9 @@
 """The database's tables. Times are seconds since 1970, UTC. Any change here needs a migration."""
 
+import hashlib
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, Double, Index, Integer, LargeBinary, text
+from sqlalchemy import JSON, BigInteger, Double, Index, Integer, LargeBinary, String, TypeDecorator, text
 from sqlalchemy.orm import registry
 from sqlmodel import Field, SQLModel
 
@@ -13,12 +14,39 @@ _BIG_ID: Any = BigInteger().with_variant(Integer(), "sqlite")  # SQLite numbers 
 _NEVER_REUSE_IDS = {"sqlite_autoincrement": True}
 
 
+_LONGEST_NAME = 300
+
+
+def shortened(name: str) -> str:
+    if len(name) <= _LONGEST_NAME:
+        return name
+    return f"{name[:200]}-{hashlib.blake2b(name.encode(), digest_size=8).hexdigest()}"
+
+
+class _Name(TypeDecorator[str]):
+    """A host or an origin. No real one is long, but one from a link can be too long for PostgreSQL's indexes."""
+
+    impl, cache_ok = String, True
+
+    def process_bind_param(self, value: str | None, dialect: object) -> str | None:
+        return value and shortened(value)
+
+
 def _partial_index(name: str, *columns: str, where: str) -> Index:
     return Index(name, *columns, sqlite_where=text(where), postgresql_where=text(where))
 
 
 class Table(SQLModel, registry=registry()):
     """Has a registry of its own, so that these tables do not mix with those of a program that uses SQLModel too."""
+
+
+class Installation(Table, table=True):
+    """One row. Its id tells this database's queues and segments from those of others."""
+
+    __tablename__ = "installation"
+
+    id: str = Field(primary_key=True)
+    has_segment_store: bool = False
 
 
 class Crawl(Table, table=True):
@@ -42,19 +70,24 @@ class Crawl(Table, table=True):
     clock_at: float | None = Field(default=None, sa_type=Double)  # None while the clock stands still.
     reported_at: float = Field(default=0, sa_type=Double)  # When its workflow last heard its progress.
     closed: bool = False  # Its workflow has cleaned up after the end.
+    lateness: float = Field(default=0, sa_type=Double)  # How long its batches have lately waited for a worker.
+    recent_urls: float = Field(default=0, sa_type=Double)  # A fading count of those fetched,
+    recent_at: float = Field(default=0, sa_type=Double)  # as of this many active seconds.
 
 
 class Site(Table, table=True):
     __tablename__ = "sites"
     __table_args__ = (
         Index("sites_by_key", "crawl_id", "key", unique=True),
-        Index("sites_by_state", "crawl_id", "state"),
+        Index("sites_by_state", "crawl_id", "state", "place", "id"),
+        _partial_index("sites_by_waiting", "crawl_id", "waiting_until", where="waiting_until IS NOT NULL"),
+        _partial_index("sites_by_turn", "crawl_id", where="turn_started_at IS NOT NULL"),
         _NEVER_REUSE_IDS,
     )
 
     id: int = Field(default=None, primary_key=True)
     crawl_id: str
-    key: str
+    key: str = Field(sa_type=_Name)
     state: str
     reason: str = ""  # What it waits for, or why it failed.
     waiting_until: float | None = Field(default=None, sa_type=Double)
@@ -76,13 +109,18 @@ class Site(Table, table=True):
     failure_streak: list[list[float]] = Field(default_factory=list, sa_type=JSON)  # Since then: [URL id, time].
     false_alarms: int = 0
     probe_id: int | None = Field(default=None, sa_type=_BIG_ID)  # Set while the host may be down.
+    place: float = Field(default=0, sa_type=Double)  # In the line for a turn: when its last one ended.
+    turn_started_at: float | None = Field(default=None, sa_type=Double)
+    queue_mark: int = Field(default=0, sa_type=BigInteger)  # 0 unless its queue is outside the database.
 
 
 class Url(Table, table=True):
     __tablename__ = "urls"
     __table_args__ = (
-        Index("urls_by_fingerprint", "crawl_id", "fingerprint", unique=True),
-        Index("urls_by_crawl", "crawl_id", "id"),
+        # PostgreSQL takes a crawl that is newer than its statistics for an empty one. Given an index that starts with
+        # the crawl, it would read all of the crawl's URLs to find one.
+        Index("urls_by_fingerprint", "fingerprint", "crawl_id", unique=True),
+        _partial_index("urls_by_crawl", "crawl_id", "id", where="kind = 'page'"),
         Index("urls_by_state", "site_id", "state", "cause"),
         _partial_index("urls_by_retry", "site_id", "retry_at", where="retry_at IS NOT NULL"),
         _partial_index("urls_outside", "crawl_id", "outside", where="outside IS NOT NULL"),
@@ -100,7 +138,8 @@ class Url(Table, table=True):
     reason: str = ""
     rule: str = ""  # The rule that admitted or refused it.
     barrier: str = ""  # Why none of the links to it so far may be followed.
-    outside: str | None = None  # For a URL out of scope: the site whose scope might yet grow to hold it.
+    # For a URL out of scope: the site whose scope might yet grow to hold it.
+    outside: str | None = Field(default=None, sa_type=_Name)
     is_seed: bool = False  # A seed, or the target of a seed's redirect.
     depth: int = 0
     hops: int = 0
@@ -157,7 +196,7 @@ class RobotsFile(Table, table=True):
     __tablename__ = "robots_files"
 
     site_id: int = Field(primary_key=True)
-    origin: str = Field(primary_key=True)
+    origin: str = Field(primary_key=True, sa_type=_Name)
     text: str
     delay: float = Field(sa_type=Double)
     fetched_at: float = Field(sa_type=Double)
@@ -169,7 +208,7 @@ class SeedHost(Table, table=True):
     __tablename__ = "seed_hosts"
 
     crawl_id: str = Field(primary_key=True)
-    host: str = Field(primary_key=True)
+    host: str = Field(primary_key=True, sa_type=_Name)
     origins: list[str] = Field(default_factory=list, sa_type=JSON)
     is_public: bool = False  # It has shown a public address, so it may never be at a private one.
 
@@ -202,9 +241,10 @@ class Batch(Table, table=True):
 
     id: int = Field(default=None, primary_key=True, sa_type=_BIG_ID)
     site_id: int = Field(index=True)
-    host: str = Field(index=True)
+    host: str = Field(index=True, sa_type=_Name)
     url_ids: list[int] = Field(sa_type=JSON)
     manifest: str
+    manifest_content: bytes | None = Field(default=None, sa_type=LargeBinary)  # Written out after the commit.
     alone: bool = False  # Suspected of crashing workers, so no other batch of its site runs beside it.
     connections: int  # 0 once the lease is given back.
     delay: float = Field(sa_type=Double)
@@ -218,7 +258,7 @@ class Host(Table, table=True):
 
     __tablename__ = "hosts"
 
-    key: str = Field(primary_key=True)
+    key: str = Field(primary_key=True, sa_type=_Name)
     last_request_at: float = Field(default=0, sa_type=Double)
     strain_delay: float = Field(default=0, sa_type=Double)
     usual_wait: float = Field(default=0, sa_type=Double)  # For an answer's headers.

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from duracrawl.states import UrlState
+from duracrawl.states import Cause, UrlState
 from duracrawl.store.tables import Tally
 
 
@@ -13,6 +13,11 @@ def count(tally: Tally, state: UrlState, cause: str | None = None) -> int:
 
 def counts_by_state(tally: Tally) -> dict[str, int]:
     return {state.value: count(tally, state) for state in UrlState}
+
+
+def still_to_fetch(tally: Tally) -> int:
+    unfinished = sum(count(tally, state) for state in (UrlState.PENDING, UrlState.IN_PROGRESS, UrlState.RETRYING))
+    return unfinished - count(tally, UrlState.PENDING, Cause.TOO_DEEP)
 
 
 def commonest_causes(tally: Tally, state: UrlState) -> dict[str, int]:

@@ -26,13 +26,13 @@ def test_every_command_and_flag_is_documented():
     flags = {
         flag for command in commands.values() for option in command.params for flag in option.opts if flag[0] == "-"
     }
-    assert undocumented([*(f"crawl {name}" for name in commands), *flags], doc("commands")) == []
+    assert undocumented([*(f"crawl {name}" for name in commands), *flags], doc("commands") + doc("workers")) == []
 
 
 def test_every_environment_variable_is_documented():
     source = "".join(path.read_text() for path in (ROOT / "duracrawl").rglob("*.py"))
     internal = {"DURACRAWL_STACK_OF", "DURACRAWL_COMMAND"}
-    assert undocumented(set(re.findall(r"DURACRAWL_[A-Z_]+", source)) - internal, doc("embedded-stack")) == []
+    assert undocumented(set(re.findall(r"DURACRAWL_[A-Z_]+", source)) - internal, doc("embedded-stack") + doc("storage") + doc("workers")) == []
 
 
 def test_the_public_api_and_the_fields_of_results_are_documented():

@@ -1,6 +1,7 @@
 """Hours and days of a crawl's life, in seconds."""
 
 import asyncio
+import contextlib
 import dataclasses
 from collections import Counter
 from itertools import pairwise
@@ -8,7 +9,6 @@ from itertools import pairwise
 import pytest
 from temporalio.service import RPCError
 
-from duracrawl.config import Config
 from duracrawl.content.pool import ParserPool
 from tests.support.clocks import running_clock
 from tests.support.home import Home
@@ -42,7 +42,7 @@ async def skipping(tmp_path, monkeypatch, request):
     async with running_clock() as home.clock:
         client = home.clock.environment.client
         monkeypatch.setenv("TEMPORAL_ADDRESS", client.service_client.config.target_host)
-        config = dataclasses.replace(Config.from_environment(tmp_path), **getattr(request, "param", {}))
+        config = dataclasses.replace(home.config, **getattr(request, "param", {}))
         async with running_workers(client, config, ParserPool(30), home.clock):
             yield home
 
@@ -172,10 +172,30 @@ async def test_no_signal_is_lost_to_continue_as_new(skipping, site):
     assert len(runs) >= 3
 
 
-async def test_a_site_that_sleeps_long_gives_its_slot_to_another(skipping, site, other_site, monkeypatch):
-    monkeypatch.setattr("duracrawl.frontier.lifecycle.SITES_AT_ONCE", 1)
+async def test_a_site_that_sleeps_long_gives_its_slot_to_another(skipping, site, other_site):
     site.serve({"/": in_turn(Reply(status=503), page())})
     other_site.serve(tree(2))
-    status = await skipping.skip_to_the_end(await skipping.start([site.url(), other_site.url()], retry_delays=[DAY]))
+    status = await skipping.skip_to_the_end(
+        await skipping.start([site.url(), other_site.url()], retry_delays=[DAY], max_sites=1)
+    )
     assert status.counts["completed"] == 3
     assert other_site.requests[0].at < site.requests[-1].at
+
+
+@pytest.mark.parametrize("skipping", [{"history_limit": 50}], indirect=True)
+async def test_a_terminated_site_is_missed_by_a_later_run_of_its_crawl_too(skipping, site):
+    site.serve(tree(2))
+    crawl_id = await skipping.start(site.url(), delay=100 * DAY)
+    crawl = skipping.workflow(f"crawl/{crawl_id}")
+    await eventually(lambda: site.requests)
+    first_run = (await crawl.describe()).run_id
+
+    async def has_continued_as_new():
+        with contextlib.suppress(RPCError):
+            await crawl.signal("wake")
+        return (await crawl.describe()).run_id != first_run
+
+    await eventually(has_continued_as_new)
+    await skipping.workflow(f"crawl/{crawl_id}/127.0.0.1:{site.port}").terminate()
+    await skipping.clock.skip_until(lambda: skipping.state() == "paused")
+    assert "was terminated" in (await skipping.client.status(crawl_id)).reason

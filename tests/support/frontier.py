@@ -1,23 +1,26 @@
 """Drives checkpoint, fetch and parse by hand, for tests that need to choose the order of events."""
 
 import asyncio
+import contextlib
 import itertools
 import time
 import uuid
 from dataclasses import dataclass
 
 from duracrawl import Access, CrawlSettings, CrawlStatus
+from duracrawl.backends import open_database, open_queue
+from duracrawl.batches.budget import ConnectionBudget
 from duracrawl.batches.fetching import BatchFetch
 from duracrawl.batches.parsing import BatchParse
 from duracrawl.content.page import parse
 from duracrawl.frontier import control
 from duracrawl.frontier.checkpoint import checkpoint
+from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.lifecycle import plan
 from duracrawl.inputs.access import capture
 from duracrawl.messages import CheckpointInput, PlanInput
 from duracrawl.store.batch_files import Manifest, read_batch_file
-from duracrawl.store.database import Database
-from duracrawl.store.segments import FolderSegments
+from duracrawl.store.locking import lock_crawl
 from duracrawl.web.urls import split
 from tests.support.home import Home
 
@@ -30,7 +33,8 @@ class InlineParser:
 
 
 async def work_on(batch, segments, pool, network=None):
-    fetched = await BatchFetch(batch, read_batch_file(segments, batch.manifest, Manifest), segments, network).run()
+    manifest = read_batch_file(segments, batch.manifest, Manifest)
+    fetched = await BatchFetch(batch, manifest, segments, ConnectionBudget(256), network).run()
     return fetched.release, await BatchParse(fetched, segments, pool).run() if fetched.to_parse else fetched
 
 
@@ -50,13 +54,14 @@ class Crawled:
 
 async def crawl_by_hand(folder, seeds, *, network=None, access=None, **settings):
     """A whole crawl through the real checkpoint, fetch and parse, without Temporal. Waits for retries are skipped."""
-    home, database, segments = Home(folder), Database(folder / "crawls.db"), FolderSegments(folder / "segments")
+    home = Home(folder)
+    database, segments = open_database(home.config), home.segments
     settings = CrawlSettings(**{"scope": "host", "delay": 0, "user_agent": "TestBot/1.0", **settings})
     with database.write() as session:
         seeds = [seeds] if isinstance(seeds, str) else seeds
         crawl_id = control.create(session, seeds, settings, secrets=capture(access or Access())).id
     skipped = 0
-    while sites := plan(database, PlanInput(crawl_id=crawl_id, running=[], now=time.time() + 10**6)).start:
+    while sites := plan(database, PlanInput(crawl_id=crawl_id, running=[], now=time.time() + 10**6), 50).start:
         epoch, outputs = str(uuid.uuid4()), []
         for sequence in itertools.count():
             releases, finished = [release for release, _ in outputs], [output for _, output in outputs]
@@ -64,6 +69,7 @@ async def crawl_by_hand(folder, seeds, *, network=None, access=None, **settings)
             reply = checkpoint(
                 database,
                 segments,
+                None,
                 CheckpointInput(crawl_id=crawl_id, site=sites[0], now=time.time() + skipped, **request),
             )
             if reply.done:
@@ -81,21 +87,37 @@ async def crawl_by_hand(folder, seeds, *, network=None, access=None, **settings)
 
 
 class Frontier:
-    def __init__(self, folder, site, crawl_id="c", **settings):
-        self.home, self.crawl_id, self.site = Home(folder), crawl_id, f"127.0.0.1:{site.port}"
-        self.database, self.segments = Database(folder / "crawls.db"), FolderSegments(folder / "segments")
+    def __init__(self, folder, site, crawl_id="c", queue_url="", **settings):
+        self.home, self.crawl_id, self.site = (
+            Home(folder, DURACRAWL_FRONTIER_URL=queue_url),
+            crawl_id,
+            f"127.0.0.1:{site.port}",
+        )
+        self.database, self.segments = open_database(self.home.config), self.home.segments
+        self.queue = open_queue(self.home.config, self.database)
         self.epoch, self.sequence, self.pool = "first", 0, InlineParser()
+        self.skipped = 0
         with self.database.write() as session:
             control.create(session, [site.url()], CrawlSettings(sitemaps=False, **settings), crawl_id=crawl_id)
 
+    @contextlib.contextmanager
+    def changing(self):
+        with self.database.write() as session:
+            yield Ledger(session, lock_crawl(session, self.crawl_id))
+
     def request(self, *outputs, **changes):
         finished = [output for _, output in outputs]
-        values = {"epoch": self.epoch, "sequence": self.sequence, "now": time.time(), "finished": finished}
+        values = {
+            "epoch": self.epoch,
+            "sequence": self.sequence,
+            "now": time.time() + self.skipped,
+            "finished": finished,
+        }
         values["releases"] = [release for release, _ in outputs if release]
         return CheckpointInput(crawl_id=self.crawl_id, site=self.site, **values | changes)
 
     def send(self, request):
-        return checkpoint(self.database, self.segments, request)
+        return checkpoint(self.database, self.segments, self.queue, request)
 
     def step(self, *outputs):
         reply = self.send(self.request(*outputs))

@@ -7,30 +7,53 @@ import sqlite3
 import subprocess
 import sys
 from collections import Counter
+from functools import cache, cached_property
 from pathlib import Path
+from unittest import mock
 
 import psutil
+import psycopg
 from temporalio.client import Client as TemporalClient
 
 from duracrawl import Client, CrawlSettings
+from duracrawl.backends import open_segments
 from duracrawl.config import Config
 from duracrawl.local.stack import Stack
 from duracrawl.local.state import StackFiles
+from tests.support import servers
 from tests.support.waiting import eventually
 
 ROOT = Path(__file__).parents[2]
+
+
+@cache
+def _database_of(_path):
+    return servers.shared(servers.Postgresql).new_database()
 
 
 class Home:
     def __init__(self, path, **environment):
         self.path, self.files = path, StackFiles(path)
         self.environment = {"DURACRAWL_HOME": str(path), **environment}
+        if os.environ.get("DURACRAWL_TEST_DATABASE") == "postgresql":
+            self.environment = {"DURACRAWL_DATABASE_URL": _database_of(path), **self.environment}
         self.command = [sys.executable, "-P", "-m", "duracrawl"]
         self._spawned = []
 
     @property
     def client(self):
-        return Client(self.path)
+        with mock.patch.dict(os.environ, self.environment):
+            return Client(self.path)
+
+    @property
+    def config(self):
+        with mock.patch.dict(os.environ, self.environment):
+            return Config.from_environment()
+
+    @cached_property
+    def segments(self):
+        with mock.patch.dict(os.environ, self.environment):
+            return open_segments(self.config)
 
     def spawn(self, *arguments, env=None, **options):
         options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
@@ -79,6 +102,10 @@ class Home:
         return {"/" + record.url.split("/", 3)[3]: record for record in found}
 
     def query(self, sql, *parameters):
+        if url := self.environment.get("DURACRAWL_DATABASE_URL"):
+            with psycopg.connect(url) as database:
+                cursor = database.execute(sql.replace("%", "%%").replace("?", "%s"), parameters)
+                return cursor.fetchall() if cursor.description else []
         with contextlib.closing(sqlite3.connect(self.path / "crawls.db", timeout=30)) as database, database:
             return database.execute(sql, parameters).fetchall()
 
@@ -98,15 +125,14 @@ class Home:
         used = self.query(
             "SELECT DISTINCT segment FROM pages JOIN urls ON id = url_id WHERE urls.crawl_id = ?", crawl_id
         )
-        files = (self.path / "segments" / crawl_id).glob("*/*")
-        assert {str(file.relative_to(self.path / "segments")) for file in files} == {key for (key,) in used}
+        assert set(self.segments.keys(crawl_id)) == {key for (key,) in used}
 
     @property
     def stack(self):
         return self.files.read_state()
 
     async def temporal(self):
-        return await TemporalClient.connect(self.stack.address)
+        return await TemporalClient.connect(self.environment.get("TEMPORAL_ADDRESS") or self.stack.address)
 
     def processes(self):
         return Stack(Config(home=self.path), print)._members()

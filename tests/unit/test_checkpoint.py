@@ -10,6 +10,8 @@ from duracrawl.messages import BatchOutput
 from tests.support.frontier import Frontier
 from tests.support.site import Reply, page, redirect, tree
 
+pytestmark = pytest.mark.usefixtures("each_database")
+
 
 def everything(frontier):
     return [frontier.home.query(f"SELECT * FROM {table}") for table in ("crawls", "sites", "urls", "pages", "batches")]

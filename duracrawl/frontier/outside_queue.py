@@ -1,0 +1,51 @@
+"""Keeping a queue outside the database true to it, although the two never commit together.
+
+A checkpoint ends by putting a random mark at the head of the site's queue, and stores it with the site. If the next one
+finds anything else there, one side has lost a change, and the queue is built again from the database.
+
+Commands and other sites' checkpoints always push to the SQL queue, from which the site's own checkpoint collects.
+"""
+
+import secrets
+
+from sqlalchemy import update
+from sqlmodel import col
+
+from duracrawl.frontier.ledger import Ledger
+from duracrawl.frontier.queue import FrontierQueue, Queued
+from duracrawl.states import OPEN_SITE_STATES
+from duracrawl.store.rows import CHUNK
+from duracrawl.store.tables import Site
+
+_MARKS = 1 << 52  # Beyond any rank or URL's id, and still exact as a double.
+_OUTDATED = 1
+
+
+def attach(ledger: Ledger, site: Site, outside: FrontierQueue | None) -> None:
+    """Without `outside`, this takes a site back from the outside queue that it had before."""
+    is_intact = not site.queue_mark or bool(outside and outside.pop(site.id, 1) == [Queued(-_MARKS, site.queue_mark)])
+    if outside:
+        ledger.outside_queues[site.id] = outside
+        if not (is_intact and site.queue_mark):
+            outside.clear(site.id)
+    if not is_intact:
+        ledger.sql_queue.clear(site.id)
+        ledger.refill_queue(site)
+    while outside and (collected := ledger.sql_queue.pop(site.id, CHUNK)):
+        outside.push(site.id, collected)
+
+
+def seal(site: Site, outside: FrontierQueue | None) -> None:
+    site.queue_mark = 0
+    if outside and site.state in OPEN_SITE_STATES:
+        site.queue_mark = _MARKS + secrets.randbelow(_MARKS)
+        outside.push(site.id, [Queued(-_MARKS, site.queue_mark)])
+    elif outside:
+        outside.clear(site.id)
+
+
+def discard_queues(ledger: Ledger) -> None:
+    """The caller queues every pending URL again."""
+    ledger.sql_queue.clear_crawl(ledger.crawl.id)
+    marked = update(Site).where(col(Site.crawl_id) == ledger.crawl.id, col(Site.queue_mark) != 0)
+    ledger.session.exec(marked.values(queue_mark=_OUTDATED))

@@ -1,0 +1,85 @@
+"""PostgreSQL, where the writers of different crawls run side by side."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.types.string import StrDumperUnknown
+from sqlalchemy import Connection, Engine, create_engine, event, inspect, text
+
+from duracrawl.errors import InvalidInput, StorageError
+from duracrawl.store.locking import lock_key
+
+CONNECTIONS = 4
+# A worker that freezes or is cut off inside a transaction loses it, and its locks, after this long.
+ABANDONED_AFTER_SECONDS = 20
+
+# Without these, a server that vanishes leaves its clients waiting for a quarter of an hour.
+_DEFAULTS = {
+    "connect_timeout": 5,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "tcp_user_timeout": 25_000,
+    "fallback_application_name": "duracrawl",
+    "client_encoding": "utf8",
+}
+
+
+class Postgresql:
+    def __init__(self, url: str, busy_seconds: float) -> None:
+        try:
+            # libpq reads the URL, so that several hosts and all of its options work as they do in psql.
+            options = conninfo_to_dict("postgresql://" + url.partition("://")[2])
+        except (psycopg.Error, ValueError):
+            options = {"host": "@"}  # Its message would quote the password.
+        if "@" in f"{options.get('host')}{options.get('port')}{options.get('dbname')}":
+            raise InvalidInput(
+                "DURACRAWL_DATABASE_URL is not a valid URL; write postgresql://user:password@host:port/database, "
+                "with any @, / or % in the password percent-encoded."
+            )
+        place = ":".join(str(options[name]) for name in ("host", "port") if name in options) or "this machine"
+        self.name = f"{options.get('dbname') or os.environ.get('PGDATABASE') or options.get('user', '')} on {place}"
+        self._engine = create_engine(
+            "postgresql+psycopg://",
+            # Nothing is prepared, and settings last for one transaction, as poolers such as PgBouncer require.
+            connect_args={**_DEFAULTS, **options, "prepare_threshold": None},
+            isolation_level="READ COMMITTED",
+            pool_size=CONNECTIONS,
+            max_overflow=0,
+            pool_timeout=2 * busy_seconds,
+            pool_pre_ping=True,
+        )
+        event.listen(self._engine, "connect", _configure)
+        self.reader: Engine = self._engine.execution_options(isolation_level="REPEATABLE READ")
+        self.revision_query = (
+            f"SELECT version_num, set_config('lock_timeout', '{busy_seconds:g}s', true), "
+            f"set_config('idle_in_transaction_session_timeout', '{ABANDONED_AFTER_SECONDS}s', true) "
+            "FROM alembic_version"
+        )
+
+    def writer(self) -> contextlib.AbstractContextManager[Engine]:
+        return contextlib.nullcontext(self._engine)
+
+    @contextlib.contextmanager
+    def migrating(self) -> Iterator[Connection]:
+        with self._engine.begin() as connection:
+            if (encoding := connection.execute(text("SHOW server_encoding")).scalar()) != "UTF8":
+                raise StorageError(f"The database {self.name} stores {encoding}; create it with ENCODING 'UTF8'.")
+            connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": lock_key("schema")})
+            if inspect(connection).has_table("alembic_version"):
+                connection.execute(text("LOCK TABLE alembic_version"))  # Every writer reads it first.
+            yield connection
+
+
+class _TextWithoutNul(StrDumperUnknown):
+    """PostgreSQL has no NUL in text. One from a site would fail its checkpoint for ever."""
+
+    def dump(self, obj: str) -> Any:
+        return super().dump(obj.replace("\0", "\ufffd"))
+
+
+def _configure(connection: Any, _record: object) -> None:
+    connection.adapters.register_dumper(str, _TextWithoutNul)

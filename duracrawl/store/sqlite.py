@@ -1,0 +1,57 @@
+"""SQLite, where writers run one at a time, across processes too."""
+
+import contextlib
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc
+
+from duracrawl.locks import file_lock
+
+
+class Sqlite:
+    revision_query = "SELECT version_num FROM alembic_version"
+
+    def __init__(self, path: Path, busy_seconds: float) -> None:
+        self.name, self._path, self._busy_seconds = str(path), path, busy_seconds
+        url = URL.create("sqlite", database=str(path))
+        self.reader = create_engine(url, connect_args={"timeout": busy_seconds}, max_overflow=-1)
+        event.listen(self.reader, "connect", _configure)
+        event.listen(self.reader, "begin", _begin)
+        self._writer = self.reader.execution_options(writes=True)
+        # SQLite's own waiting is by sleeping and has no order, so the threads of one process queue here first.
+        self._turn = threading.Lock()
+
+    @contextlib.contextmanager
+    def writer(self) -> Iterator[Engine]:
+        if not self._turn.acquire(timeout=2 * self._busy_seconds):
+            raise exc.TimeoutError
+        try:
+            yield self._writer
+        finally:
+            self._turn.release()
+
+    @contextlib.contextmanager
+    def migrating(self) -> Iterator[Connection]:
+        with file_lock(self._path.with_suffix(".lock")):
+            self._path.chmod(0o600)  # It holds credentials. SQLite gives its other files the same mode.
+            with self.reader.execution_options(outside_transaction=True).connect() as connection:
+                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+            with self._writer.begin() as connection:
+                yield connection
+
+
+def _configure(connection: Any, _record: object) -> None:
+    connection.isolation_level = None  # The driver would begin transactions late, and none for schema changes.
+    # FULL, because Temporal is told of a commit: one that a power cut undid would lose the batch for good.
+    connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA cache_size = -16000")
+    connection.execute("PRAGMA journal_size_limit = 67108864")
+
+
+def _begin(connection: Connection) -> None:
+    options = connection.get_execution_options()
+    if not options.get("outside_transaction"):
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if options.get("writes") else "BEGIN")

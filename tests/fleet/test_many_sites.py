@@ -1,0 +1,119 @@
+import dataclasses
+import time
+from collections import Counter
+
+import pytest
+
+from duracrawl.frontier import control, turns
+from duracrawl.frontier.lifecycle import plan
+from duracrawl.messages import PlanInput
+from tests.support.frontier import Frontier
+from tests.support.site import Reply, page, tree, unused_port
+
+
+def plan_for(frontier, running=(), later=0):
+    return plan(frontier.database, PlanInput(crawl_id="c", running=list(running), now=time.time() + later), 50)
+
+
+def add_seed(frontier, seed):
+    with frontier.changing() as ledger:
+        control.update(ledger, {}, [seed])
+
+
+async def test_a_site_makes_way_at_the_end_of_its_turn_only_if_another_waits(tmp_path, site, each_database):
+    site.serve(tree(600, fanout=600))
+    frontier = Frontier(tmp_path, site, max_sites=1, concurrency=1, extract="none")
+    [batch] = await frontier.past_the_seed()
+    frontier.skipped = turns.TURN_SECONDS + 1
+    [batch] = frontier.step(await frontier.work(batch)).batches
+
+    add_seed(frontier, "127.0.0.1:1")
+    assert plan_for(frontier, [frontier.site]).start == []
+    reply = frontier.step(await frontier.work(batch))
+    assert (reply.done, reply.batches) == (True, [])
+    assert plan_for(frontier).start == ["127.0.0.1:1"]
+
+    with frontier.changing() as ledger:
+        control.update(ledger, {"max_sites": 2})
+    assert plan_for(frontier, ["127.0.0.1:1"]).start == [frontier.site]
+
+
+async def test_a_site_asleep_for_retry_after_is_woken_to_make_way_and_started_again_in_time(
+    tmp_path, site, each_database
+):
+    site.serve({"/": page("/a", "/b"), "/a": Reply(status=429, headers={"Retry-After": "600"})})
+    frontier = Frontier(tmp_path, site, max_sites=1, concurrency=1)
+    [batch] = await frontier.past_the_seed()
+    assert not frontier.step(await frontier.work(batch)).done
+
+    add_seed(frontier, "127.0.0.1:1")
+    assert plan_for(frontier, [frontier.site]).wake == [frontier.site]
+    assert frontier.step().done
+    waiting = plan_for(frontier)
+    assert (waiting.start, waiting.wake_in) == (["127.0.0.1:1"], pytest.approx(590, abs=30))
+    assert plan_for(frontier, later=600).start == [frontier.site]
+
+
+async def test_a_limit_ends_thousands_of_sites_without_starting_them(tmp_path, site, each_database):
+    site.serve(tree(1))
+    frontier = Frontier(tmp_path, site, max_pages=1, max_sites=120)
+    with frontier.changing() as ledger:
+        control.update(ledger, {}, [f"site-{number}.test" for number in range(2500)])
+    first = plan_for(frontier)
+    assert (len(first.start), first.wake_in) == (turns.STARTS_AT_ONCE, 0)
+    assert await frontier.past_the_seed() == []
+
+    assert plan_for(frontier).ended
+    status = await frontier.home.finish("c")
+    assert (status.limit, status.counts["pending"], status.site_counts["completed"]) == ("max-pages", 2500, 2501)
+    assert len([site async for site in frontier.home.client.sites("c")]) == 2501
+
+
+async def test_a_batch_that_waited_long_for_a_worker_lengthens_the_next_windows(tmp_path, site):
+    site.serve(tree(100, fanout=100))
+    frontier = Frontier(tmp_path, site, concurrency=1)
+    [first] = await frontier.past_the_seed()
+    release, output = await frontier.work(first)
+    [second] = frontier.step((dataclasses.replace(release, late_by=30), output)).batches
+    assert second.seconds == pytest.approx(first.seconds + 60, abs=5)
+
+
+async def test_no_more_than_max_sites_run_and_dead_ones_hold_up_none(home, many_sites, tmp_path):
+    sites, dead = many_sites(6), [f"127.0.0.1:{unused_port()}" for _ in range(2)]
+    for site in sites:
+        site.serve(tree(3) | {"/2": Reply(status=404)})
+    (tmp_path / "seeds.txt").write_text("\n".join([*dead, *(site.url() for site in sites)]))
+    options = ["--seeds-file", tmp_path / "seeds.txt", "--max-sites", 2, "--retry-delays", "1h", "--delay", 0.1]
+    crawl_id = home.json("start", *options, "--detach")["id"]
+    status = await home.until(crawl_id, lambda status: status.state == "retrying")
+
+    spans = [(site.requests[0].at, site.requests[-1].at) for site in sites]
+    assert max(sum(start <= at <= end for start, end in spans) for at, _ in spans) == 2
+    assert +Counter(status.site_counts) == {"completed": 6, "retrying": 2}
+    assert [line["site"] for line in home.json_lines("sites", crawl_id, "--state=retrying", "--json")] == dead
+    assert "Waiting for a retry of" in home.run("status", crawl_id, "--site", dead[0]).stdout
+    assert home.json("status", crawl_id, "--site", sites[3].url("/x"))["failed_by_cause"] == {"HTTP 404": 1}
+    one = ["--site", f"127.0.0.1:{sites[3].port}"]
+    assert [line["url"] for line in home.json_lines("export", crawl_id, *one)] == [sites[3].url(), sites[3].url("/1")]
+    assert [line["url"] for line in home.json_lines("failed", crawl_id, *one, "--json")] == [sites[3].url("/2")]
+    assert "has no site" in home.run("export", crawl_id, "--site", "other.test", expect=2).stderr
+    await home.client.cancel(crawl_id)
+
+
+async def test_sites_outlive_the_continue_as_new_of_their_crawl(own_home, site, many_sites):
+    site.serve(tree(200))
+    released, small = site.hold_after(0), many_sites(12)
+    for other in small:
+        other.serve(tree(1))
+    seeds = [site.url(), *(other.url() for other in small)]
+    own_home.run("start", *seeds, "--id=c", "--max-sites=2", "--detach", env={"DURACRAWL_HISTORY_EVENTS": "60"})
+    await own_home.until("c", lambda status: status.site_counts["completed"] >= 12)
+    released.set()
+    assert (await own_home.finish("c")).counts["completed"] == 212
+    await own_home.assert_only_archives_are_left("c")
+
+    temporal = await own_home.temporal()
+    runs = [run async for run in temporal.list_workflows()]
+    assert sum(run.id == "crawl/c" for run in runs) >= 3
+    assert len({run.parent_run_id for run in runs if run.id.endswith(f":{site.port}")}) == 1
+    assert set(site.page_hits.values()) == {1}
