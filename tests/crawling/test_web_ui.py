@@ -68,7 +68,7 @@ async def test_a_finished_crawls_dead_letter_is_found_and_retried_in_a_browser(o
 async def midway(home, site):
     site.serve(tree(200))
     released = site.hold_after(30)
-    crawl_id = await home.start(site.url(), extract="none")
+    crawl_id = await home.start(site.url(), extract="none", concurrency=2)
     await eventually(lambda: len(site.requests) > 35)
     ids = {"crawl": f"crawl/{crawl_id}", "site": f"crawl/{crawl_id}/127.0.0.1:{site.port}"}
     temporal = await home.temporal()
