@@ -139,6 +139,8 @@ async def serve(options: WorkerOptions, *, is_supervised: bool = False) -> None:
         stack.push_async_callback(pool.close)
         stack.push_async_callback(_cancel, background)
         client = await temporal.connect(address, is_embedded=is_supervised, identity=joining.worker_name(options))
+        if not is_supervised:
+            await temporal.check_namespace(client)
         async with running_workers(client, config, pool, options=options) as database:
             for signal_number in (signal.SIGTERM, signal.SIGINT):
                 loop.add_signal_handler(signal_number, drain)
@@ -154,6 +156,7 @@ async def serve(options: WorkerOptions, *, is_supervised: bool = False) -> None:
                 background[-1].add_done_callback(lambda task: None if task.cancelled() or stop.is_set() else drain())
             log.info(WORKER_READY, extra={"facts": {"worker": client.identity, "roles": ",".join(options.roles)}})
             await stop.wait()
+    log.info("Drained")
 
 
 async def _cancel(tasks: list[asyncio.Task[None]]) -> None:

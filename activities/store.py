@@ -32,7 +32,8 @@ from duracrawl.store.segments import SegmentStore
 Result = TypeVar("Result")
 
 _THREADS = 12
-_THREADS_PER_CRAWL = 4  # A crawl's transactions take turns, so more would only wait, and keep other crawls waiting.
+# A crawl's transactions take turns, so more would only wait, holding connections that other crawls need.
+_THREADS_PER_CRAWL = 3
 
 
 class StoreActivities:

@@ -1,6 +1,7 @@
 """Where this installation keeps its state and finds its services, from environment variables."""
 
 import os
+import socket
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -44,6 +45,11 @@ class Config:
     @property
     def default_max_sites(self) -> int:
         return 200 if self.temporal_address else 50
+
+    @property
+    def runner(self) -> str:
+        """Whose Temporal this is."""
+        return "a fleet" if self.temporal_address else f"the embedded stack of {self.home} on {socket.gethostname()}"
 
     @property
     def has_outside_storage(self) -> bool:

@@ -3,6 +3,7 @@
 Running crawls have these in their histories, so a new field needs a default.
 """
 
+import hashlib
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, Literal, get_args
@@ -11,6 +12,7 @@ CRAWL_WORKFLOW = "CrawlWorkflow"
 SITE_WORKFLOW = "SiteWorkflow"
 DEAD_LETTERS_WORKFLOW = "DeadLettersWorkflow"
 
+LONGEST_TEMPORAL_NAME = 255  # On PostgreSQL, Temporal never gets done with starting a workflow whose id is longer.
 WORKFLOW_TASK_TIMEOUT = timedelta(seconds=5)
 
 DELETED = "deleted"  # The state that a workflow reports for a crawl that is not in the database.
@@ -30,7 +32,10 @@ def crawl_workflow_id(crawl_id: str) -> str:
 
 
 def site_workflow_id(crawl_id: str, site: str) -> str:
-    return f"crawl/{crawl_id}/{site}"
+    whole = f"crawl/{crawl_id}/{site}"
+    if len(whole) <= LONGEST_TEMPORAL_NAME:
+        return whole
+    return f"{whole[:230]}-{hashlib.blake2b(whole.encode(), digest_size=8).hexdigest()}"
 
 
 def dead_letters_workflow_id(crawl_id: str) -> str:

@@ -7,17 +7,19 @@ import shutil
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from duracrawl.config import Config
-from duracrawl.errors import InvalidInput, ServiceUnavailable
+from duracrawl.errors import InvalidInput, ServiceUnavailable, StorageError
 from duracrawl.fleet.workers import Roster, describe_missing
 from duracrawl.local.stack import Stack
 from duracrawl.messages import crawl_workflow_id
 from duracrawl.reports.status import CrawlStatus
 from duracrawl.states import ACTIVE_CRAWL_STATES, OPEN_SITE_STATES, CrawlState
 from duracrawl.store.database import Database
+from duracrawl.store.installation import runner_of
 from duracrawl.store.rows import busy_sites, crawls_to_revive
 
 if TYPE_CHECKING:
@@ -37,7 +39,20 @@ class Services:
 
     @property
     def is_up(self) -> bool:
-        return self._config.temporal_address is not None or self.stack.running() is not None
+        return self._config.temporal_address is not None or self.stack.running() is not None or bool(self._other_runner)
+
+    @cached_property
+    def _other_runner(self) -> str:
+        if self._config.temporal_address or not self._config.database_url:
+            return ""
+        return runner if (runner := runner_of(self._database)) != self._config.runner else ""
+
+    def _refuse_if_run_elsewhere(self) -> None:
+        if self._other_runner:
+            raise InvalidInput(
+                f"The crawls in {self._database.name} are run by {self._other_runner}; set TEMPORAL_ADDRESS to its "
+                "Temporal. If that is gone for good, run this in the database: UPDATE installation SET run_by = ''"
+            )
 
     async def start_stack(self, *, stay: bool = False, for_crawl: str | None = None) -> str:
         """Returns the address of Temporal."""
@@ -45,6 +60,7 @@ class Services:
             if stay:
                 raise InvalidInput("TEMPORAL_ADDRESS is set, so there is no embedded stack to start.")
             return self._config.temporal_address
+        self._refuse_if_run_elsewhere()
         unfinished = await asyncio.to_thread(crawls_to_revive, self._database)
         state, is_new = await asyncio.to_thread(self.stack.ensure_running, stay=stay)
         revived = [crawl.id for crawl in unfinished if crawl.state in ACTIVE_CRAWL_STATES and crawl.id != for_crawl]
@@ -72,7 +88,7 @@ class Services:
     async def complete(self, status: CrawlStatus) -> CrawlStatus:
         """Add what the database cannot know: whether anything runs the crawl, and whether we are in its way."""
         status = dataclasses.replace(status, ui_url=self.ui_url(status.id))
-        if status.state not in ACTIVE_CRAWL_STATES:
+        if status.state not in ACTIVE_CRAWL_STATES or self._other_runner:
             return status
         if not self.is_up:
             return _interrupted(status, "the embedded stack is not running")
@@ -86,11 +102,17 @@ class Services:
         return status
 
     async def roster(self) -> Roster:
+        self._refuse_if_run_elsewhere()
         if (workflows := await self.workflows_if_up()) is None:
             return Roster()
         from duracrawl.fleet.roll import read_roster
 
-        return await read_roster(workflows, await asyncio.to_thread(busy_sites, self._database))
+        sites = []
+        try:
+            sites = await asyncio.to_thread(busy_sites, self._database)
+        except StorageError as error:
+            self._say(f"{error} So what the workers hold is not shown.")
+        return await read_roster(workflows, sites)
 
     async def warn_of_missing_workers(self) -> None:
         if self._config.temporal_address:
@@ -98,7 +120,7 @@ class Services:
 
             with contextlib.suppress(ServiceUnavailable):
                 if missing := (await read_roster(await self.workflows())).missing:
-                    self._say(describe_missing(missing))
+                    self._say(describe_missing(missing, self._config.task_queue))
 
     async def _diagnose(self, status: CrawlStatus) -> "Diagnosis":
         from duracrawl.temporal import Diagnosis

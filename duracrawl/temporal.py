@@ -10,6 +10,7 @@ from datetime import timedelta
 
 from temporalio.api.enums.v1 import IndexedValueType, PendingActivityState
 from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExecutionStatus
 from temporalio.envconfig import ClientConfig
 from temporalio.service import RPCError, RPCStatusCode
@@ -22,7 +23,10 @@ from duracrawl.wording import printable
 RPC_TIMEOUT = timedelta(seconds=10)
 _NO_WORKER_SECONDS = 5
 _REQUESTS_AT_ONCE = 10
-_OTHER_DATABASE = "a worker did not find it in its database; give commands and workers the same DURACRAWL_DATABASE_URL"
+_OTHER_DATABASE = (
+    "a worker did not find it in its database; give commands and workers the same DURACRAWL_DATABASE_URL, "
+    "and start it anew"
+)
 _SUMMARIES = {
     messages.CRAWL_WORKFLOW: "A crawl. Each of its sites is a child workflow",
     messages.DEAD_LETTERS_WORKFLOW: "The failures of a crawl that has ended, waiting for a retry signal",
@@ -42,7 +46,7 @@ async def connect(address: str, *, is_embedded: bool, identity: str | None = Non
         options["target_host"] = address
         return await asyncio.wait_for(Client.connect(**options, identity=identity), RPC_TIMEOUT.total_seconds())
     except (RuntimeError, ValueError, OSError) as error:
-        remedy = "" if is_embedded else "; check TEMPORAL_ADDRESS, or unset it to use the embedded stack"
+        remedy = "" if is_embedded else "; check TEMPORAL_ADDRESS"
         raise ServiceUnavailable(f"Cannot reach Temporal at {address} ({_cause_of(error)}){remedy}.") from error
 
 
@@ -51,6 +55,12 @@ def _cause_of(error: Exception) -> str:
     text = str(error)
     innermost = re.findall(r'(?:message: "|error: |InvalidCertificate\()([^"{}]+?)[")]*(?: \}|"|$)', text)
     return printable(innermost[-1] if innermost else text or "no answer", 200)
+
+
+async def check_namespace(client: Client) -> None:
+    request = DescribeNamespaceRequest(namespace=client.namespace)
+    with translating_errors(missing_is_fine=False):
+        await client.workflow_service.describe_namespace(request, retry=True, timeout=RPC_TIMEOUT)
 
 
 async def register_search_attributes(client: Client) -> bool:
@@ -174,4 +184,6 @@ def translating_errors(*, missing_is_fine: bool = True) -> Iterator[None]:
         yield
     except RPCError as error:
         if not (missing_is_fine and error.status == RPCStatusCode.NOT_FOUND):
-            raise ServiceUnavailable(f"Temporal did not take the request: {printable(error.message, 200)}.") from error
+            cause = printable(error.message, 200).rstrip(".")
+            remedy = "; check TEMPORAL_NAMESPACE" if cause.startswith("Namespace") else ""
+            raise ServiceUnavailable(f"Temporal did not take the request: {cause}{remedy}.") from error

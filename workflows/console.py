@@ -53,6 +53,7 @@ def make_searchable(crawl_id: str, progress: Progress) -> None:
 
 
 def site_attributes(crawl_id: str, site: str) -> TypedSearchAttributes:
+    site = site[: messages.LONGEST_TEMPORAL_NAME]
     return TypedSearchAttributes([SearchAttributePair(_CRAWL_ID, crawl_id), SearchAttributePair(_CRAWL_SITE, site)])
 
 

@@ -82,12 +82,14 @@ app.command()(worker_command(_become_worker))
 @asynchronous
 async def workers(as_json: AsJson = False) -> None:
     """Show who is on duty, in which roles, and what they hold."""
+    from duracrawl.config import Config
+
     roster = await open_client().workers()
     show_json(roster) if as_json else show(*_roster_report(roster))
     if not roster.backlog:
         say(f"The embedded stack is not running; `{command_line('up')}` starts it.")
     elif roster.missing:
-        say(describe_missing(roster.missing))
+        say(describe_missing(roster.missing, Config.from_environment().task_queue))
 
 
 @app.command()
@@ -134,6 +136,8 @@ async def autoscale(
         raise InvalidInput("--run needs {n} where the number of workers goes.")
     if not config.temporal_address:
         raise InvalidInput("Set TEMPORAL_ADDRESS to the fleet's Temporal server; the embedded stack has one worker.")
+    if not (config.database_url or config.database_path.exists()):
+        raise InvalidInput("Set DURACRAWL_DATABASE_URL to the fleet's database, which has the backlog.")
     _set_up_logging(log_format, "info")
     client = await temporal.connect(config.temporal_address, is_embedded=False)
     autoscaler = Autoscaler(config, goal, temporal.Workflows(client, config.task_queue))

@@ -1,5 +1,6 @@
 """The commands that only read. None of them starts the embedded stack."""
 
+import os
 import sys
 from collections import defaultdict
 from typing import Annotated
@@ -71,6 +72,8 @@ async def list_crawls(as_json: AsJson = False) -> None:
         show_json(crawls)
     elif not crawls:
         say(f"There are no crawls yet; start one with `{command_line('start example.com')}`.")
+        if os.environ.get("TEMPORAL_ADDRESS") and not os.environ.get("DURACRAWL_DATABASE_URL"):
+            say("This is the database on this machine, because DURACRAWL_DATABASE_URL is not set.")
     else:
         row = f"{{:<{max(len(crawl.id) for crawl in crawls) + 2}}}  {{:<11}} {{:>9}} {{:>9}} {{:>7}}  {{:<19}}  {{}}"
         show(row.format("ID", "STATE", "PAGES", "QUEUED", "FAILED", "STARTED", "SEED"))

@@ -88,7 +88,7 @@ def status_report(status: CrawlStatus) -> list[str]:
 
 def site_report(site: SiteStatus) -> list[str]:
     counts = ", ".join(f"{number:,} {state.replace('_', ' ')}" for state, number in site.counts.items() if number)
-    lines = [f"Site {site.site} is {site.state}: {counts or 'no URLs'}."]
+    lines = [f"Site {site.site}, {site.state}: {counts or 'no URLs'}."]
     lines += [_labelled("Scope", site.scope), _labelled("Pace", _pace(site))]
     for label, causes in (("Failed", site.failed_by_cause), ("Skipped", site.skipped_by_cause)):
         if causes:

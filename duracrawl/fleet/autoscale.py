@@ -48,6 +48,7 @@ class Autoscaler:
     async def run(self, command: str | None, seconds: float, metrics: tuple[str, int] | None) -> None:
         """Only the first look may fail. After that, a service that is away leaves the workers as they are."""
         facts, applied = await self.decide(), None
+        _log.info("Watching the backlog", extra={"facts": {"database": self._database.name}})
         if metrics:
             serve_metrics(*metrics, self._database)
         while True:

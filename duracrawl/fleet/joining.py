@@ -83,6 +83,8 @@ def _open_all(config: Config) -> Storage:
         queue.clear(0)  # No site's. It shows now whether the queue can be reached.
     if config.has_outside_storage:
         installation.pair(database, segments)
+        if config.database_url:
+            installation.set_runner(database, config.runner)
     else:
         with contextlib.suppress(StorageError):  # On a full disk, the worker is needed to say so.
             installation.leave_mark(database, segments)

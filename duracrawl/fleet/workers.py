@@ -50,8 +50,9 @@ class Roster:
         return bool(own) and own <= {role for other in staying if other.name != name for role in other.roles}
 
 
-def describe_missing(roles: Sequence[Role]) -> str:
+def describe_missing(roles: Sequence[Role], task_queue: str) -> str:
     if len(roles) == len(ROLES):
-        return "No worker is on duty, so crawls wait; start one with `crawl worker`."
+        return f"No worker is on duty for the task queue {task_queue}, so crawls wait; start one with `crawl worker`."
     flags = " ".join(f"--role {role}" for role in roles)
-    return f"No worker has the role {' or '.join(roles)}, so crawls wait; start one with `crawl worker {flags}`."
+    named = f"role{'s' * (len(roles) > 1)} {', '.join(roles)}"
+    return f"No worker has the {named}, so crawls wait; start one with `crawl worker {flags}`."

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import delete, update
-from sqlmodel import Session, col, select
+from sqlmodel import col, select
 
 from duracrawl.frontier import limits, turns
 from duracrawl.frontier.control import free_batches
@@ -40,7 +40,7 @@ def plan(database: Database, request: PlanInput, default_max_sites: int) -> Plan
         ledger = Ledger(session, crawl, request.now)
         max_sites = ledger.settings.max_sites or default_max_sites
         with_turn = (Site.crawl_id == crawl.id, turns.HAS_TURN)
-        strays = _take_back_turns(session, *with_turn, col(Site.key).not_in(running))
+        strays = _take_back_turns(ledger, *with_turn, col(Site.key).not_in(running))
         is_at_limit = bool(limits.limit_reached(crawl, ledger.settings, ledger.now))
         if is_at_limit or crawl.state not in ACTIVE_CRAWL_STATES:
             free_all_batches(ledger, except_of=running)
@@ -64,11 +64,11 @@ def plan(database: Database, request: PlanInput, default_max_sites: int) -> Plan
         )
 
 
-def _take_back_turns(session: Session, *conditions: Any) -> list[str]:
+def _take_back_turns(ledger: Ledger, *conditions: Any) -> list[str]:
     """From sites that the crawl's workflow does not know of. Theirs may have outlived one that was terminated."""
-    sites = session.exec(select(Site).where(*conditions)).all()
+    sites = ledger.session.exec(select(Site).where(*conditions)).all()
     for site in sites:
-        site.turn_started_at = None
+        turns.end(ledger, site)
     return [site.key for site in sites]
 
 

@@ -19,6 +19,7 @@ from duracrawl.web.urls import MAX_URL_LENGTH, resolve, split
 from duracrawl.wording import printable
 
 MAX_REDIRECTS = 20  # As in the Fetch Standard.
+_OFFERS_AT_ONCE = 50_000  # PostgreSQL takes a transaction that is long silent for abandoned.
 
 
 def hand_back(ledger: Ledger, batch: Batch, *, crashed: bool) -> None:
@@ -70,6 +71,9 @@ def commit_results(ledger: Ledger, site: Site, batch: Batch, results: Results) -
     for url_id, page in pages.items():
         row = finished[url_id]
         offers += link_offers(ledger, row, page["links"], depth=row.depth + 1, nofollow=page["nofollow"])
+        if len(offers) > _OFFERS_AT_ONCE:
+            offer(ledger, offers)
+            offers = []
     offer(ledger, offers)
 
 

@@ -48,10 +48,12 @@ def choose(ledger: Ledger, running: list[str], slots: int) -> tuple[list[str], f
         key: min((until or 0) - ledger.now, time_left) - WAKE_AHEAD_SECONDS
         for key, until in ledger.session.exec(sleepers.order_by(col(Site.waiting_until)).limit(wanted + 1))
     }
-    start = [key for key, seconds in due_in.items() if seconds <= 1][:wanted]
+    # One line for all, which a sleeper joins when it is due. Ahead of the others, slow hosts would fill every slot.
+    line = [(ledger.now + seconds, key) for key, seconds in due_in.items() if seconds <= 1]
     for state in (SiteState.RUNNING, SiteState.PENDING):
-        in_line = select(Site.key).where(*stopped, Site.state == state, col(Site.waiting_until).is_(None))
-        start += ledger.session.exec(in_line.order_by(col(Site.place), col(Site.id)).limit(wanted - len(start)))
+        ready = select(Site.place, Site.key).where(*stopped, Site.state == state, col(Site.waiting_until).is_(None))
+        line += ledger.session.exec(ready.order_by(col(Site.place), col(Site.id)).limit(wanted))
+    start = [key for _, key in sorted(line, key=lambda entry: entry[0])[:wanted]]
     if len(start) == wanted < slots:
         return start, 0
     return start, min((seconds for seconds in due_in.values() if seconds > 1), default=None)

@@ -11,6 +11,9 @@ from duracrawl.local.temporal_binary import TEMPORAL_CLI_VERSION
 USUAL_PORTS = (7233, 8233)  # gRPC and Web UI.
 ENVIRONMENT = {"TEMPORAL_VERSION_CHECK_DISABLED": "1", "TEMPORAL_NOTIFY_ON_NEW_VERSION": "false"}
 
+# Raise the number if workflows change so much that they cannot go on from earlier histories. They then start afresh.
+_FILE_VERSION = f"{TEMPORAL_CLI_VERSION} workflows 2"
+
 _DYNAMIC_CONFIG = {
     # The server looks for new tasks 20 times a second by default, which made an activity's round trip 90 ms, not 25.
     "history.transferProcessorMaxPollRPS": "1000",
@@ -47,7 +50,7 @@ def is_listening(pid: int, ports: tuple[int, int]) -> bool:
 def discard_unusable_file(database: Path, *, is_suspect: bool) -> None:
     """The server neither migrates its file nor recovers from a first start cut short. Crawls go on without it."""
     marker = _marker(database)
-    if is_suspect or not (database.exists() and marker.exists() and marker.read_text() == TEMPORAL_CLI_VERSION):
+    if is_suspect or not (database.exists() and marker.exists() and marker.read_text() == _FILE_VERSION):
         marker.unlink(missing_ok=True)
         for suffix in ("", "-wal", "-shm", "-journal"):
             Path(f"{database}{suffix}").unlink(missing_ok=True)
@@ -56,7 +59,7 @@ def discard_unusable_file(database: Path, *, is_suspect: bool) -> None:
 def mark_file_usable(database: Path) -> None:
     marker = _marker(database)
     if not marker.exists():
-        marker.write_text(TEMPORAL_CLI_VERSION)
+        marker.write_text(_FILE_VERSION)
 
 
 def _marker(database: Path) -> Path:

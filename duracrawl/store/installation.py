@@ -30,6 +30,17 @@ def leave_mark(database: Database, segments: SegmentStore) -> None:
         segments.write(mark, io.BytesIO())
 
 
+def runner_of(database: Database) -> str:
+    with database.read() as session:
+        return session.exec(select(Installation.run_by)).one()
+
+
+def set_runner(database: Database, runner: str) -> None:
+    """So that no embedded stack starts beside it. Two workflows for one site would take its batches from each other."""
+    with database.write() as session:
+        session.exec(select(Installation).with_for_update()).one().run_by = runner
+
+
 def pair(database: Database, segments: SegmentStore) -> None:
     """The first call pairs the two. Later ones refuse any other combination."""
     with database.write() as session:
@@ -55,6 +66,6 @@ def _is_paired(installation: Installation, database: Database, segments: Segment
     if installation.has_segment_store and not marks:
         raise StorageError(
             f"The database {database.name} has its segments elsewhere than in {segments.name}; check "
-            f"DURACRAWL_SEGMENTS_URL. To move them, copy all files; to do without, create the empty file {mark}."
+            f"DURACRAWL_SEGMENTS_URL. If you are moving the store, copy all of its files, {mark} included."
         )
     return bool(marks)

@@ -13,7 +13,7 @@ from sqlalchemy import Connection, Engine, create_engine, event, inspect, text
 from duracrawl.errors import InvalidInput, StorageError
 from duracrawl.store.locking import lock_key
 
-CONNECTIONS = 4
+CONNECTIONS = 6
 # A worker that freezes or is cut off inside a transaction loses it, and its locks, after this long.
 ABANDONED_AFTER_SECONDS = 20
 

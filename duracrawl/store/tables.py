@@ -47,6 +47,7 @@ class Installation(Table, table=True):
 
     id: str = Field(primary_key=True)
     has_segment_store: bool = False
+    run_by: str = ""  # For a database that several machines can reach: whose Temporal runs its crawls.
 
 
 class Crawl(Table, table=True):

@@ -32,7 +32,13 @@ def test_every_command_and_flag_is_documented():
 def test_every_environment_variable_is_documented():
     source = "".join(path.read_text() for path in (ROOT / "duracrawl").rglob("*.py"))
     internal = {"DURACRAWL_STACK_OF", "DURACRAWL_COMMAND"}
-    assert undocumented(set(re.findall(r"DURACRAWL_[A-Z_]+", source)) - internal, doc("embedded-stack") + doc("storage") + doc("workers")) == []
+    assert (
+        undocumented(
+            set(re.findall(r"DURACRAWL_[A-Z_]+", source)) - internal,
+            doc("embedded-stack") + doc("storage") + doc("workers"),
+        )
+        == []
+    )
 
 
 def test_the_public_api_and_the_fields_of_results_are_documented():

@@ -33,7 +33,9 @@ async def test_a_recorded_history_replays(path):
 async def test_the_histories_of_an_eventful_crawl_replay(own_home, site):
     site.serve(tree(200) | {"/3": in_turn(Reply(status=503), page()), "/4": in_turn(Reply(status=404), page())})
     released = site.hold_after(20)
-    own_home.run("start", site.url(), "--id", "c", "--concurrency=2", "--detach", env={"DURACRAWL_HISTORY_EVENTS": "120"})
+    own_home.run(
+        "start", site.url(), "--id", "c", "--concurrency=2", "--detach", env={"DURACRAWL_HISTORY_EVENTS": "120"}
+    )
     temporal, client = await own_home.temporal(), own_home.client
     crawl = temporal.get_workflow_handle("crawl/c")
 

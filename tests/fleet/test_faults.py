@@ -57,4 +57,6 @@ async def test_twenty_sites_lose_nothing_and_stay_polite(tmp_path, many_sites):
     # The sites' threads note a request a little after it was sent, and not always equally so.
     gaps = [b.at - a.at for site in sites for a, b in pairwise(site.requests)]
     print(f"{len(gaps) + 20} requests; shortest gap {min(gaps):.3f} s")
+    # Only killing the fetch worker loses work: one batch of each site.
+    assert all(max(site.page_hits.values()) <= 2 and site.page_hits.total() <= len(pages) + 25 for site in sites)
     assert min(gaps) > DELAY - 0.3

@@ -6,7 +6,7 @@ import pytest
 
 from duracrawl.frontier import control, turns
 from duracrawl.frontier.lifecycle import plan
-from duracrawl.messages import PlanInput
+from duracrawl.messages import PlanInput, site_workflow_id
 from tests.support.frontier import Frontier
 from tests.support.site import Reply, page, tree, unused_port
 
@@ -51,7 +51,23 @@ async def test_a_site_asleep_for_retry_after_is_woken_to_make_way_and_started_ag
     assert frontier.step().done
     waiting = plan_for(frontier)
     assert (waiting.start, waiting.wake_in) == (["127.0.0.1:1"], pytest.approx(590, abs=30))
+    assert plan_for(frontier, later=600).start == ["127.0.0.1:1"]
+    frontier.home.query("UPDATE sites SET place = ? WHERE key = '127.0.0.1:1'", time.time() + 599)
     assert plan_for(frontier, later=600).start == [frontier.site]
+
+
+async def test_a_site_that_loses_its_slot_to_a_lower_max_sites_waits_in_line(tmp_path, site):
+    site.serve(tree(100, fanout=100))
+    frontier = Frontier(tmp_path, site, max_sites=1)
+    await frontier.past_the_seed()
+    assert plan_for(frontier, ["other", frontier.site]).dismiss == [frontier.site]
+    assert plan_for(frontier, ["other"]).start == []
+    assert (await frontier.home.client.site("c", frontier.site)).state == "pending"
+
+
+def test_a_sites_workflow_id_fits_temporal_on_postgresql():
+    ids = {site_workflow_id("c" * 100, "a" * 240 + ending) for ending in (".test", ".example")}
+    assert len(ids) == 2 and max(map(len, ids)) <= 255
 
 
 async def test_a_limit_ends_thousands_of_sites_without_starting_them(tmp_path, site, each_database):

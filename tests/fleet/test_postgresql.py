@@ -36,12 +36,14 @@ def on_postgresql(tmp_path, monkeypatch):
 
 async def test_concurrent_checkpoints_neither_deadlock_nor_count_twice(on_postgresql, many_sites):
     home, sites = on_postgresql, many_sites(4)
+    for site in sites:
+        site.take(0.02)
     for site in sites:  # Every site finds every other site's pages, and the same ones out of scope.
         everywhere = [f"{other.url()}{n}" for other in sites for n in range(12)]
         site.serve({path: page(*everywhere, "http://elsewhere.test/") for path in ["/", *(f"/{n}" for n in range(12))]})
     with open_database(home.config).write() as session:
         for crawl_id in "abc":
-            settings = CrawlSettings(extract="none", sitemaps=False, delay=0.02)
+            settings = CrawlSettings(extract="none", sitemaps=False, concurrency=1)
             control.create(session, [site.url() for site in sites], settings, crawl_id=crawl_id)
 
     def run_site(crawl_id, site):
@@ -68,7 +70,7 @@ async def test_concurrent_checkpoints_neither_deadlock_nor_count_twice(on_postgr
         assert (status.state, status.counts["completed"], status.counts["skipped"]) == ("completed", 52, 1)
     for site in sites:
         assert set(site.page_hits.values()) == {3}
-        assert max(request.concurrent for request in site.requests) <= 8
+        assert max(request.concurrent for request in site.requests) == 1
 
 
 def test_one_crawls_transaction_holds_up_no_other_crawl_and_is_taken_from_a_frozen_worker(on_postgresql, monkeypatch):

@@ -41,7 +41,7 @@ async def test_roles_join_one_by_one_and_what_each_holds_is_shown(fleet, site):
     assert "No worker is on duty" in fleet.run("workers").stderr
     await fleet.worker("--metrics", port, roles=["workflow", "store"])
     started = fleet.run("start", site.url(), "--id=c", "--detach", "--concurrency=1")
-    assert "No worker has the role fetch or parse" in started.stderr
+    assert "No worker has the roles fetch, parse" in started.stderr
     assert "Waiting for a fetch worker: 1 task" in await eventually(
         lambda: "Waiting" in (out := fleet.run("workers").stdout) and out
     )
@@ -202,6 +202,12 @@ async def test_a_worker_or_command_with_the_wrong_storage_is_told_so(fleet, site
     await eventually(lambda: stray.said("check DURACRAWL_SEGMENTS_URL"))
     lost = fleet.run("start", site.url(), env={"DURACRAWL_DATABASE_URL": ""}, expect=3)
     assert "the same DURACRAWL_DATABASE_URL" in lost.stderr
+
+    assert "check TEMPORAL_NAMESPACE" in fleet.run("worker", env={"TEMPORAL_NAMESPACE": "prdo"}, expect=1).stderr
+    site.take(100)
+    await fleet.start(site.url())
+    assert "are run by a fleet" in fleet.run("resume", env={"TEMPORAL_ADDRESS": ""}, expect=2).stderr
+    assert fleet.json("status", env={"TEMPORAL_ADDRESS": ""})["state"] == "running"
 
     fleet.query("UPDATE alembic_version SET version_num = '9999'")
     assert "newer duracrawl" in fleet.run("worker", expect=1).stderr

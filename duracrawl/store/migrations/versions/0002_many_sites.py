@@ -14,6 +14,7 @@ def upgrade() -> None:
         "installation",
         sa.Column("id", sa.String(), primary_key=True),
         sa.Column("has_segment_store", sa.Boolean(), nullable=False),
+        sa.Column("run_by", sa.String(), nullable=False, server_default=""),
     )
     op.bulk_insert(installation, [{"id": secrets.token_hex(6), "has_segment_store": False}])
     for name in ("lateness", "recent_urls", "recent_at"):
