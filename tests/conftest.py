@@ -1,5 +1,6 @@
 import contextlib
 import os
+import signal
 
 import pytest
 
@@ -31,6 +32,7 @@ def pytest_report_header():
 
 
 def pytest_sessionstart():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it, and would pass that on.
     chosen_clock()  # It may need an event loop of its own, so it cannot wait until a test's is running.
 
 

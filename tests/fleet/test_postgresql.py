@@ -46,8 +46,10 @@ async def test_concurrent_checkpoints_neither_deadlock_nor_count_twice(on_postgr
             settings = CrawlSettings(extract="none", sitemaps=False, concurrency=1)
             control.create(session, [site.url() for site in sites], settings, crawl_id=crawl_id)
 
+    config, segments = home.config, home.segments  # They patch the environment, which no thread may do.
+
     def run_site(crawl_id, site):
-        database, outputs = open_database(home.config), []
+        database, outputs = open_database(config), []
         with ThreadPoolExecutor(2) as twins:
             for sequence in itertools.count():
                 news = {"releases": [release for release, _ in outputs], "finished": [out for _, out in outputs]}
@@ -55,11 +57,11 @@ async def test_concurrent_checkpoints_neither_deadlock_nor_count_twice(on_postgr
                     crawl_id=crawl_id, site=f"127.0.0.1:{site.port}", epoch="e", sequence=sequence, now=0, **news
                 )
                 # Each is sent twice at once, as by an attempt that timed out and its retry.
-                reply, twin = twins.map(lambda sent: checkpoint(database, home.segments, None, sent), [request] * 2)
+                reply, twin = twins.map(lambda sent: checkpoint(database, segments, None, sent), [request] * 2)
                 assert reply == twin
                 if reply.done:
                     return
-                outputs = [asyncio.run(work_on(batch, home.segments, InlineParser())) for batch in reply.batches]
+                outputs = [asyncio.run(work_on(batch, segments, InlineParser())) for batch in reply.batches]
                 time.sleep(0 if outputs else reply.wake_in)
 
     with ThreadPoolExecutor(12) as threads:

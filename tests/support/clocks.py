@@ -12,6 +12,7 @@ from functools import cache, partial
 from pathlib import Path
 
 import platformdirs
+from temporalio.service import RPCError
 from temporalio.testing import WorkflowEnvironment
 from temporalio.worker import WorkflowRunner
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
@@ -93,7 +94,8 @@ class ServerClock(Clock):
 
     async def skip_until(self, condition):
         async def skip_and_look():
-            return condition() or await self.skip(600)
+            with contextlib.suppress(RPCError):  # A skip waits for the activities, which may outlast its call.
+                return condition() or await self.skip(600)
 
         await eventually(skip_and_look)
 
