@@ -11,6 +11,8 @@ x-crawler: &crawler
   environment:
     <<: *s3-keys
     TEMPORAL_ADDRESS: temporal:7233
+    DURACRAWL_UI_URL: http://127.0.0.1:8233
+    DURACRAWL_API_TOKEN: ${API_TOKEN:-}
     DURACRAWL_DATABASE_URL: postgresql://duracrawl:${POSTGRES_PASSWORD:-duracrawl}@postgresql:5432/duracrawl
     DURACRAWL_FRONTIER_URL: ${FRONTIER_URL:-}
     DURACRAWL_SEGMENTS_URL: ${SEGMENTS_URL:-/segments}
@@ -38,6 +40,16 @@ services:
       <<: *health
       # A worker opens this port once it has reached its services.
       test: [CMD, python, -c, "import socket; socket.create_connection(('127.0.0.1', 9464))"]
+
+  api:
+    <<: *crawler
+    profiles: [api]
+    command: [serve, --host, 0.0.0.0]
+    restart: unless-stopped
+    ports: ["127.0.0.1:8000:8000"]
+    healthcheck:
+      <<: *health
+      test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/health')"]
 
   # docker compose run --rm crawl start example.com
   crawl:

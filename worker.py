@@ -22,6 +22,7 @@ from activities.attempt import WORKLOAD
 from activities.fetch import FetchActivities
 from activities.parse import ParseActivities
 from activities.store import StoreActivities
+from activities.watch import WatchActivities
 from duracrawl import temporal
 from duracrawl.batches.budget import ConnectionBudget
 from duracrawl.cli.fleet import worker_command
@@ -32,17 +33,18 @@ from duracrawl.errors import DuracrawlError, InvalidInput
 from duracrawl.fleet import joining, metrics
 from duracrawl.fleet.logs import set_up_logging
 from duracrawl.fleet.workers import WorkerOptions
-from duracrawl.frontier import lifecycle
 from duracrawl.local.state import SUPERVISED_FLAG, WORKER_READY
 from duracrawl.messages import Role, role_queue
 from duracrawl.store.database import Database
-from duracrawl.store.rows import crawls_to_revive
+from duracrawl.watching.reviving import revive
 from workflows import policies
 from workflows.crawl import CrawlWorkflow
 from workflows.dead_letters import DeadLettersWorkflow
+from workflows.schedule import ScheduledRunWorkflow
 from workflows.site import SiteWorkflow
+from workflows.webhook import WebhookWorkflow
 
-WORKFLOWS = [CrawlWorkflow, SiteWorkflow, DeadLettersWorkflow]
+WORKFLOWS = [CrawlWorkflow, SiteWorkflow, DeadLettersWorkflow, ScheduledRunWorkflow, WebhookWorkflow]
 _STORE_SLOTS = 100
 _LEAVE_SECONDS = 5  # After the drain. Then Temporal is taken to be out of reach.
 
@@ -71,7 +73,8 @@ async def running_workers(
     if storage.database:
         searchable = await temporal.register_search_attributes(client)
         store = StoreActivities(config, storage.database, storage.segments, storage.queue, searchable=searchable)
-        settings["store"] = {"activities": store.all, "max_concurrent_activities": _STORE_SLOTS}
+        watch = WatchActivities(storage.database, temporal.Workflows(client, config.task_queue))
+        settings["store"] = {"activities": store.all + watch.all, "max_concurrent_activities": _STORE_SLOTS}
     if "fetch" in options.roles:
         budget = ConnectionBudget(options.max_connections)
         metrics.CONNECTIONS.set_function(lambda: budget.in_use)
@@ -102,14 +105,10 @@ async def running_workers(
             await asyncio.gather(*(worker.shutdown() for worker in workers))
 
 
-async def revive_crawls(client: Client, config: Config, database: Database) -> None:
-    """Temporal may have lost its file, or a command may have died between the database and its signal."""
+async def keep_trying_to_revive(database: Database, workflows: temporal.Workflows) -> None:
     while True:
         try:
-            await asyncio.to_thread(lifecycle.stop_clocks, database)
-            for crawl in await asyncio.to_thread(crawls_to_revive, database):
-                await temporal.Workflows(client, config.task_queue).wake(crawl.id)
-            return
+            return await revive(database, workflows)
         except DuracrawlError as error:
             log.warning("Cannot revive crawls yet: %s", error)
             await asyncio.sleep(2)
@@ -141,16 +140,16 @@ async def serve(options: WorkerOptions, *, is_supervised: bool = False) -> None:
         client = await temporal.connect(address, is_embedded=is_supervised, identity=joining.worker_name(options))
         if not is_supervised:
             await temporal.check_namespace(client)
+        workflows = temporal.Workflows(client, config.task_queue)
         async with running_workers(client, config, pool, options=options) as database:
             for signal_number in (signal.SIGTERM, signal.SIGINT):
                 loop.add_signal_handler(signal_number, drain)
             if options.metrics:
                 metrics.serve_metrics(*options.metrics, database)
             if is_supervised and database:
-                background.append(asyncio.create_task(revive_crawls(client, config, database)))
+                background.append(asyncio.create_task(keep_trying_to_revive(database, workflows)))
                 print(WORKER_READY, flush=True)
             if options.idle_exit:
-                workflows = temporal.Workflows(client, config.task_queue)
                 leaving = joining.wait_until_spare(workflows, lambda: WORKLOAD.idle_seconds >= config.idle_seconds)
                 background.append(asyncio.create_task(leaving))
                 background[-1].add_done_callback(lambda task: None if task.cancelled() or stop.is_set() else drain())

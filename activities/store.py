@@ -12,7 +12,7 @@ from temporalio import activity
 from activities.attempt import attempting, log
 from duracrawl import temporal
 from duracrawl.config import Config
-from duracrawl.frontier import checkpoint, lifecycle, web_ui
+from duracrawl.frontier import checkpoint, cleaning, lifecycle, web_ui
 from duracrawl.frontier.queue import FrontierQueue
 from duracrawl.messages import (
     Absentees,
@@ -28,6 +28,7 @@ from duracrawl.messages import (
 )
 from duracrawl.store.database import Database
 from duracrawl.store.segments import SegmentStore
+from duracrawl.watching import deliveries, runs
 
 Result = TypeVar("Result")
 
@@ -94,7 +95,12 @@ class StoreActivities:
                 )
             else:
                 await self._workflows().dismiss_dead_letters(crawl.crawl_id)
-            await self._run(lifecycle.close, self._segments, self._queue, crawl.crawl_id)
+            for delivery_id in await self._run(deliveries.prepare, crawl.crawl_id):
+                await self._workflows().send_webhook(delivery_id)
+            for old_run in await self._run(runs.runs_to_prune, crawl.crawl_id):
+                await self._workflows().dismiss_dead_letters(old_run)
+                await self._run(cleaning.erase, self._segments, self._queue, old_run)
+            await self._run(cleaning.close, self._segments, self._queue, crawl.crawl_id)
             log("A crawl has ended")
 
     @activity.defn

@@ -4,10 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from duracrawl.errors import (
+    Conflict,
     CrawlIdTaken,
     CrawlNotFound,
     DuracrawlError,
     InvalidInput,
+    ScheduleNotFound,
     ServiceUnavailable,
     StorageError,
 )
@@ -21,33 +23,47 @@ if TYPE_CHECKING:
     from duracrawl.frontier.queue import FrontierQueue, Queued
     from duracrawl.inputs.access import Access
     from duracrawl.inputs.seed_lists import SeedList, read_seeds
+    from duracrawl.reports.diff import Change
     from duracrawl.reports.explanation import Attempt, Explanation
-    from duracrawl.reports.records import Record
+    from duracrawl.reports.records import Listing, Record
+    from duracrawl.reports.speeds import Speed
     from duracrawl.reports.status import CrawlStatus, SiteStatus
+    from duracrawl.watching.feed import Event
+    from duracrawl.watching.schedules import Schedules, ScheduleStatus
+    from duracrawl.watching.webhooks import Webhook
 
 __all__ = [
     "Access",
     "Attempt",
+    "Change",
     "Client",
+    "Conflict",
     "CrawlIdTaken",
     "CrawlNotFound",
     "CrawlSettings",
     "CrawlState",
     "CrawlStatus",
     "DuracrawlError",
+    "Event",
     "Explanation",
     "FrontierQueue",
     "HeldBatch",
     "InvalidInput",
+    "Listing",
     "Queued",
     "Record",
     "Roster",
+    "ScheduleNotFound",
+    "ScheduleStatus",
+    "Schedules",
     "SeedList",
     "ServiceUnavailable",
     "SiteState",
     "SiteStatus",
+    "Speed",
     "StorageError",
     "UrlState",
+    "Webhook",
     "WorkerStatus",
     "__version__",
     "read_seeds",
@@ -60,6 +76,13 @@ _HEAVY = {
     "read_seeds": "inputs.seed_lists",
     "Attempt": "reports.explanation",
     "Client": "client",
+    "Change": "reports.diff",
+    "Listing": "reports.records",
+    "Speed": "reports.speeds",
+    "Event": "watching.feed",
+    "Schedules": "watching.schedules",
+    "ScheduleStatus": "watching.schedules",
+    "Webhook": "watching.webhooks",
     "FrontierQueue": "frontier.queue",
     "Queued": "frontier.queue",
     "HeldBatch": "fleet.workers",

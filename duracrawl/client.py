@@ -2,11 +2,13 @@
 
 import asyncio
 import contextlib
+import hashlib
 import logging
 import os
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
 
@@ -16,28 +18,36 @@ from duracrawl.backends import open_database, open_queue, open_segments
 from duracrawl.config import Config
 from duracrawl.errors import CrawlNotFound, InvalidInput, ServiceUnavailable, StorageError
 from duracrawl.fleet.workers import Roster
-from duracrawl.frontier import control, lifecycle
+from duracrawl.frontier import cleaning, control, creation, events, lifecycle
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.inputs.access import Access, capture
+from duracrawl.inputs.labels import Labels, parse_labels
+from duracrawl.inputs.start_times import parse_start_time
 from duracrawl.reports import export, sites
-from duracrawl.reports.explanation import Explanation, explain
+from duracrawl.reports.diff import Change, compare, text_diff
+from duracrawl.reports.explanation import Explanation, explain, url_in
 from duracrawl.reports.export import ExportFormat
-from duracrawl.reports.records import RECORDS_AT_ONCE, Record, read_records
+from duracrawl.reports.records import RECORDS_AT_ONCE, Listing, Record, read_records
+from duracrawl.reports.speeds import Speed, read_speeds
 from duracrawl.reports.status import CrawlStatus, SiteStatus, read_status
 from duracrawl.services import Services
-from duracrawl.settings import CrawlSettings, compile_pattern, parse_statuses
+from duracrawl.settings import CrawlSettings, compile_pattern, parse_statuses, parse_whole_number
 from duracrawl.states import ACTIVE_CRAWL_STATES, CrawlState, SiteState, UrlState
+from duracrawl.store.database import RESTART_SECONDS
 from duracrawl.store.installation import check_pairing
 from duracrawl.store.locking import lock_crawl
-from duracrawl.store.rows import get_crawl, in_chunks
+from duracrawl.store.rows import fingerprint, get_crawl, in_chunks
 from duracrawl.store.tables import Crawl, Url
 from duracrawl.store.tally import count
+from duracrawl.watching.feed import Event, EventFeed
+from duracrawl.watching.schedules import Schedules
+from duracrawl.watching.webhooks import Webhook, stored
+from duracrawl.wording import printable
 
 Result = TypeVar("Result")
 
 RETRIES_WORTH_WAITING_FOR = timedelta(seconds=30)
 _STOP_SECONDS = 15
-_DATABASE_RESTART_SECONDS = 120
 _RESTART_AFTER_SECONDS = 2
 
 
@@ -56,6 +66,8 @@ class Client:
             self._config.make_home()
         self._database = open_database(self._config)
         self._services = Services(self._config, self._database, on_message or logging.getLogger("duracrawl").info)
+        self._feed = EventFeed(self._database)
+        self.schedules = Schedules(self._database, self._services)
 
     async def start(
         self,
@@ -64,16 +76,34 @@ class Client:
         *,
         crawl_id: str | None = None,
         access: Access | None = None,
+        since: str | None = None,
+        labels: Labels = None,
+        start_at: datetime | str | None = None,
+        webhook: Webhook | None = None,
+        idempotency_key: str | None = None,
     ) -> CrawlStatus:
-        """Returns once the crawl is under way. It goes on when this program ends."""
-        urls, secrets = control.parse_seeds(_as_list(seeds)), capture(access or Access())
-        if crawl_id is not None:
-            await self._read(control.check_id, crawl_id)
+        """Returns once the crawl is under way. It goes on when this program ends.
+
+        `since` is the id of a crawl to build on, or "last". A repeat with the same `idempotency_key` gives the crawl
+        that the first call made.
+        """
+        urls = await asyncio.to_thread(creation.parse_seeds, _as_list(seeds))
+        key = hashlib.sha256(idempotency_key.encode(errors="replace")).hexdigest() if idempotency_key else ""
+        is_repeat = bool(key and await self._database.reading(creation.find_by_token, key))
+        details: dict[str, Any] = {
+            "secrets": capture(access or Access()),
+            "labels": parse_labels(labels),
+            "start_at": None if start_at is None or is_repeat else parse_start_time(start_at),
+            "webhook": stored(webhook),
+        }
+        if crawl_id is not None and not key:
+            await self._database.reading(creation.check_id, crawl_id)
         workflows = await self._services.workflows()
 
         def create() -> str:
             with self._database.write() as session:
-                return control.create(session, urls, settings or CrawlSettings(), crawl_id=crawl_id, secrets=secrets).id
+                chosen = settings or CrawlSettings()
+                return creation.create(session, urls, chosen, crawl_id=crawl_id, since=since, token=key, **details).id
 
         created = await asyncio.to_thread(create)
         await workflows.wake(created)
@@ -116,22 +146,28 @@ class Client:
         if self._config.has_outside_storage:  # Or the files would stay behind, or another database's would go.
             await asyncio.to_thread(check_pairing, self._database, segments)
         await self.cancel(crawl_id)
-        await asyncio.to_thread(lifecycle.erase, self._database, segments, queue, crawl_id)
+        await asyncio.to_thread(cleaning.erase, self._database, segments, queue, crawl_id)
         with contextlib.suppress(ServiceUnavailable):
             if workflows := await self._services.workflows_if_up():
                 await workflows.dismiss_dead_letters(crawl_id)
 
     async def status(self, crawl_id: str | None = None) -> CrawlStatus:
-        status = await self._read(lambda session: self._status_of(session, get_crawl(session, crawl_id)))
+        status = await self._database.reading(lambda session: self._status_of(session, get_crawl(session, crawl_id)))
         return await self._services.complete(status)
 
-    async def crawls(self) -> list[CrawlStatus]:
-        """Newest first."""
-        query = select(Crawl).order_by(col(Crawl.created_at).desc())
-        found = await self._read(
-            lambda session: [self._status_of(session, crawl) for crawl in session.exec(query).all()]
-        )
-        return list(await asyncio.gather(*map(self._services.complete, found)))
+    async def crawls(
+        self, *, labels: Labels = None, schedule: str | None = None, limit: int | None = None, offset: int = 0
+    ) -> list[CrawlStatus]:
+        """Newest first; only those that have all of `labels`, and that `schedule` started."""
+        wanted = parse_labels(labels).items()
+        query = select(Crawl.id, Crawl.labels).where(*([Crawl.schedule == printable(schedule)] if schedule else []))
+
+        def read(session: Session) -> list[CrawlStatus]:
+            rows = session.exec(query.order_by(col(Crawl.created_at).desc())).all()
+            ids = [crawl_id for crawl_id, its_labels in rows if wanted <= its_labels.items()][offset:][:limit]
+            return [self._status_of(session, get_crawl(session, crawl_id)) for crawl_id in ids]
+
+        return list(await asyncio.gather(*map(self._services.complete, await self._database.reading(read))))
 
     async def site(self, crawl_id: str | None, site: str) -> SiteStatus:
         """`site` is a host, with its port if it has one, or any URL on it."""
@@ -140,20 +176,20 @@ class Client:
             crawl = get_crawl(session, crawl_id)
             return sites.read_sites(session, crawl, [sites.find_site(session, crawl, site).id])[0]
 
-        return await self._read(read)
+        return await self._database.reading(read)
 
     async def sites(
         self, crawl_id: str | None = None, *, state: SiteState | str | None = None
     ) -> AsyncIterator[SiteStatus]:
         """All of the crawl's sites, in the order of their seeds."""
-        crawl = await self._read(get_crawl, crawl_id)
-        for ids in in_chunks(await self._read(sites.site_ids, crawl, state)):
-            for site in await self._read(sites.read_sites, crawl, ids):
+        crawl = await self._database.reading(get_crawl, crawl_id)
+        for ids in in_chunks(await self._database.reading(sites.site_ids, crawl, state)):
+            for site in await self._database.reading(sites.read_sites, crawl, ids):
                 yield site
 
-    async def workers(self) -> Roster:
+    async def workers(self, *, holds: bool = True) -> Roster:
         """Who is on duty. It never starts the embedded stack."""
-        return await self._services.roster()
+        return await self._services.roster(holds=holds)
 
     async def follow(self, crawl_id: str | None = None, *, until_done: bool = True) -> AsyncIterator[CrawlStatus]:
         """The status, several times a second, until the crawl ends, is paused or is interrupted.
@@ -166,7 +202,7 @@ class Client:
             try:
                 status = await self.status(crawl_id)
             except StorageError:
-                if answered_at is None or time.monotonic() > answered_at + _DATABASE_RESTART_SECONDS:
+                if answered_at is None or time.monotonic() > answered_at + RESTART_SECONDS:
                     raise
                 await asyncio.sleep(1)
                 continue
@@ -197,9 +233,57 @@ class Client:
         """The dead letters."""
         return self._records(crawl_id, UrlState.FAILED, site)
 
+    async def listing(
+        self,
+        crawl_id: str | None = None,
+        *,
+        state: UrlState | None = UrlState.COMPLETED,
+        after: int = 0,
+        limit: int = 100,
+    ) -> Listing:
+        """One stretch of the URLs in a state, or of all of them, in the order of discovery."""
+        crawl, conditions = await self._database.reading(get_crawl, crawl_id), [Url.state == state] if state else []
+        limit = parse_whole_number(limit, "limit", 1, 1000)
+        rows = await self._database.reading(
+            partial(read_records, limit=limit + 1), crawl.id, Url.id > after, *conditions
+        )
+        return Listing([record for _, record in rows[:limit]], rows[limit - 1][0] if rows[limit:] else None)
+
+    async def page(self, crawl_id: str | None, url: str) -> Record | None:
+        """The record of one URL, in whatever state. `url` may also be a path on the first seed's host."""
+        crawl = await self._database.reading(get_crawl, crawl_id)
+        rows = await self._database.reading(read_records, crawl.id, Url.fingerprint == fingerprint(url_in(crawl, url)))
+        return rows[0][1] if rows else None
+
+    async def events(self, crawl_id: str | None = None, *, after: int = 0) -> AsyncIterator[Event]:
+        """The crawl's events from number `after` + 1 on, until it has ended. A client's listeners share its reads."""
+        async for group in self.event_groups(crawl_id, after=after):
+            for event in group:
+                yield event
+
+    def event_groups(self, crawl_id: str | None = None, *, after: int = 0) -> AsyncIterator[list[Event]]:
+        """The same, as they were committed together, with an empty list whenever there is no news."""
+        return self._feed.listen(crawl_id, after)
+
+    async def speeds(self, crawl_id: str | None = None) -> list[Speed]:
+        """Its pages per second, in up to about fifty spans from its start."""
+        return await self._database.reading(lambda session: read_speeds(session, get_crawl(session, crawl_id)))
+
+    async def diff(self, old: str | None, new: str | None, *, unchecked: bool = False) -> AsyncIterator[Change]:
+        """An `old` of None is the crawl that `new` built on. `unchecked` adds the pages that could not be compared."""
+        chunks = compare(self._database, old, new)
+        while (changes := await asyncio.to_thread(next, chunks, None)) is not None:
+            for change in changes:
+                if unchecked or change.change != "unchecked":
+                    yield change
+
+    async def text_diff(self, old: str | None, new: str | None, url: str) -> str:
+        """A unified diff of one page's main text; empty if that is the same."""
+        return await self._database.reading(text_diff, old, new, url)
+
     async def explain(self, crawl_id: str | None, url: str) -> Explanation:
         """`url` may also be a path on the first seed's host."""
-        return await self._read(lambda session: explain(session, get_crawl(session, crawl_id), url))
+        return await self._database.reading(lambda session: explain(session, get_crawl(session, crawl_id), url))
 
     async def export(
         self,
@@ -212,11 +296,11 @@ class Client:
         site: str | None = None,
     ) -> int:
         """Write to a path, whose extension sets the format, or to a text-mode file. Returns the number of records."""
-        crawl = await self._read(get_crawl, crawl_id)
+        crawl = await self._database.reading(get_crawl, crawl_id)
         target = Path(output) if isinstance(output, str | os.PathLike) else output
         chosen = export.choose_format(format, target if isinstance(target, Path) else None)
         if site is not None:
-            await self._read(sites.find_site, crawl, site)  # Before a header is written.
+            await self._database.reading(sites.find_site, crawl, site)  # Before a header is written.
         written = 0
         with export.replacing(target, chosen) if isinstance(target, Path) else contextlib.nullcontext(target) as stream:
             write = export.record_writer(stream, chosen, all_urls=all_urls)
@@ -233,7 +317,7 @@ class Client:
     async def ui(self, crawl_id: str | None = None) -> str:
         """Like `up`, but the address is that of the crawl's workflow if one is named."""
         if crawl_id is not None:
-            await self._read(get_crawl, crawl_id)
+            await self._database.reading(get_crawl, crawl_id)
         await self._services.start_stack(stay=True)
         if (url := self._services.ui_url(crawl_id)) is None:
             raise ServiceUnavailable("The embedded stack was stopped while it was starting.")
@@ -246,13 +330,6 @@ class Client:
     def _status_of(self, session: Session, crawl: Crawl) -> CrawlStatus:
         return read_status(session, crawl, is_clock_running=self._services.is_up)
 
-    async def _read(self, query: Callable[..., Result], *arguments: Any) -> Result:
-        def run() -> Result:
-            with self._database.read() as session:
-                return query(session, *arguments)
-
-        return await asyncio.to_thread(run)
-
     async def _change(self, crawl_id: str | None, change: Callable[[Ledger], Result]) -> tuple[Crawl, Result]:
         def run() -> tuple[Crawl, Result]:
             with self._database.write() as session:
@@ -261,7 +338,9 @@ class Client:
                     raise CrawlNotFound(f"Crawl {crawl.id} has just been deleted.")
                 if not self._services.is_up:
                     crawl.clock_at = None
-                return crawl, change(Ledger(session, crawl))
+                result = change(Ledger(session, crawl))
+                events.publish(session, crawl)
+                return crawl, result
 
         return await asyncio.to_thread(run)
 
@@ -280,23 +359,25 @@ class Client:
                 async with asyncio.timeout(_STOP_SECONDS):
                     if workflows := await self._services.workflows_if_up():
                         await workflows.wake(crawl.id)
-                        while not has_stopped(await self._read(get_crawl, crawl.id)):
+                        while not has_stopped(await self._database.reading(get_crawl, crawl.id)):
                             await asyncio.sleep(0.05)
         return await self.status(crawl.id)
 
     async def _records(self, crawl_id: str | None, state: UrlState | None, site: str | None) -> AsyncIterator[Record]:
-        crawl = await self._read(get_crawl, crawl_id)
+        crawl = await self._database.reading(get_crawl, crawl_id)
         conditions, after = [Url.state == state] if state else [], 0
         if site is None:
-            while chunk := await self._read(read_records, crawl.id, Url.id > after, *conditions):
+            while chunk := await self._database.reading(read_records, crawl.id, Url.id > after, *conditions):
                 after = chunk[-1][0]
                 for _, record in chunk:
                     yield record
             return
-        ids = await self._read(sites.url_ids, await self._read(sites.find_site, crawl, site), *conditions)
+        ids = await self._database.reading(
+            sites.url_ids, await self._database.reading(sites.find_site, crawl, site), *conditions
+        )
         for first in range(0, len(ids), RECORDS_AT_ONCE):
             chosen = col(Url.id).in_(ids[first : first + RECORDS_AT_ONCE].tolist())
-            for _, record in await self._read(read_records, crawl.id, chosen, *conditions):
+            for _, record in await self._database.reading(read_records, crawl.id, chosen, *conditions):
                 yield record
 
 

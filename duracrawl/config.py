@@ -16,6 +16,7 @@ from duracrawl.settings import parse_whole_number
 class Config:
     home: Path
     temporal_address: str | None = None  # None means the embedded stack.
+    ui_url: str | None = None  # Of a Web UI other than the embedded one.
     task_queue: str = "duracrawl"
     # None means SQLite, the database's own queue, and a folder in the home. Each may hold a password.
     database_url: str | None = field(default=None, repr=False)
@@ -31,6 +32,7 @@ class Config:
         return cls(
             home=Path(chosen).expanduser().resolve(),
             temporal_address=_text("TEMPORAL_ADDRESS"),
+            ui_url=_text("DURACRAWL_UI_URL"),
             database_url=_text("DURACRAWL_DATABASE_URL"),
             frontier_url=_text("DURACRAWL_FRONTIER_URL"),
             segments_url=_text("DURACRAWL_SEGMENTS_URL"),

@@ -13,7 +13,15 @@ class CrawlNotFound(InvalidInput):
     """No crawl has this id."""
 
 
-class CrawlIdTaken(InvalidInput):
+class ScheduleNotFound(InvalidInput):
+    """No schedule has this name."""
+
+
+class Conflict(InvalidInput):
+    """The request is in order, but something that exists stands in its way."""
+
+
+class CrawlIdTaken(Conflict):
     """Another crawl has this id."""
 
 

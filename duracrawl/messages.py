@@ -11,6 +11,8 @@ from typing import Any, Literal, get_args
 CRAWL_WORKFLOW = "CrawlWorkflow"
 SITE_WORKFLOW = "SiteWorkflow"
 DEAD_LETTERS_WORKFLOW = "DeadLettersWorkflow"
+SCHEDULED_RUN_WORKFLOW = "ScheduledRunWorkflow"
+WEBHOOK_WORKFLOW = "WebhookWorkflow"
 
 LONGEST_TEMPORAL_NAME = 255  # On PostgreSQL, Temporal never gets done with starting a workflow whose id is longer.
 WORKFLOW_TASK_TIMEOUT = timedelta(seconds=5)
@@ -49,6 +51,16 @@ def role_queue(workflow_queue: str, role: Role) -> str:
 @dataclass(frozen=True, kw_only=True)
 class CrawlRef:
     crawl_id: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScheduleRef:
+    name: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeliveryRef:
+    id: str
 
 
 @dataclass(frozen=True, kw_only=True)

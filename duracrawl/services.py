@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import dataclasses
+import os
 import shutil
 import time
 from collections.abc import Callable
@@ -20,7 +21,7 @@ from duracrawl.reports.status import CrawlStatus
 from duracrawl.states import ACTIVE_CRAWL_STATES, OPEN_SITE_STATES, CrawlState
 from duracrawl.store.database import Database
 from duracrawl.store.installation import runner_of
-from duracrawl.store.rows import busy_sites, crawls_to_revive
+from duracrawl.store.rows import active_schedules, busy_sites, crawls_to_revive
 
 if TYPE_CHECKING:
     from duracrawl.temporal import Diagnosis, Workflows
@@ -66,6 +67,8 @@ class Services:
         revived = [crawl.id for crawl in unfinished if crawl.state in ACTIVE_CRAWL_STATES and crawl.id != for_crawl]
         if is_new and revived:
             self._say(f"Unfinished crawls go on too: {', '.join(revived)}. `crawl pause ID` stops one.")
+        if is_new and (schedules := await asyncio.to_thread(active_schedules, self._database)):
+            self._say(f"Schedules run again, each making up one run if it missed any: {', '.join(schedules)}.")
         return state.address
 
     async def workflows(self, for_crawl: str | None = None) -> "Workflows":
@@ -79,11 +82,13 @@ class Services:
         return await self._connect(address) if address else None
 
     def ui_url(self, crawl_id: str | None = None) -> str | None:
-        state = None if self._config.temporal_address else self.stack.running()
-        if state is None or not state.ui_url:
+        base, namespace = self._config.ui_url, os.environ.get("TEMPORAL_NAMESPACE") or "default"
+        if not self._config.temporal_address:
+            base, namespace = state.ui_url if (state := self.stack.running()) else None, "default"
+        if not base:
             return None
         workflow = f"/{quote(crawl_workflow_id(crawl_id), safe='')}" if crawl_id else ""
-        return f"{state.ui_url}/namespaces/default/workflows{workflow}"
+        return f"{base.rstrip('/')}/namespaces/{quote(namespace)}/workflows{workflow}"
 
     async def complete(self, status: CrawlStatus) -> CrawlStatus:
         """Add what the database cannot know: whether anything runs the crawl, and whether we are in its way."""
@@ -101,7 +106,7 @@ class Services:
             return dataclasses.replace(status, waiting_for=diagnosis.trouble, waiting_until=None)
         return status
 
-    async def roster(self) -> Roster:
+    async def roster(self, *, holds: bool) -> Roster:
         self._refuse_if_run_elsewhere()
         if (workflows := await self.workflows_if_up()) is None:
             return Roster()
@@ -109,7 +114,7 @@ class Services:
 
         sites = []
         try:
-            sites = await asyncio.to_thread(busy_sites, self._database)
+            sites = await asyncio.to_thread(busy_sites, self._database) if holds else []
         except StorageError as error:
             self._say(f"{error} So what the workers hold is not shown.")
         return await read_roster(workflows, sites)

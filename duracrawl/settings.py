@@ -92,7 +92,7 @@ def compile_pattern(pattern: object, option: str) -> re.Pattern[str]:
 
 
 def parse_statuses(value: object, option: str) -> tuple[int, ...]:
-    return tuple(parse_whole_number(item, option, 300, 599) for item in _comma_separated(value))
+    return tuple(parse_whole_number(item, option, 300, 599) for item in comma_separated(value))
 
 
 def parse_whole_number(value: object, option: str, least: int, most: int = 10**12) -> int:
@@ -129,7 +129,7 @@ def _user_agent(value: object, option: str) -> str:
 
 
 def _guards(value: object, option: str) -> tuple[str, ...]:
-    names = {_one_of(name.strip(), option, (*GUARDS, "all")) for name in _comma_separated(value)}
+    names = {_one_of(name.strip(), option, (*GUARDS, "all")) for name in comma_separated(value)}
     return tuple(guard for guard in GUARDS if guard in names or "all" in names)
 
 
@@ -137,7 +137,7 @@ def as_list(value: object) -> list[object]:
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
-def _comma_separated(value: object) -> list[str]:
+def comma_separated(value: object) -> list[str]:
     return [part for item in as_list(value) for part in str(item).split(",") if part.strip()]
 
 
@@ -150,7 +150,7 @@ def _priority_rules(value: object, _option: str) -> tuple[str, ...]:
 
 
 def _delays(value: object, option: str) -> tuple[float, ...]:
-    if not (items := _comma_separated(value)):
+    if not (items := comma_separated(value)):
         raise InvalidInput(f"{option} needs at least one delay; for no retries, use --max-attempts 1.")
     return tuple(parse_duration(item, option) for item in items)
 

@@ -12,7 +12,9 @@ from temporalio.api.enums.v1 import IndexedValueType, PendingActivityState
 from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExecutionStatus
+from temporalio.common import Priority
 from temporalio.envconfig import ClientConfig
+from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
 from duracrawl import messages
@@ -98,6 +100,18 @@ class Workflows:
         with translating_errors():
             handle = self.client.get_workflow_handle(messages.dead_letters_workflow_id(crawl_id))
             await handle.signal("dismiss", rpc_timeout=RPC_TIMEOUT)
+
+    async def send_webhook(self, delivery_id: str) -> None:
+        with translating_errors(missing_is_fine=False), contextlib.suppress(WorkflowAlreadyStartedError):
+            await self.client.start_workflow(
+                messages.WEBHOOK_WORKFLOW,
+                messages.DeliveryRef(id=delivery_id),
+                id=f"webhook/{delivery_id}",
+                task_queue=self.task_queue,
+                task_timeout=messages.WORKFLOW_TASK_TIMEOUT,
+                priority=Priority(fairness_key="webhook/"),
+                rpc_timeout=RPC_TIMEOUT,
+            )
 
     async def diagnose(self, crawl_id: str, sites: Sequence[str]) -> Diagnosis:
         """Why a crawl that should be running has gone quiet, if the cause is on our side."""

@@ -5,7 +5,7 @@ URL's attempts. A site's faults are retried by the frontier instead, one URL at 
 """
 
 from datetime import timedelta
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy
@@ -32,6 +32,12 @@ OWN_FAULTS = RetryPolicy(
     initial_interval=timedelta(milliseconds=500), backoff_coefficient=2, maximum_interval=timedelta(seconds=10)
 )
 
+# A webhook's receiver may be down for a weekend.
+RECEIVER_FAULTS = RetryPolicy(
+    initial_interval=timedelta(seconds=1), backoff_coefficient=2, maximum_interval=timedelta(minutes=10)
+)
+WEBHOOK_PATIENCE = timedelta(days=3)
+
 # How long a site's workflow from an earlier run of its crawl gets to leave, before its id is tried again.
 ORPHAN_WAIT = timedelta(seconds=1)
 # Temporal tells a workflow of a terminated child only in the run that started it, so later runs have to ask.
@@ -46,6 +52,7 @@ SIGNALS_AT_ONCE = 100  # Keeps one workflow task short.
 class ActivityOptions(TypedDict):
     task_queue: str
     start_to_close_timeout: timedelta
+    schedule_to_close_timeout: NotRequired[timedelta]
     heartbeat_timeout: timedelta
     retry_policy: RetryPolicy
     cancellation_type: workflow.ActivityCancellationType
@@ -61,6 +68,10 @@ def fetch(batch_seconds: float) -> ActivityOptions:
 
 def parse() -> ActivityOptions:
     return _options("parse", PARSE_TIMEOUT)
+
+
+def webhook() -> ActivityOptions:
+    return store() | {"retry_policy": RECEIVER_FAULTS, "schedule_to_close_timeout": WEBHOOK_PATIENCE}
 
 
 def _options(role: Role, timeout: timedelta) -> ActivityOptions:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import hashlib
 import statistics
 import tempfile
@@ -13,6 +14,7 @@ from duracrawl.content.jobs import MAX_SITEMAP_BYTES
 from duracrawl.messages import BatchOutput, HostRelease, LeasedBatch
 from duracrawl.states import Cause, UrlKind
 from duracrawl.store.batch_files import (
+    EarlierPage,
     Failure,
     Manifest,
     ManifestEntry,
@@ -34,6 +36,7 @@ from duracrawl.wording import printable
 
 STOP_GRACE_SECONDS = 2  # For requests under way when the fetch is told to stop.
 _MAX_BATCH_BYTES = 64 * 1024 * 1024
+_PARSED_HEADERS = (b"content-type", b"content-language", b"refresh", b"x-robots-tag")
 _SPOOL_BYTES = 1024 * 1024
 _INLINE_RECORD_BYTES = 256 * 1024
 
@@ -127,6 +130,8 @@ class BatchFetch:
             if entry.kind == UrlKind.ROBOTS and not is_transient_status(response.status):
                 # No robots.txt, for any lasting reason, means no rules (RFC 9309, 2.3.1.3).
                 result.robots_text = decode_robots(response.body) if response.is_success else ""
+            elif unchanged := _if_unchanged(entry.earlier, response):
+                result.unchanged = unchanged
             elif response.location is not None:
                 result.location = response.location
             elif not response.is_success:
@@ -147,7 +152,7 @@ class BatchFetch:
         for _ in range(MAX_ROBOTS_REDIRECTS + 1):
             async with self._window.turn() as on_sent:
                 result.started_at = result.started_at or time.time()
-                response = await connection.get(url, on_sent, limit)
+                response = await connection.get(url, on_sent, limit, _conditions(entry.earlier))
             if not is_robots or response.location is None or (target := resolve(response.location, url)) is None:
                 break
             url = target
@@ -176,6 +181,7 @@ class BatchFetch:
             directives=sorted(page_directives(response.header_lines(b"x-robots-tag"), self._token)),
             canonical=response.canonical and resolve(response.canonical, url),
             body_hash=None if response.truncated else hashlib.sha256(response.body).hexdigest(),
+            signature=_signature(response),
             etag=response.header(b"etag"),
             last_modified=response.header(b"last-modified"),
         )
@@ -213,6 +219,27 @@ class BatchFetch:
             seed_is_public=self._visitor.guard.seed_is_public,
         )
         return write_batch_file(self._segments, sibling_key(self._batch.manifest, "fetched.json"), results)
+
+
+def _conditions(earlier: EarlierPage | None) -> dict[bytes, bytes]:
+    values = {b"if-none-match": earlier.etag, b"if-modified-since": earlier.last_modified} if earlier else {}
+    return {name: value.encode("latin-1", "replace") for name, value in values.items() if value and value.isprintable()}
+
+
+def _if_unchanged(earlier: EarlierPage | None, response: Response) -> EarlierPage | None:
+    etag, last_modified = response.header(b"etag"), response.header(b"last-modified")
+    if earlier and response.status == 304 and _conditions(earlier):
+        return dataclasses.replace(earlier, etag=etag or earlier.etag)
+    if earlier and response.is_success and earlier.signature and earlier.signature == _signature(response):
+        return dataclasses.replace(earlier, etag=etag, last_modified=last_modified)
+    return None
+
+
+def _signature(response: Response) -> str | None:
+    if response.truncated:
+        return None
+    facts = [response.status, response.canonical, *map(response.header_lines, _PARSED_HEADERS)]
+    return hashlib.sha256(repr(facts).encode() + response.body).hexdigest()[:32]
 
 
 def _status_failure(response: Response) -> Failure:

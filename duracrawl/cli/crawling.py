@@ -2,7 +2,7 @@
 
 import asyncio
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -28,53 +28,29 @@ app = typer.Typer()
 
 @app.command()
 @asynchronous
+@options.with_crawl_flags
 async def start(
-    context: typer.Context,
-    seeds: Annotated[
-        list[str] | None, typer.Argument(metavar="SEED", help="A host, a URL or a sitemap.", show_default=False)
-    ] = None,
-    seeds_file: options.SeedsFile = None,
-    config: options.Config = None,
+    seeds: options.Seeds = None,
     id: Annotated[str | None, typer.Option("--id", metavar="ID", help="A name for the crawl.")] = None,
     output: options.Output = None,
     detach: options.Detach = False,
     until_done: options.UntilDone = False,
-    max_pages: options.MaxPages = None,
-    max_depth: options.MaxDepth = None,
-    max_time: options.MaxTime = None,
-    scope: options.Scope = None,
-    include: options.Include = None,
-    exclude: options.Exclude = None,
-    priority: options.Priority = None,
-    delay: options.Delay = None,
-    concurrency: options.Concurrency = None,
-    max_sites: options.MaxSites = None,
-    timeout: options.Timeout = None,
-    retry_delays: options.RetryDelays = None,
-    max_attempts: options.MaxAttempts = None,
-    retry_status: options.RetryStatus = None,
-    extract: options.Extract = None,
-    max_urls: options.MaxUrls = None,
-    no_guard: options.NoGuard = None,
-    no_sitemaps: options.NoSitemaps = False,
-    ignore_robots: options.IgnoreRobots = False,
-    user_agent: options.UserAgent = None,
-    header: options.Header = None,
-    cookie: options.Cookie = None,
-    cookies_file: options.CookiesFile = None,
-    auth: options.Auth = None,
-    proxy: options.Proxy = None,
-    ca_bundle: options.CaBundle = None,
-    insecure: options.Insecure = False,
+    since: Annotated[
+        str | None, typer.Option(metavar="ID", help="Fetch only what has changed since this crawl, or `last`.")
+    ] = None,
+    start_at: Annotated[str | None, typer.Option(metavar="TIME", help="Such as 02:00, +90m or ISO 8601.")] = None,
     json: AsJson = False,
+    **flags: Any,
 ) -> ExitCode:
     """Crawl a site. Ctrl-C pauses the crawl; closing the terminal leaves it running."""
     from duracrawl.cli.start_request import StartRequest
 
-    request = StartRequest(context.params)
-    client = open_client()
-    status = await client.start(request.seeds, request.settings, crawl_id=request.id, access=request.access)
-    return await request.following.run(client, status, texts.introduction(status))
+    manner = {"output": output, "detach": detach, "until_done": until_done, "json": json}
+    request = StartRequest({**flags, **manner, "seeds": seeds, "id": id, "since": since, "start_at": start_at})
+    following, client, values = request.following(), open_client(), request.values
+    details = request.details | {"since": values.get("since"), "start_at": values.get("start_at")}
+    status = await client.start(request.seeds, request.settings, crawl_id=values.get("id"), **details)
+    return await following.run(client, status, texts.introduction(status))
 
 
 @app.command()

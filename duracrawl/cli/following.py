@@ -20,6 +20,10 @@ STDOUT = Path("-")
 _EXIT_CODES = {CrawlState.COMPLETED: ExitCode.DONE, CrawlState.FAILED: ExitCode.FAILED}
 
 
+def exit_code_for(state: CrawlState) -> ExitCode:
+    return _EXIT_CODES.get(state, ExitCode.NOT_FINISHED)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Following:
     """Made before the crawl is touched, so that flags which cannot work are refused first."""
@@ -60,7 +64,7 @@ class Following:
             written = await client.export(status.id, sys.stdout if self.output == STDOUT else self.output)
             exported = f"Wrote {count_of(written, 'page')} to {self.output}." if self.output != STDOUT else None
         self._conclude(status, exported)
-        return _EXIT_CODES.get(status.state, ExitCode.NOT_FINISHED)
+        return exit_code_for(status.state)
 
     async def _show_progress(self, client: "Client", status: "CrawlStatus") -> "CrawlStatus":
         from duracrawl.cli.progress import progress_display

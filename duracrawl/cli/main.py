@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from duracrawl.cli import crawling, fleet, reading, stack
+from duracrawl.cli import crawling, fleet, reading, scheduling, serving, stack, watching
 from duracrawl.cli.common import ExitCode, say
 from duracrawl.errors import DuracrawlError, InvalidInput
 from duracrawl.version import __version__
@@ -19,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 120},
 )
-for group in (crawling, reading, stack, fleet):
+for group in (crawling, reading, watching, scheduling, serving, stack, fleet):
     app.add_typer(group.app)
 
 

@@ -1,9 +1,13 @@
 """The flags that set up a crawl. `CrawlSettings` checks their values, for Python callers and the Web UI alike."""
 
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
+
+Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 def _option(metavar: str, description: str) -> Any:
@@ -43,6 +47,14 @@ Insecure = Annotated[bool, typer.Option("--insecure", help="Do not check certifi
 SeedsFile = Annotated[str | None, _option("FILE", "A text or CSV list of seeds; - is standard input.")]
 Config = Annotated[str | None, _option("FILE", "A TOML file of these flags. The command line overrides it.")]
 Extract = Annotated[str | None, _option("FORMAT", "Main text as markdown (default), text or none.")]
+Label = Annotated[list[str] | None, _option("NAME=VALUE", "Such as customer=acme. Repeatable.")]
+LabelFilter = Annotated[list[str] | None, _option("NAME=VALUE", "Only those with this label. Repeatable.")]
+Webhook = Annotated[str | None, _option("URL", "Post here when the crawl ends, and when it finds changes.")]
+WebhookSecret = Annotated[str | None, _option("TEXT", "To sign with. Default: DURACRAWL_WEBHOOK_SECRET.")]
+WebhookOn = Annotated[str | None, _option("LIST", "Some of completed,failed,changed. Default: all.")]
+Seeds = Annotated[
+    list[str] | None, typer.Argument(metavar="SEED", help="A host, a URL or a sitemap.", show_default=False)
+]
 
 Output = Annotated[
     Path | None,
@@ -54,6 +66,55 @@ OneSite = Annotated[str | None, _option("HOST", "Only this site of the crawl.")]
 Detach = Annotated[bool, typer.Option("--detach", help="Return at once, and print the crawl's id.")]
 UntilDone = Annotated[bool, typer.Option("--until-done", help="Wait even for retries that are far away.")]
 Fixed = Annotated[str | None, typer.Option(hidden=True)]  # Taken only to be refused with the reason.
+
+
+def _crawl_flags(
+    *,
+    seeds_file: SeedsFile = None,
+    config: Config = None,
+    max_pages: MaxPages = None,
+    max_depth: MaxDepth = None,
+    max_time: MaxTime = None,
+    scope: Scope = None,
+    include: Include = None,
+    exclude: Exclude = None,
+    priority: Priority = None,
+    delay: Delay = None,
+    concurrency: Concurrency = None,
+    max_sites: MaxSites = None,
+    timeout: Timeout = None,
+    retry_delays: RetryDelays = None,
+    max_attempts: MaxAttempts = None,
+    retry_status: RetryStatus = None,
+    extract: Extract = None,
+    max_urls: MaxUrls = None,
+    no_guard: NoGuard = None,
+    no_sitemaps: NoSitemaps = False,
+    ignore_robots: IgnoreRobots = False,
+    user_agent: UserAgent = None,
+    header: Header = None,
+    cookie: Cookie = None,
+    cookies_file: CookiesFile = None,
+    auth: Auth = None,
+    proxy: Proxy = None,
+    ca_bundle: CaBundle = None,
+    insecure: Insecure = False,
+    label: Label = None,
+    webhook: Webhook = None,
+    webhook_secret: WebhookSecret = None,
+    webhook_on: WebhookOn = None,
+) -> None:
+    """What `start` and `schedule add` both take."""
+
+
+def with_crawl_flags(command: Command) -> Command:
+    """Typer reads a command's flags from its signature. These take the place of its `**flags`."""
+    signature = inspect.signature(command)
+    *own, _ = signature.parameters.values()
+    shared = inspect.signature(_crawl_flags).parameters.values()
+    command.__signature__ = signature.replace(parameters=[*own, *shared])  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *shared)}
+    return command
 
 
 def given(parameters: dict[str, Any]) -> dict[str, Any]:

@@ -65,11 +65,17 @@ async def sites(
 
 @app.command("list")
 @asynchronous
-async def list_crawls(as_json: AsJson = False) -> None:
+async def list_crawls(
+    label: options.LabelFilter = None,
+    schedule: Annotated[str | None, typer.Option(metavar="NAME", help="Only this schedule's runs.")] = None,
+    as_json: AsJson = False,
+) -> None:
     """List the crawls, newest first."""
-    crawls = await open_client().crawls()
+    crawls = await open_client().crawls(labels=label, schedule=schedule)
     if as_json:
         show_json(crawls)
+    elif not crawls and (label or schedule):
+        say("No crawl matches.")
     elif not crawls:
         say(f"There are no crawls yet; start one with `{command_line('start example.com')}`.")
         if os.environ.get("TEMPORAL_ADDRESS") and not os.environ.get("DURACRAWL_DATABASE_URL"):
@@ -80,6 +86,7 @@ async def list_crawls(as_json: AsJson = False) -> None:
         for crawl in crawls:
             numbers = (f"{number:,}" for number in (crawl.counts["completed"], crawl.queued, crawl.counts["failed"]))
             seed = crawl.seeds[0] + (" ..." if crawl.seeds[1:] else "")
+            seed += f"  [{texts.labels(crawl.labels)}]" if crawl.labels else ""
             show(row.format(crawl.id, crawl.state, *numbers, texts.local_time(crawl.created_at), seed))
 
 

@@ -27,6 +27,8 @@ async def down() -> None:
     say("The embedded stack has stopped." if await client.down() else "The embedded stack was not running.")
     if unfinished := [crawl.id for crawl in await client.crawls() if crawl.state == CrawlState.INTERRUPTED]:
         say(f"Unfinished, and going on when it next starts: {', '.join(unfinished)}.")
+    if stopped := [schedule.name for schedule in await client.schedules.list() if schedule.state == "interrupted"]:
+        say(f"Schedules that do not run until `{command_line('up')}`: {', '.join(stopped)}.")
 
 
 @app.command()

@@ -1,16 +1,19 @@
-"""What `crawl start` was asked for, from its flags and the files that they name."""
+"""What `crawl start` or `crawl schedule add` was asked for, from its flags and the files that they name."""
 
 import dataclasses
+import os
 from pathlib import Path
 from typing import Any
 
 from duracrawl.cli.common import say
 from duracrawl.cli.following import Following
 from duracrawl.cli.options import given
+from duracrawl.errors import InvalidInput
 from duracrawl.inputs.access import Access
 from duracrawl.inputs.config_files import read_config
 from duracrawl.inputs.seed_lists import read_seeds
 from duracrawl.settings import SETTING_NAMES, CrawlSettings
+from duracrawl.watching.webhooks import OCCASIONS, SECRET_VARIABLE, Webhook
 
 _PROBLEMS_SHOWN = 20
 
@@ -20,17 +23,16 @@ class StartRequest:
         values = given(parameters)
         if "config" in values:
             values = read_config(Path(values["config"]), (parameters.keys() | SETTING_NAMES) - {"config"}) | values
-        is_detached = values.get("detach", False)
-        defaults = CrawlSettings(fail_fast=not is_detached, sitemaps=not values.get("no_sitemaps"))
-        self.settings = defaults.changed({name: values[name] for name in values.keys() & SETTING_NAMES})
-        self.access = Access(**{f.name: values[f.name] for f in dataclasses.fields(Access) if f.name in values})
-        self.id: str | None = values.get("id")
-        self.following = Following(
-            output=Path(values["output"]) if "output" in values else None,
-            detach=is_detached,
-            until_done=values.get("until_done", False),
-            as_json=values.get("json", False),
+        self.values = values
+        # Nobody waits at a terminal for a crawl that starts later, unless they ask for its end.
+        is_later = "start_at" in values and not values.keys() & {"output", "until_done"}
+        self._is_detached = values.get("detach", False) or is_later
+        defaults = CrawlSettings(
+            fail_fast=not (self._is_detached or "start_at" in values), sitemaps=not values.get("no_sitemaps")
         )
+        self.settings = defaults.changed({name: values[name] for name in values.keys() & SETTING_NAMES})
+        access = Access(**{f.name: values[f.name] for f in dataclasses.fields(Access) if f.name in values})
+        self.details: dict[str, Any] = {"access": access, "labels": values.get("label"), "webhook": _webhook(values)}
         self.seeds: list[str] = [*values.get("seeds", ())]
         if "seeds_file" in values:
             listed = read_seeds(values["seeds_file"])
@@ -38,3 +40,20 @@ class StartRequest:
             say(*(f"In {problem}" for problem in listed.problems[:_PROBLEMS_SHOWN]))
             if more := listed.problems[_PROBLEMS_SHOWN:]:
                 say(f"And {len(more):,} more lines have problems.")
+
+    def following(self) -> Following:
+        return Following(
+            output=Path(self.values["output"]) if "output" in self.values else None,
+            detach=self._is_detached,
+            until_done=self.values.get("until_done", False),
+            as_json=self.values.get("json", False),
+        )
+
+
+def _webhook(values: dict[str, Any]) -> Webhook | None:
+    if "webhook" in values:
+        secret = values.get("webhook_secret") or os.environ.get(SECRET_VARIABLE, "")
+        return Webhook(values["webhook"], secret, values.get("webhook_on", OCCASIONS))
+    if values.keys() & {"webhook_secret", "webhook_on"}:
+        raise InvalidInput("--webhook-secret and --webhook-on go with --webhook URL.")
+    return None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -22,11 +23,27 @@ def local_time(time: datetime) -> str:
     return time.astimezone().strftime("%Y-%m-%d %H:%M:%S")
 
 
+def labels(values: dict[str, str]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in values.items())
+
+
+def table(rows: list[tuple[str, ...]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
 def introduction(status: CrawlStatus) -> list[str]:
     lines = [f"Started crawl {status.id}.", *_scope_and_pace(status)]
     if status.settings.delay is None and any(site.delay for site in status.sites):
         lines.append(_labelled("", "On a site of your own, go faster with --delay 0 --concurrency 8."))
-    return [*lines, *_web_ui(status)]
+    if status.since:
+        lines.append(_labelled("Since", status.since))
+    lines += _web_ui(status)
+    if status.state == CrawlState.PENDING and status.waiting_until:
+        lines.append(waiting(status))
+        if not os.environ.get("TEMPORAL_ADDRESS"):
+            lines.append("If the embedded stack is down by then, as after a reboot, it starts at the next `crawl up`.")
+    return lines
 
 
 def continuation(status: CrawlStatus) -> list[str]:
@@ -52,6 +69,10 @@ def summary(status: CrawlStatus, exported: str | None = None) -> list[str]:
     lines = [f"Crawl {status.id} {state}: {count_of(pages, 'page')} in {format_duration(status.elapsed)}."]
     if status.reason:
         lines.append(_labelled("Cause", status.reason))
+    if status.since or status.unchanged:
+        lines.append(
+            _labelled("Reused", f"{count_of(status.unchanged, 'page')} of {status.since or 'a deleted crawl'}")
+        )
     if sum(status.site_counts.values()) > 1:
         lines.append(_labelled("Sites", _causes({state: n for state, n in status.site_counts.items() if n}, shown=5)))
     for site in [site for site in status.sites if site.state == SiteState.FAILED][:_SITES_SHOWN]:
@@ -81,6 +102,7 @@ def summary(status: CrawlStatus, exported: str | None = None) -> list[str]:
 def status_report(status: CrawlStatus) -> list[str]:
     lines = [_labelled("Seeds", " ".join(status.seeds)), *_scope_and_pace(status)]
     lines += [_labelled("Started", local_time(status.created_at)), *_web_ui(status)]
+    lines += [_labelled("Labels", labels(status.labels))] if status.labels else []
     lines += [_labelled("Note", note) for note in status.notes]
     headline, *rest = summary(status)
     return [headline, *lines, *rest]
@@ -137,6 +159,8 @@ def _next_steps(status: CrawlStatus, *, is_exported: bool) -> list[str]:
         steps["Wait for them"] = f"resume {status.id} --until-done"
     if status.counts["completed"] and not is_exported:
         steps["Get the pages"] = f"export {status.id} -o pages.jsonl"
+    if status.since and status.state == CrawlState.COMPLETED:
+        steps["See the changes"] = f"diff {status.since} {status.id}"
     if status.limit:
         steps["Go further"] = f"update {status.id} --clear {status.limit}"
     if status.counts["failed"]:

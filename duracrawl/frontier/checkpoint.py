@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 from sqlmodel import col, select
 
 from duracrawl.errors import SegmentMissing, StorageError
-from duracrawl.frontier import limits, outside_queue, speed, turns
+from duracrawl.frontier import events, limits, outside_queue, speed, turns
 from duracrawl.frontier.control import alert_sites, free_batches, pause
 from duracrawl.frontier.leasing import Leaser, next_batch_size
 from duracrawl.frontier.ledger import Ledger
@@ -58,6 +58,8 @@ def checkpoint(
             site.reply = dataclasses.asdict(step.run(request))
             site.epoch, site.sequence, used_segments = request.epoch, request.sequence, step.used_segments
             outside_queue.seal(site, queue)
+            events.announce_site(session, site)
+            events.publish(session, ledger.crawl)
         reply = _REPLIES.validate_python(site.reply)
     for leased in reply.batches:
         if content := step.batches[leased.id].manifest_content:

@@ -4,21 +4,19 @@ import dataclasses
 import re
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from secrets import token_hex
 from typing import Any
 
-from sqlalchemy import func
 from sqlalchemy import update as update_rows
-from sqlmodel import Session, col, select
+from sqlmodel import col, select
 
-from duracrawl.errors import CrawlIdTaken, InvalidInput
+from duracrawl.errors import InvalidInput
 from duracrawl.frontier import limits
 from duracrawl.frontier.admission import RULE_CAUSES, admit_seeds, settle
+from duracrawl.frontier.creation import SEEDS_SHOWN, parse_seeds
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.outcomes import hand_back
 from duracrawl.frontier.outside_queue import discard_queues
 from duracrawl.frontier.politeness import end_lease
-from duracrawl.settings import CrawlSettings
 from duracrawl.states import (
     ACTIVE_CRAWL_STATES,
     ENDED_CRAWL_STATES,
@@ -29,16 +27,10 @@ from duracrawl.states import (
     UrlKind,
     UrlState,
 )
-from duracrawl.store.locking import lock
 from duracrawl.store.rows import in_chunks, site_ids_of, urls_where
-from duracrawl.store.tables import Batch, Crawl, Site, Url
+from duracrawl.store.tables import Batch, Site, Url
 from duracrawl.store.tally import count
-from duracrawl.web.urls import parse_seed, split
-from duracrawl.web.visitor import Secrets
-from duracrawl.wording import printable
 
-CRAWL_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
-_SEEDS_SHOWN = 10
 _FIXED_SETTINGS = {
     "scope": "the crawl's sites were formed by it",
     "extract": "its pages would differ in form",
@@ -54,54 +46,6 @@ _ADMISSION_SETTINGS = {
     "ignore_robots",
     "user_agent",
 }
-
-
-def create(
-    session: Session,
-    seeds: Sequence[str],
-    settings: CrawlSettings,
-    *,
-    crawl_id: str | None = None,
-    secrets: Secrets | None = None,
-    token: str = "",
-) -> Crawl:
-    """A repeat with the same id and a `token` finds the crawl that the first call made."""
-    urls = parse_seeds(seeds)
-    crawl_id = _new_id(urls[0]) if crawl_id is None else crawl_id
-    lock(session, [f"id {printable(crawl_id).lower()}"])
-    if token and (earlier := session.get(Crawl, crawl_id)) and earlier.token == token:
-        return earlier
-    check_id(session, crawl_id)
-    crawl = Crawl(
-        id=crawl_id,
-        state=CrawlState.PENDING,
-        seeds=urls[:_SEEDS_SHOWN],
-        settings=dataclasses.asdict(settings),
-        secrets=dataclasses.asdict(secrets or Secrets()),
-        token=token,
-        created_at=time.time(),
-        updated_at=time.time(),
-    )
-    session.add(crawl)
-    admit_seeds(Ledger(session, crawl), urls)
-    return crawl
-
-
-def parse_seeds(seeds: Sequence[str]) -> list[str]:
-    if not seeds:
-        raise InvalidInput("A crawl needs at least one seed, such as example.com.")
-    return list(dict.fromkeys(map(parse_seed, seeds)))
-
-
-def check_id(session: Session, crawl_id: str) -> None:
-    if not CRAWL_ID.fullmatch(crawl_id):
-        raise InvalidInput(
-            f"'{printable(crawl_id, 120)}' cannot be a crawl's id; use up to 100 letters, digits, dots, dashes and "
-            "underscores, starting with a letter or digit."
-        )
-    # Ids name folders, and some file systems ignore case.
-    if taken := session.exec(select(Crawl.id).where(func.lower(Crawl.id) == crawl_id.lower())).first():
-        raise CrawlIdTaken(f"Crawl {taken} already exists; go on with `crawl resume {taken}`, or choose another --id.")
 
 
 def pause(ledger: Ledger, reason: str = "") -> None:
@@ -153,7 +97,7 @@ def update(ledger: Ledger, changes: Mapping[str, Any], seeds: Sequence[str] = ()
             f"--max-pages cannot be {new.max_pages:,}, because {stored:,} pages are already stored or in flight."
         )
     crawl.settings = dataclasses.asdict(new)
-    crawl.seeds = list(dict.fromkeys([*crawl.seeds, *urls]))[:_SEEDS_SHOWN]
+    crawl.seeds = list(dict.fromkeys([*crawl.seeds, *urls]))[:SEEDS_SHOWN]
     ledger = Ledger(ledger.session, crawl)
     if changed & _ADMISSION_SETTINGS:
         _judge_again(ledger)
@@ -187,11 +131,6 @@ def alert_sites(ledger: Ledger, site_ids: Iterable[int]) -> bool:
     for chunk in chunks:
         _alert_where(ledger, col(Site.id).in_(chunk))
     return bool(chunks)
-
-
-def _new_id(seed: str) -> str:
-    host = re.sub(r"[^a-z0-9]+", "-", split(seed).host.removeprefix("www.")).strip("-")[:60]
-    return f"{host or 'crawl'}-{token_hex(3)}"
 
 
 def _set_state(ledger: Ledger, state: CrawlState, reason: str = "") -> None:

@@ -13,13 +13,14 @@ from duracrawl.frontier import limits, outage
 from duracrawl.frontier.admission import settle
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.politeness import Grant, Pace, Wait, current_pace, find_host, request_lease
+from duracrawl.frontier.recrawl import earlier_pages
 from duracrawl.frontier.retry import largest_batch_after
 from duracrawl.frontier.robots_files import RobotsGate
 from duracrawl.frontier.trust import identity_for
 from duracrawl.frontier.turns import HAS_TURN
 from duracrawl.messages import LeasedBatch
 from duracrawl.states import Cause, UrlKind, UrlState
-from duracrawl.store.batch_files import Manifest, ManifestEntry, encode_batch_file
+from duracrawl.store.batch_files import EarlierPage, Manifest, ManifestEntry, encode_batch_file
 from duracrawl.store.locking import try_lock
 from duracrawl.store.rows import load_urls
 from duracrawl.store.segments import new_segment_key
@@ -178,8 +179,9 @@ class Leaser:
         # Or busy workers would get each batch only when its window has closed, and never catch up.
         window += min(2 * ledger.crawl.lateness, _MOST_EXTRA_SLACK_SECONDS)
         window_end = min(grant.start + window, self._deadline)
+        earlier = earlier_pages(ledger, rows)
         manifest = Manifest(
-            entries=list(map(_manifest_entry, rows)),
+            entries=[_manifest_entry(row, earlier.get(row.fingerprint)) for row in rows],
             identity=identity_for(ledger, self._site, rows[0].url),
             window_start=grant.start,
             window_end=window_end,
@@ -214,8 +216,13 @@ class Leaser:
         )
 
 
-def _manifest_entry(row: Url) -> ManifestEntry:
+def _manifest_entry(row: Url, earlier: EarlierPage | None) -> ManifestEntry:
     may_be_sitemap = row.kind == UrlKind.SITEMAP or (row.is_seed and row.depth == 0)
     return ManifestEntry(
-        url_id=row.id, url=row.url, kind=UrlKind(row.kind), may_be_sitemap=may_be_sitemap, is_retry=row.attempts > 0
+        url_id=row.id,
+        url=row.url,
+        kind=UrlKind(row.kind),
+        may_be_sitemap=may_be_sitemap,
+        is_retry=row.attempts > 0,
+        earlier=earlier,
     )

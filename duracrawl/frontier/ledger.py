@@ -9,6 +9,7 @@ from sqlalchemy import update
 from sqlalchemy.orm.attributes import set_committed_value
 from sqlmodel import Session, col, select
 
+from duracrawl.frontier import events
 from duracrawl.frontier.queue import FrontierQueue, Queued, SqlQueue, rank_of
 from duracrawl.settings import MAX_PRIORITY, CrawlSettings
 from duracrawl.states import Cause, SiteState, UrlKind, UrlState
@@ -118,6 +119,8 @@ class Ledger:
         if (state, cause) == (UrlState.PENDING, Cause.NONE):
             self.enqueue(row)
         elif state == UrlState.FAILED and row.kind == UrlKind.PAGE:
+            facts = {name: getattr(row, name) for name in ("url", "status", "cause", "reason", "attempts")}
+            events.emit(self.session, "failure", **facts)
             line = [printable(row.url, 300), printable(row.reason, 200)]
             for owner in (self.crawl, self.site(row.site_id)):
                 owner.recent_failures = [line, *owner.recent_failures][:_RECENT_FAILURES]

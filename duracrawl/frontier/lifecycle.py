@@ -1,34 +1,24 @@
-"""The database's side of a crawl's own workflow: which sites to run, and cleaning up at the end."""
+"""The database's side of a crawl's own workflow: which sites to run."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import delete, update
+from sqlalchemy import update
 from sqlmodel import col, select
 
-from duracrawl.frontier import limits, turns
+from duracrawl.frontier import events, limits, turns
 from duracrawl.frontier.control import free_batches
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.politeness import lock_hosts
 from duracrawl.frontier.progress import progress_of, review_crawl
-from duracrawl.frontier.queue import FrontierQueue
 from duracrawl.messages import DELETED, Plan, PlanInput, Progress
-from duracrawl.states import ACTIVE_CRAWL_STATES, ENDED_CRAWL_STATES, SiteState
+from duracrawl.states import ACTIVE_CRAWL_STATES, ENDED_CRAWL_STATES, CrawlState, SiteState
 from duracrawl.store.database import Database
 from duracrawl.store.locking import lock_crawl
-from duracrawl.store.rows import CHUNK, site_ids_of
-from duracrawl.store.segments import SegmentStore
 from duracrawl.store.tables import (
     Batch,
-    Calendar,
     Crawl,
-    FailedAttempt,
-    Page,
-    QueueEntry,
-    RobotsFile,
-    SeedHost,
     Site,
-    Url,
 )
 
 
@@ -38,6 +28,8 @@ def plan(database: Database, request: PlanInput, default_max_sites: int) -> Plan
         if crawl is None:
             return Plan(progress=Progress(state=DELETED), wake=running, ended=True)
         ledger = Ledger(session, crawl, request.now)
+        if crawl.state == CrawlState.PENDING and (seconds := (crawl.start_at or 0) - ledger.now) > 0:
+            return Plan(progress=progress_of(crawl), wake_in=seconds)
         max_sites = ledger.settings.max_sites or default_max_sites
         with_turn = (Site.crawl_id == crawl.id, turns.HAS_TURN)
         strays = _take_back_turns(ledger, *with_turn, col(Site.key).not_in(running))
@@ -47,6 +39,7 @@ def plan(database: Database, request: PlanInput, default_max_sites: int) -> Plan
         if is_at_limit and crawl.state in ACTIVE_CRAWL_STATES:
             turns.end_stopped_sites(ledger, running)
         review_crawl(ledger)
+        events.publish(session, crawl)
         wake = list(session.exec(select(Site.key).where(*with_turn, Site.state == SiteState.PENDING)))
         start: list[str] = []
         wake_in = None
@@ -83,54 +76,7 @@ def free_all_batches(ledger: Ledger, except_of: Sequence[str] = ()) -> None:
         free_batches(ledger, ledger.site(site_id))
 
 
-def close(database: Database, segments: SegmentStore, queue: FrontierQueue | None, crawl_id: str) -> None:
-    """Delete the outside queues, and the segments that no page refers to: those of attempts that were cut short."""
-    # Listed first. If the crawl is still over after that, nothing in the list can be a batch's that is yet to commit.
-    keys = set(segments.keys(crawl_id))
-    with database.read() as session:
-        crawl = session.get(Crawl, crawl_id)
-        if crawl is None or crawl.state not in ENDED_CRAWL_STATES:
-            return
-        in_use = select(Page.segment).where(Page.crawl_id == crawl_id)
-        keys.difference_update(session.exec(in_use.distinct()))
-    segments.delete(keys)
-    _clear_outside_queues(database, queue, crawl_id)
-    with database.write() as session:
-        if (crawl := lock_crawl(session, crawl_id)) and crawl.state in ENDED_CRAWL_STATES:
-            crawl.closed = True
-
-
 def stop_clocks(database: Database) -> None:
     """After the stack was down, so that the time in between does not count toward --max-time."""
     with database.write() as session:
         session.exec(update(Crawl).where(col(Crawl.clock_at).is_not(None)).values(clock_at=None))
-
-
-def erase(database: Database, segments: SegmentStore, queue: FrontierQueue | None, crawl_id: str) -> None:
-    """Delete a crawl that has ended. The crawl's own row goes last, so that a delete cut short can be repeated."""
-    segments.delete_folder(crawl_id)
-    _clear_outside_queues(database, queue, crawl_id)
-    of_crawl = col(Url.site_id).in_(site_ids_of(crawl_id))
-    while True:
-        with database.write() as session:  # In small steps, so that other crawls get their turn to write.
-            lock_crawl(session, crawl_id)
-            execute = session.connection().execute
-            if url_ids := session.exec(select(Url.id).where(of_crawl).limit(CHUNK)).all():
-                execute(delete(Page).where(col(Page.url_id).in_(url_ids)))
-                execute(delete(FailedAttempt).where(col(FailedAttempt.url_id).in_(url_ids)))
-                execute(delete(Url).where(col(Url.id).in_(url_ids)))
-                continue
-            for table in (QueueEntry, RobotsFile, Calendar, Batch):
-                execute(delete(table).where(col(table.site_id).in_(site_ids_of(crawl_id))))
-            execute(delete(SeedHost).where(col(SeedHost.crawl_id) == crawl_id))
-            execute(delete(Site).where(col(Site.crawl_id) == crawl_id))
-            execute(delete(Crawl).where(col(Crawl.id) == crawl_id))
-            return
-
-
-def _clear_outside_queues(database: Database, queue: FrontierQueue | None, crawl_id: str) -> None:
-    if queue:
-        with database.read() as session:
-            site_ids = session.exec(site_ids_of(crawl_id).where(Site.queue_mark != 0)).all()
-        for site_id in site_ids:
-            queue.clear(site_id)

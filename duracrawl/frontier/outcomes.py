@@ -4,15 +4,16 @@ import hashlib
 from typing import Any
 
 from duracrawl.content.jobs import ParsedPage
-from duracrawl.frontier import outage, sitemaps
+from duracrawl.frontier import events, outage, sitemaps
 from duracrawl.frontier.admission import Offer, link_offers, offer, redirect_offer, settle
 from duracrawl.frontier.ledger import Ledger
+from duracrawl.frontier.recrawl import earlier_values
 from duracrawl.frontier.retry import POISON_AFTER_CRASHES, retry_delay
 from duracrawl.frontier.robots_files import commit_robots, robots_text
 from duracrawl.frontier.screening import watch_calendar
 from duracrawl.frontier.trust import learn_from
 from duracrawl.states import Cause, UrlKind, UrlState
-from duracrawl.store.batch_files import Failure, Results, UrlResult
+from duracrawl.store.batch_files import EarlierPage, Failure, Results, UrlResult
 from duracrawl.store.rows import find_url, insert_rows, load_urls, urls_where
 from duracrawl.store.tables import Batch, FailedAttempt, Page, Site, Url
 from duracrawl.web.urls import MAX_URL_LENGTH, resolve, split
@@ -38,7 +39,10 @@ def commit_results(ledger: Ledger, site: Site, batch: Batch, results: Results) -
     pages: dict[int, dict[str, Any]] = {}
     offers: list[Offer] = []
     learn_from(ledger, site, results)
+    earlier = earlier_values(ledger, (rows[result.url_id] for result in results.urls if result.unchanged))
     for result in results.urls:
+        if result.unchanged and rows[result.url_id].fingerprint not in earlier:
+            continue  # The earlier crawl has been deleted since, so the page is asked for again in full.
         row = finished[result.url_id] = rows.pop(result.url_id)
         row.attempts += 1
         row.crashes = 0
@@ -59,8 +63,14 @@ def commit_results(ledger: Ledger, site: Site, batch: Batch, results: Results) -
             offers += sitemaps.commit_sitemap(ledger, site, row, result.sitemap)
         else:
             ledger.move(row, UrlState.COMPLETED, reason="")
-            pages[row.id] = _page_values(row, result, results)
-            watch_calendar(ledger, row, result.page or ParsedPage())
+            page = pages[row.id] = (
+                _take_over(ledger, row, result.unchanged, earlier[row.fingerprint])
+                if result.unchanged
+                else _page_values(row, result, results)
+            )
+            watch_calendar(ledger, row, page["calendar_shape"], page["links"])
+            facts = {"url": row.url, "status": row.status, "title": page["title"], "unchanged": page["is_unchanged"]}
+            events.emit(ledger.session, "page", **facts)
         if not (result.failure and result.failure.transient):
             outage.note_answer(site, row)
         elif row.kind == UrlKind.PAGE:
@@ -82,7 +92,7 @@ def _page_values(row: Url, result: UrlResult, results: Results) -> dict[str, Any
     assert stored
     canonical, directives = page.canonical or stored.canonical, (*page.directives, *stored.directives)
     return {
-        **{name: getattr(page, name) for name in ("title", "text", "language", "published", "links")},
+        **{name: getattr(page, name) for name in ("title", "text", "language", "published", "links", "calendar_shape")},
         "url_id": row.id,
         "crawl_id": row.crawl_id,
         "hash": hashlib.sha256(page.text.encode()).hexdigest() if page.text else stored.body_hash,
@@ -93,9 +103,17 @@ def _page_values(row: Url, result: UrlResult, results: Results) -> dict[str, Any
         "segment": results.warc,
         "segment_offset": stored.offset,
         "segment_length": stored.length,
+        "is_unchanged": False,
+        "signature": stored.signature,
         "etag": stored.etag,
         "last_modified": stored.last_modified,
     }
+
+
+def _take_over(ledger: Ledger, row: Url, validators: EarlierPage, earlier: dict[str, Any]) -> dict[str, Any]:
+    row.status, row.content_type = earlier.pop("status"), earlier.pop("content_type")
+    ledger.crawl.unchanged += 1
+    return {**earlier, **vars(validators), "url_id": row.id, "crawl_id": row.crawl_id, "is_unchanged": True}
 
 
 def _is_alias(url: str, canonical: str | None) -> bool:

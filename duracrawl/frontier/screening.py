@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from sqlmodel import select
 
-from duracrawl.content.jobs import ParsedPage
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.states import Cause
 from duracrawl.store.tables import Calendar, Page, Url
@@ -53,18 +52,16 @@ def screen(ledger: Ledger, finder: Url, links: Sequence[str], *, nofollow: bool 
             yield Link(link)
 
 
-def watch_calendar(ledger: Ledger, row: Url, page: ParsedPage) -> None:
+def watch_calendar(ledger: Ledger, row: Url, shape: str | None, links: Sequence[str]) -> None:
     """Count how many pages of a calendar in a row differ from earlier ones in nothing but their dates."""
-    template = traps.calendar_template(row.url) if page.calendar_shape else None
-    if not (template and page.calendar_shape) or template not in (
-        traps.calendar_template(link[:MAX_URL_LENGTH]) for link in page.links
-    ):
+    template = traps.calendar_template(row.url) if shape else None
+    if not (template and shape) or template not in (traps.calendar_template(link[:MAX_URL_LENGTH]) for link in links):
         return
     calendar = ledger.session.get(Calendar, (row.site_id, template)) or Calendar(site_id=row.site_id, template=template)
-    if page.calendar_shape in calendar.shapes:
+    if shape in calendar.shapes:
         calendar.barren += 1
     else:
-        calendar.barren, calendar.shapes = 0, [page.calendar_shape, *calendar.shapes][:_SHAPES_KEPT]
+        calendar.barren, calendar.shapes = 0, [shape, *calendar.shapes][:_SHAPES_KEPT]
     ledger.session.add(calendar)
 
 

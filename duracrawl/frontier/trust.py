@@ -55,7 +55,7 @@ def identity_for(ledger: Ledger, site: Site, url: str) -> Identity:
         user_agent=ledger.settings.user_agent,
         seed_origins=origins,
         private_hosts=[]
-        if host is None or host.is_public
+        if host is None or host.is_public or not secrets.allow_private
         else [name for name in site.seed_hosts if name.removeprefix("www.") == host.host],
     )
 

@@ -6,7 +6,7 @@ import dataclasses
 from sqlmodel import col, select
 
 from duracrawl.errors import InvalidInput
-from duracrawl.frontier import control, limits
+from duracrawl.frontier import control, creation, events, limits
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.progress import progress_of
 from duracrawl.messages import ControlInput, CrawlRef, CreateInput, FailureLine, Progress
@@ -21,15 +21,15 @@ from duracrawl.wording import printable
 _DEAD_LETTERS_LISTED = 25
 
 
-def create(database: Database, creation: CreateInput) -> CrawlRef:
-    request = dict(creation.request) if isinstance(creation.request, dict) else {}
+def create(database: Database, start: CreateInput) -> CrawlRef:
+    request = dict(start.request) if isinstance(start.request, dict) else {}
     seeds = request.pop("seeds", None)
     if not isinstance(seeds, list | str):
         raise InvalidInput('The input has to name the seeds, as in {"seeds": ["example.com"]}.')
     settings = CrawlSettings().changed(request)
     with database.write() as session:
         seed_list = [seeds] if isinstance(seeds, str) else seeds
-        crawl = control.create(session, seed_list, settings, crawl_id=creation.crawl_id, token=creation.token)
+        crawl = creation.create(session, seed_list, settings, crawl_id=start.crawl_id, token=start.token)
         return CrawlRef(crawl_id=crawl.id)
 
 
@@ -47,6 +47,7 @@ def apply_command(database: Database, request: ControlInput) -> None:
                 case "retry":
                     with contextlib.suppress(InvalidInput):  # A signal has no reply; the details name the limit.
                         control.retry(ledger)
+            events.publish(session, crawl)
 
 
 def dead_letters(database: Database, crawl_id: str) -> Progress | None:

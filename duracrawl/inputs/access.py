@@ -32,6 +32,7 @@ class Access:
     proxy: str | None = None
     ca_bundle: str | os.PathLike[str] | None = None
     insecure: bool = False
+    allow_private: bool = True  # Set it to False for seeds and webhooks that come from someone you do not trust.
 
 
 def capture(access: Access) -> Secrets:
@@ -56,6 +57,7 @@ def capture(access: Access) -> Secrets:
         proxies=capture_proxies(access.proxy),
         ca_bundle=_certificates(access.ca_bundle) if access.ca_bundle else None,
         insecure=access.insecure,
+        allow_private=access.allow_private,
     )
 
 

@@ -12,7 +12,7 @@ from duracrawl.inputs.text_files import STDIN, read_text
 from duracrawl.settings import SETTING_NAMES, CrawlSettings, as_list, parse_switch
 
 _PATHS = ("seeds_file", "cookies_file", "ca_bundle", "output")
-_LISTS = ("seeds", "header", "cookie")
+_LISTS = ("seeds", "header", "cookie", "label", "webhook_on")
 _SWITCHES = ("detach", "until_done", "insecure", "json", "no_sitemaps")
 
 
@@ -51,6 +51,10 @@ def _checked(name: str, value: Any, folder: Path) -> Any:
         return parse_switch(value, name.replace("_", "-"))
     if name == "header" and isinstance(value, dict):
         value = [f"{header}: {text}" for header, text in value.items()]
+    if name == "label" and isinstance(value, dict):
+        value = [f"{label}={text}" for label, text in value.items()]
+    if name in ("keep", "every", "start_at"):  # TOML has numbers and times of its own.
+        value = str(value)
     if not all(isinstance(item, str) for item in (as_list(value) if name in _LISTS else [value])):
         raise InvalidInput(f"{name.replace('_', '-')} takes text in quotes.")  # It may be a secret, so it is not shown.
     if name in _PATHS:

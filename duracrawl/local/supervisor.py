@@ -185,11 +185,11 @@ class Supervisor:
 
     def _has_work(self) -> bool:
         from duracrawl.backends import open_database  # Not at the top, where it would delay every start.
-        from duracrawl.store.rows import crawls_to_revive
+        from duracrawl.store.rows import has_work
 
         with contextlib.closing(open_database(self._config)) as database:
             try:
-                return bool(crawls_to_revive(database))
+                return has_work(database)
             except DuracrawlError:
                 return True
 

@@ -35,10 +35,16 @@ class Explanation:
     retry_at: datetime | None = None
 
 
-def explain(session: Session, crawl: Crawl, typed_url: str) -> Explanation:
+def url_in(crawl: Crawl, typed_url: str) -> str:
+    """A path is taken on the first seed's host."""
     url = resolve(typed_url, crawl.seeds[0]) if typed_url.startswith("/") else parse_seed(typed_url)
     if url is None:
         raise InvalidInput(f"{typed_url!r} is not a URL.")
+    return url
+
+
+def explain(session: Session, crawl: Crawl, typed_url: str) -> Explanation:
+    url = url_in(crawl, typed_url)
     row = next(
         filter(
             None, (find_url(session, crawl.id, url, kind) for kind in (UrlKind.PAGE, UrlKind.ROBOTS, UrlKind.SITEMAP))

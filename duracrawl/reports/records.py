@@ -44,7 +44,15 @@ class Record:
     retry_at: datetime | None
 
 
-def read_records(session: Session, crawl_id: str, *conditions: Any) -> list[tuple[int, Record]]:
+@dataclass(frozen=True)
+class Listing:
+    records: list[Record]
+    next: int | None  # The `after` for the records that follow, or None if there are none so far.
+
+
+def read_records(
+    session: Session, crawl_id: str, *conditions: Any, limit: int = RECORDS_AT_ONCE
+) -> list[tuple[int, Record]]:
     """The first chunk that meets the conditions, in the order of discovery, each record with its URL's id."""
     finder, twin, twin_url = aliased(Url), aliased(Page), aliased(Url)
     # Of pages with the same content, the first that does not call itself a copy stands for them all.
@@ -62,7 +70,7 @@ def read_records(session: Session, crawl_id: str, *conditions: Any) -> list[tupl
         .outerjoin(finder, col(finder.id) == Url.found_on_id)
         .where(Url.crawl_id == crawl_id, Url.kind == UrlKind.PAGE, *conditions)
     )
-    rows = session.exec(query.order_by(col(Url.id)).limit(RECORDS_AT_ONCE)).all()
+    rows = session.exec(query.order_by(col(Url.id)).limit(limit)).all()
     originals = _stored_originals(
         session, crawl_id, [page.canonical for _, page, _, _ in rows if page and page.is_alias]
     )

@@ -13,7 +13,7 @@ from duracrawl.frontier.politeness import current_pace
 from duracrawl.reports.times import as_datetime
 from duracrawl.settings import CrawlSettings
 from duracrawl.states import ACTIVE_CRAWL_STATES, CrawlState, SiteState, UrlState
-from duracrawl.store.tables import Crawl, Host, Site
+from duracrawl.store.tables import Crawl, Delivery, Host, Site
 from duracrawl.store.tally import commonest_causes, counts_by_state, still_to_fetch
 from duracrawl.web.scope import describe_scope
 
@@ -57,6 +57,11 @@ class CrawlStatus:
     finished_at: datetime | None
     elapsed: float  # Seconds spent crawling.
     urls_per_second: float = 0  # Over about the last minute.
+    labels: dict[str, str] = field(default_factory=dict)
+    since: str | None = None  # The crawl that it builds on.
+    unchanged: int = 0  # Pages taken over from that.
+    schedule: str | None = None
+    last_event: int = 0
     ui_url: str | None = None
 
 
@@ -79,6 +84,9 @@ def read_status(session: Session, crawl: Crawl, *, is_clock_running: bool) -> Cr
         else:
             first_due = of_crawl.where(Site.state == SiteState.RUNNING).order_by(col(Site.waiting_until).nulls_first())
         waiting = session.exec(first_due.limit(1)).first()
+    waiting_for, waiting_until = (waiting.reason, waiting.waiting_until) if waiting else ("", None)
+    if crawl.state == CrawlState.PENDING and (crawl.start_at or 0) > time.time():
+        waiting_for, waiting_until = "its start time", crawl.start_at
     now = time.time() if is_clock_running else 0
     return CrawlStatus(
         id=crawl.id,
@@ -87,14 +95,15 @@ def read_status(session: Session, crawl: Crawl, *, is_clock_running: bool) -> Cr
         queued=still_to_fetch(crawl.tally),
         reason=crawl.reason,
         limit=crawl.stopped_by or None,
-        waiting_for=(waiting.reason or None) if waiting else None,
-        waiting_until=as_datetime(waiting.waiting_until) if waiting else None,
+        waiting_for=waiting_for or None,
+        waiting_until=as_datetime(waiting_until),
+        **{name: getattr(crawl, name) for name in ("labels", "since", "unchanged", "schedule", "last_event")},
         failed_by_cause=commonest_causes(crawl.tally, UrlState.FAILED),
         skipped_by_cause=commonest_causes(crawl.tally, UrlState.SKIPPED),
         seeds=crawl.seeds,
         sites=site_statuses(session, sites, settings),
         site_counts=site_counts,
-        notes=crawl.notes,
+        notes=crawl.notes + (_webhook_notes(session, crawl) if crawl.notified_end else []),
         settings=settings,
         created_at=as_datetime(crawl.created_at),
         updated_at=as_datetime(crawl.updated_at),
@@ -102,6 +111,11 @@ def read_status(session: Session, crawl: Crawl, *, is_clock_running: bool) -> Cr
         elapsed=round(limits.elapsed(crawl, now), 2),
         urls_per_second=round(speed.urls_per_second(crawl, now), 2) if crawl.state == CrawlState.RUNNING else 0,
     )
+
+
+def _webhook_notes(session: Session, crawl: Crawl) -> list[str]:
+    late = select(Delivery.type, Delivery.error).where(Delivery.crawl_id == crawl.id, Delivery.error != "")
+    return [f"The webhook {kind} is still being retried: {error}." for kind, error in session.exec(late)]
 
 
 def site_statuses(session: Session, sites: Sequence[Site], settings: CrawlSettings) -> list[SiteStatus]:

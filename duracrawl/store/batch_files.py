@@ -17,12 +17,22 @@ from duracrawl.web.visitor import Identity
 
 
 @dataclass(frozen=True, kw_only=True)
+class EarlierPage:
+    """What tells whether a page is still the one that an earlier crawl stored."""
+
+    etag: str | None = None
+    last_modified: str | None = None
+    signature: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class ManifestEntry:
     url_id: int
     url: str
     kind: UrlKind = UrlKind.PAGE
     may_be_sitemap: bool = False
     is_retry: bool = False
+    earlier: EarlierPage | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +68,7 @@ class StoredResponse:
     directives: list[str] = field(default_factory=list)  # From X-Robots-Tag.
     canonical: str | None = None  # From Link.
     body_hash: str | None = None
+    signature: str | None = None
     etag: str | None = None
     last_modified: str | None = None
 
@@ -79,6 +90,7 @@ class UrlResult:
     location: str | None = None
     robots_text: str | None = None
     stored: StoredResponse | None = None
+    unchanged: EarlierPage | None = None  # With the validators to send next time.
     page: ParsedPage | None = None
     sitemap: Sitemap | None = None
 

@@ -1,10 +1,11 @@
 """The database's two kinds of transaction, and keeping its schema current."""
 
+import asyncio
 import contextlib
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol, TypeVar
 
 from sqlalchemy import Connection, Engine, exc, inspect, text
 from sqlmodel import Session
@@ -13,9 +14,12 @@ from duracrawl.errors import StorageError
 from duracrawl.wording import printable
 
 # Named here so that opening a current database need not import Alembic. A test keeps it true.
-SCHEMA_REVISION = "0002"
+SCHEMA_REVISION = "0003"
 MIGRATIONS = Path(__file__).with_name("migrations")
+RESTART_SECONDS = 120  # How long whoever follows a crawl waits for a database that has gone away.
 _NO_PRIVILEGE = "42501"
+
+Result = TypeVar("Result")
 
 
 class Backend(Protocol):
@@ -44,6 +48,15 @@ class Database:
             self._ensure_schema()
             with Session(self._backend.reader) as session:
                 yield session
+
+    async def reading(self, query: Callable[..., Result], *arguments: Any) -> Result:
+        """`query(session, *arguments)`, off the event loop."""
+
+        def run() -> Result:
+            with self.read() as session:
+                return query(session, *arguments)
+
+        return await asyncio.to_thread(run)
 
     @contextlib.contextmanager
     def write(self) -> Iterator[Session]:

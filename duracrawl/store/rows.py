@@ -11,7 +11,7 @@ from sqlmodel import Session, col, select
 from duracrawl.errors import CrawlNotFound
 from duracrawl.states import CrawlState, UrlKind
 from duracrawl.store.database import Database
-from duracrawl.store.tables import Batch, Crawl, Site, Table, Url
+from duracrawl.store.tables import Batch, Crawl, Delivery, Schedule, Site, Table, Url
 from duracrawl.wording import printable
 
 Item = TypeVar("Item")
@@ -57,6 +57,18 @@ def crawls_to_revive(database: Database) -> list[Crawl]:
     with database.read() as session:
         query = select(Crawl).where(~col(Crawl.closed), Crawl.state != CrawlState.PAUSED)
         return list(session.exec(query.order_by(col(Crawl.created_at))))
+
+
+def active_schedules(database: Database) -> list[str]:
+    with database.read() as session:
+        return list(session.exec(select(Schedule.name).where(~col(Schedule.is_paused)).order_by(col(Schedule.name))))
+
+
+def has_work(database: Database) -> bool:
+    """Whether anything needs Temporal and a worker, now or later."""
+    with database.read() as session:
+        has_deliveries = session.exec(select(Delivery.id).limit(1)).first() is not None
+    return has_deliveries or bool(crawls_to_revive(database) or active_schedules(database))
 
 
 def busy_sites(database: Database) -> list[tuple[str, str]]:

@@ -68,8 +68,8 @@ class S3Segments:
                 for refusal in answer.get("Errors", ()):
                     raise StorageError(f"Cannot delete from {self.name}: {printable(refusal['Code'], 100)}.")
 
-    def delete_folder(self, folder: str) -> None:
-        self.delete(self.keys(folder))
+    def tidy(self, folder: str) -> None:
+        """A bucket has no folders."""
 
     @contextlib.contextmanager
     def _translating_errors(self) -> Iterator[None]:

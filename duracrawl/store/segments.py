@@ -37,8 +37,8 @@ class SegmentStore(Protocol):
     def delete(self, keys: Iterable[str]) -> None:
         """A key that is already gone is no error."""
 
-    def delete_folder(self, folder: str) -> None:
-        """A folder that is already gone is no error."""
+    def tidy(self, folder: str) -> None:
+        """Remove whatever is left of its empty folders."""
 
 
 class FolderSegments:
@@ -81,9 +81,10 @@ class FolderSegments:
             for key in keys:
                 (self._root / key).unlink(missing_ok=True)
 
-    def delete_folder(self, folder: str) -> None:
-        with self._translating_errors(), contextlib.suppress(FileNotFoundError):
-            shutil.rmtree(self._root / folder)
+    def tidy(self, folder: str) -> None:
+        for parent, _, _ in os.walk(self._root / folder, topdown=False):
+            with contextlib.suppress(OSError):
+                Path(parent).rmdir()
 
     @contextlib.contextmanager
     def _translating_errors(self) -> Iterator[None]:

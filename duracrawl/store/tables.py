@@ -52,6 +52,7 @@ class Installation(Table, table=True):
 
 class Crawl(Table, table=True):
     __tablename__ = "crawls"
+    __table_args__ = (Index("crawls_by_token", "token"),)
 
     id: str = Field(primary_key=True)
     state: str
@@ -61,6 +62,17 @@ class Crawl(Table, table=True):
     settings: dict[str, Any] = Field(sa_type=JSON)
     secrets: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)  # Private: credentials, cookies, proxies.
     token: str = ""  # Makes creation safe to repeat.
+    request_digest: str = ""  # Tells a repeat from another request with the same token.
+    labels: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
+    webhook: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)  # Private.
+    since: str | None = None  # The crawl that it builds on, until that is deleted.
+    schedule: str | None = None
+    start_at: float | None = Field(default=None, sa_type=Double)
+    unchanged: int = Field(default=0, sa_type=BigInteger)
+    last_event: int = Field(default=0, sa_type=BigInteger)
+    announced: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)  # Its state and counts as of that event.
+    notified_end: float | None = Field(default=None, sa_type=Double)  # The end that its webhook was last written for.
+    is_being_deleted: bool = False
     tally: Tally = Field(default_factory=dict, sa_type=JSON)
     notes: list[str] = Field(default_factory=list, sa_type=JSON)
     recent_failures: list[list[str]] = Field(default_factory=list, sa_type=JSON)
@@ -112,6 +124,7 @@ class Site(Table, table=True):
     probe_id: int | None = Field(default=None, sa_type=_BIG_ID)  # Set while the host may be down.
     place: float = Field(default=0, sa_type=Double)  # In the line for a turn: when its last one ended.
     turn_started_at: float | None = Field(default=None, sa_type=Double)
+    announced: str = ""  # Its state in its last event.
     queue_mark: int = Field(default=0, sa_type=BigInteger)  # 0 unless its queue is outside the database.
 
 
@@ -172,7 +185,16 @@ class FailedAttempt(Table, table=True):
 
 class Page(Table, table=True):
     __tablename__ = "pages"
-    __table_args__ = (Index("pages_by_hash", "crawl_id", "hash", "is_alias", "url_id"),)
+    __table_args__ = (
+        Index("pages_by_hash", "crawl_id", "hash", "is_alias", "url_id"),
+        Index(
+            "pages_by_borrowed_segment",
+            "segment",
+            "crawl_id",
+            sqlite_where=text("is_unchanged = 1"),
+            postgresql_where=text("is_unchanged"),
+        ),
+    )
 
     url_id: int = Field(primary_key=True, sa_type=_BIG_ID, sa_column_kwargs={"autoincrement": False})
     crawl_id: str
@@ -181,6 +203,9 @@ class Page(Table, table=True):
     segment_length: int
     etag: str | None = None
     last_modified: str | None = None
+    signature: str | None = None  # A hash of all that parsing depends on, for servers that send neither of those.
+    is_unchanged: bool = False  # Taken over from an earlier crawl, in whose segment it lies.
+    calendar_shape: str | None = None
     hash: str | None = None
     canonical: str | None = None
     is_alias: bool = False  # Its canonical URL is another one.
@@ -266,3 +291,47 @@ class Host(Table, table=True):
     slow_until: float = Field(default=0, sa_type=Double)  # From Retry-After.
     fenced_until: float = Field(default=0, sa_type=Double)  # A worker that went silent may be fetching until then.
     waiting: list[list[float]] = Field(default_factory=list, sa_type=JSON)  # In line: [site id, place kept until].
+
+
+class EventGroup(Table, table=True):
+    """The events of one transaction. A row for each would double the cost of a page."""
+
+    __tablename__ = "events"
+
+    crawl_id: str = Field(primary_key=True)
+    last_number: int = Field(primary_key=True, sa_type=BigInteger)
+    at: float = Field(sa_type=Double)
+    pages: int = Field(sa_type=BigInteger)  # Stored by then.
+    events: list[Any] = Field(sa_type=JSON)  # Each is [type, data].
+
+
+class Schedule(Table, table=True):
+    __tablename__ = "schedules"
+
+    name: str = Field(primary_key=True)
+    every: float | None = Field(default=None, sa_type=Double)
+    cron: str | None = None
+    time_zone: str
+    keep: int | None = None
+    is_paused: bool = False
+    skipped: int = 0
+    created_at: float = Field(sa_type=Double)
+    labels: dict[str, str] = Field(sa_type=JSON)
+    settings: dict[str, Any] = Field(sa_type=JSON)
+    secrets: dict[str, Any] = Field(sa_type=JSON)  # Private.
+    webhook: dict[str, Any] = Field(sa_type=JSON)  # Private.
+    seeds: list[str] = Field(sa_type=JSON)
+
+
+class Delivery(Table, table=True):
+    """A webhook message that has yet to arrive."""
+
+    __tablename__ = "deliveries"
+
+    id: str = Field(primary_key=True)
+    crawl_id: str
+    type: str
+    webhook: dict[str, Any] = Field(sa_type=JSON)  # Private.
+    secrets: dict[str, Any] = Field(sa_type=JSON)  # Private.
+    body: str
+    error: str = ""  # Of its last attempt.

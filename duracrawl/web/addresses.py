@@ -28,6 +28,11 @@ def is_public(text: str) -> bool:
     return address.is_global and not address.is_multicast
 
 
+def is_plainly_private(host: str) -> bool:
+    """As far as can be told without resolving it."""
+    return is_loopback(host) or (is_ip_address(host) and not is_public(host))
+
+
 class Network(httpcore.AnyIOBackend):
     async def resolve(self, host: str, port: int) -> list[str]:
         answers = await asyncio.get_running_loop().getaddrinfo(host.encode(), port, type=socket.SOCK_STREAM)
@@ -47,7 +52,7 @@ class AddressGuard(httpcore.AsyncNetworkBackend):
 
     def check_name(self, host: str) -> None:
         """All that can be checked when a proxy resolves the name."""
-        if not self._is_seed(host) and (is_loopback(host) or (is_ip_address(host) and not is_public(host))):
+        if not self._is_seed(host) and is_plainly_private(host):
             raise _refusal(f"{host} is a private address")
 
     async def connect_tcp(
@@ -83,4 +88,6 @@ class AddressGuard(httpcore.AsyncNetworkBackend):
 
 
 def _refusal(fact: str) -> FetchError:
-    return FetchError(Cause.PRIVATE_ADDRESS, f"{fact}, and only a seed may be one", transient=False)
+    return FetchError(
+        Cause.PRIVATE_ADDRESS, f"{fact}, and only a seed or webhook from the operator may be one", transient=False
+    )

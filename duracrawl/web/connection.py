@@ -1,12 +1,13 @@
 """One HTTP connection that makes one request at a time."""
 
 import asyncio
+import contextlib
 import os
 import re
 import socket
 import ssl
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 
 import httpcore
@@ -18,6 +19,8 @@ from duracrawl.web.compression import undo_content_encoding
 from duracrawl.web.responses import MAX_BODY_BYTES, FetchError, Response
 from duracrawl.web.urls import split
 from duracrawl.web.visitor import Visitor
+
+Headers = dict[bytes, bytes]
 
 _HEADERS = {
     b"accept": b"text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
@@ -46,11 +49,27 @@ class Connection:
         self._transports: dict[str | None, httpx.AsyncHTTPTransport] = {}
         self._sent_at = 0.0
 
-    async def get(self, url: str, on_sent: Callable[[], None], limit: int = MAX_BODY_BYTES) -> Response:
+    async def get(
+        self, url: str, on_sent: Callable[[], None], limit: int = MAX_BODY_BYTES, headers: Headers | None = None
+    ) -> Response:
         """Follow no redirect. Call `on_sent` as the request leaves, which is after connecting. Raises `FetchError`."""
+        async with self._exchange(url):
+            response = await self._read(await self._send(url, on_sent, headers or {}), limit)
+        self._visitor.learn(url, response)
+        return response
+
+    async def post(self, url: str, headers: Headers, body: bytes) -> int:
+        """Returns the status, and reads no further. Raises `FetchError`."""
+        async with self._exchange(url):
+            reply = await self._send(url, lambda: None, {b"accept": b"*/*", **headers}, body)
+            await reply.aclose()
+        return reply.status_code
+
+    @contextlib.asynccontextmanager
+    async def _exchange(self, url: str) -> AsyncIterator[None]:
         try:
             async with asyncio.timeout(self._timeout):  # httpx's own timeouts are per read, so a drip never ends.
-                response = await self._read(await self._send(url, on_sent), limit)
+                yield
         except TimeoutError as error:
             raise FetchError(Cause.TIMEOUT, f"no complete answer within {self._timeout:g} s") from error
         except (httpx.InvalidURL, httpx.LocalProtocolError, UnicodeError) as error:
@@ -60,14 +79,14 @@ class Connection:
             ) from None
         except (httpx.HTTPError, OSError) as error:
             raise _explain(error, split(url).host + split(url).port) from error
-        self._visitor.learn(url, response)
-        return response
 
     async def close(self) -> None:
         for transport in self._transports.values():
             await transport.aclose()
 
-    async def _send(self, url: str, on_sent: Callable[[], None]) -> httpx.Response:
+    async def _send(
+        self, url: str, on_sent: Callable[[], None], extra: Headers, body: bytes | None = None
+    ) -> httpx.Response:
         async def trace(event: str, details: dict[str, Any]) -> None:
             if event == "http11.send_request_headers.started" and details["request"].method == b"GET":
                 self._sent_at = time.monotonic()
@@ -86,10 +105,10 @@ class Connection:
                 else _GuardedTransport(visitor.tls, visitor.guard)
             )
         # Given a Host header, httpx leaves out its IDNA check, which refuses hosts that browsers accept.
-        headers = {b"host": (parts.host + parts.port).encode(), **_HEADERS, **visitor.headers_for(url)}
+        headers = {b"host": (parts.host + parts.port).encode(), **_HEADERS, **visitor.headers_for(url), **extra}
         lines = [(name.title(), value) for name, value in headers.items()]
         return await self._transports[proxy].handle_async_request(
-            httpx.Request("GET", url, headers=lines, extensions=extensions)
+            httpx.Request("GET" if body is None else "POST", url, headers=lines, content=body, extensions=extensions)
         )
 
     async def _read(self, reply: httpx.Response, limit: int) -> Response:

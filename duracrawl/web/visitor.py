@@ -23,6 +23,7 @@ class Secrets:
     proxies: dict[str, str] = field(default_factory=dict)
     ca_bundle: str | None = None
     insecure: bool = False
+    allow_private: bool = True  # Whether a seed or a webhook may be at a private address.
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

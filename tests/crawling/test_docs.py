@@ -13,8 +13,8 @@ from tests.support.home import ROOT
 from tests.support.site import tree
 
 
-def doc(name):
-    return (ROOT / "docs" / f"{name}.md").read_text()
+def doc(*names):
+    return "".join((ROOT / "docs" / f"{name}.md").read_text() for name in names)
 
 
 def undocumented(names, text):
@@ -23,10 +23,14 @@ def undocumented(names, text):
 
 def test_every_command_and_flag_is_documented():
     commands = typer.main.get_command(app).commands
+    commands = commands | {f"schedule {name}": command for name, command in commands["schedule"].commands.items()}
     flags = {
         flag for command in commands.values() for option in command.params for flag in option.opts if flag[0] == "-"
     }
-    assert undocumented([*(f"crawl {name}" for name in commands), *flags], doc("commands") + doc("workers")) == []
+    assert (
+        undocumented([*(f"crawl {name}" for name in commands), *flags], doc("commands", "workers", "watching", "http"))
+        == []
+    )
 
 
 def test_every_environment_variable_is_documented():
@@ -35,7 +39,7 @@ def test_every_environment_variable_is_documented():
     assert (
         undocumented(
             set(re.findall(r"DURACRAWL_[A-Z_]+", source)) - internal,
-            doc("embedded-stack") + doc("storage") + doc("workers"),
+            doc("embedded-stack", "storage", "workers", "watching", "http"),
         )
         == []
     )

@@ -1,38 +1,23 @@
 """What the Temporal Web UI can do to a crawl: in a real browser, and through the calls that its buttons make."""
 
-import os
-import shutil
 import uuid
-from pathlib import Path
 
 import pytest
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 from temporalio.api.common.v1 import WorkflowExecution
 from temporalio.api.sdk.v1 import WorkflowMetadata
 from temporalio.api.workflowservice.v1 import ResetWorkflowExecutionRequest
 from temporalio.client import WorkflowFailureError
 
+from tests.support.browser import browser_tab, picture
 from tests.support.site import Reply, page, tree
 from tests.support.waiting import eventually
 
 
 @pytest.fixture
 async def tab():
-    chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if chromium is None:
-        pytest.skip("needs Chromium on PATH")
-    async with async_playwright() as playwright:
-        only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        browser = await playwright.chromium.launch(executable_path=chromium, args=[only_loopback])
-        expect.set_options(timeout=30_000)
-        yield await browser.new_page(viewport={"width": 1400, "height": 800})
-        await browser.close()
-
-
-async def picture(tab, name):
-    """DURACRAWL_TEST_PICTURES=docs/images renews the pictures in the docs."""
-    if folder := os.environ.get("DURACRAWL_TEST_PICTURES"):
-        await tab.screenshot(path=Path(folder, f"{name}.png"), animations="disabled")
+    async with browser_tab() as opened:
+        yield opened
 
 
 async def test_a_finished_crawls_dead_letter_is_found_and_retried_in_a_browser(own_home, tab):

@@ -5,7 +5,6 @@ DURACRAWL_TEST_RECORD=tests/histories records them again. After a release, add t
 
 import gzip
 import os
-import re
 import signal
 from pathlib import Path
 
@@ -13,6 +12,7 @@ import pytest
 from temporalio.client import WorkflowHistory
 from temporalio.worker import Replayer
 
+from tests.support.histories import replay_all
 from tests.support.site import Reply, in_turn, page, tree
 from tests.support.waiting import eventually
 from worker import WORKFLOWS
@@ -59,14 +59,4 @@ async def test_the_histories_of_an_eventful_crawl_replay(own_home, site):
     await own_home.until("c", lambda status: status.state == "completed" and not status.counts["failed"])
     await own_home.assert_only_archives_are_left("c")
 
-    runs = sorted([run async for run in temporal.list_workflows()], key=lambda run: run.start_time)
-    assert {run.workflow_type for run in runs} == {workflow.__name__ for workflow in WORKFLOWS}
-    for number, run in enumerate(runs):
-        history = await temporal.get_workflow_handle(run.id, run_id=run.run_id).fetch_history()
-        await Replayer(workflows=WORKFLOWS).replay_workflow(history)
-        if folder := os.environ.get("DURACRAWL_TEST_RECORD"):
-            # Without whatever names the machine that it was recorded on.
-            events = re.sub(r'"stackTrace": ".*"', '"stackTrace": ""', history.to_json())
-            events = re.sub(r'\d+@[^"]+', "worker", events)
-            recording = gzip.compress(f"{run.id}\n{events}".encode(), mtime=0)
-            Path(folder, f"{run.workflow_type}-{number:02}.json.gz").write_bytes(recording)
+    await replay_all(temporal, {"CrawlWorkflow", "SiteWorkflow", "DeadLettersWorkflow"})

@@ -16,7 +16,7 @@ from tests.support.home import ROOT
 from tests.support.site import tree
 
 PROFILES = {
-    "COMPOSE_PROFILES": "redis,s3,command",
+    "COMPOSE_PROFILES": "api,redis,s3,command",
     "FRONTIER_URL": "redis://redis:6379",
     "SEGMENTS_URL": "s3://duracrawl",
 }

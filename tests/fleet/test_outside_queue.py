@@ -6,7 +6,7 @@ import tomllib
 import pytest
 
 from duracrawl import StorageError
-from duracrawl.frontier import control, lifecycle
+from duracrawl.frontier import cleaning, control
 from tests.support import servers
 from tests.support.frontier import Frontier
 from tests.support.home import ROOT
@@ -85,7 +85,7 @@ async def test_installations_share_a_server_and_a_cancelled_crawl_leaves_no_key(
     second, output = await midway(tmp_path / "other", other_site, redis)
     assert len(redis.client.keys("duracrawl:*")) == 2
     await first.home.client.cancel("c")
-    lifecycle.close(first.database, first.segments, first.queue, "c")
+    cleaning.close(first.database, first.segments, first.queue, "c")
     assert len(redis.client.keys()) == 1
     await assert_each_page_once_and_in_order(second, other_site, output)
 

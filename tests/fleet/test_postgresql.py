@@ -11,7 +11,7 @@ from sqlalchemy import text
 
 from duracrawl import CrawlSettings, StorageError
 from duracrawl.backends import open_database
-from duracrawl.frontier import control
+from duracrawl.frontier import creation
 from duracrawl.frontier.admission import Offer, offer
 from duracrawl.frontier.checkpoint import checkpoint
 from duracrawl.frontier.ledger import Ledger
@@ -44,7 +44,7 @@ async def test_concurrent_checkpoints_neither_deadlock_nor_count_twice(on_postgr
     with open_database(home.config).write() as session:
         for crawl_id in "abc":
             settings = CrawlSettings(extract="none", sitemaps=False, concurrency=1)
-            control.create(session, [site.url() for site in sites], settings, crawl_id=crawl_id)
+            creation.create(session, [site.url() for site in sites], settings, crawl_id=crawl_id)
 
     config, segments = home.config, home.segments  # They patch the environment, which no thread may do.
 
@@ -80,7 +80,7 @@ def test_one_crawls_transaction_holds_up_no_other_crawl_and_is_taken_from_a_froz
     frozen, impatient = open_database(on_postgresql.config), open_database(on_postgresql.config, busy_seconds=0.1)
     with frozen.write() as session:
         for crawl_id in "ab":
-            control.create(session, ["127.0.0.1:1"], CrawlSettings(), crawl_id=crawl_id)
+            creation.create(session, ["127.0.0.1:1"], CrawlSettings(), crawl_id=crawl_id)
     with pytest.raises(StorageError), frozen.write() as session:
         lock_crawl(session, "a").reason = "from the frozen worker"
         with impatient.write() as other:
@@ -97,7 +97,7 @@ def test_a_crawl_that_is_newer_than_the_statistics_finds_its_urls_without_readin
     for crawl_id in ("old", "new"):
         on_postgresql.query("ANALYZE")
         with database.write() as session:
-            control.create(session, seeds, CrawlSettings(scope="host"), crawl_id=crawl_id)
+            creation.create(session, seeds, CrawlSettings(scope="host"), crawl_id=crawl_id)
     rows_read = text("SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'urls'")
     with database.write() as session:
         before = session.execute(rows_read).scalar()

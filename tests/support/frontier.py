@@ -13,7 +13,7 @@ from duracrawl.batches.budget import ConnectionBudget
 from duracrawl.batches.fetching import BatchFetch
 from duracrawl.batches.parsing import BatchParse
 from duracrawl.content.page import parse
-from duracrawl.frontier import control
+from duracrawl.frontier import creation
 from duracrawl.frontier.checkpoint import checkpoint
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.lifecycle import plan
@@ -52,14 +52,24 @@ class Crawled:
         return {split(url).target: record.cause for url, record in self.records.items() if record.state == state}
 
 
-async def crawl_by_hand(folder, seeds, *, network=None, access=None, **settings):
+async def crawl_by_hand(
+    folder, seeds, *, network=None, access=None, crawl_id=None, since=None, webhook=None, **settings
+):
     """A whole crawl through the real checkpoint, fetch and parse, without Temporal. Waits for retries are skipped."""
     home = Home(folder)
     database, segments = open_database(home.config), home.segments
     settings = CrawlSettings(**{"scope": "host", "delay": 0, "user_agent": "TestBot/1.0", **settings})
     with database.write() as session:
         seeds = [seeds] if isinstance(seeds, str) else seeds
-        crawl_id = control.create(session, seeds, settings, secrets=capture(access or Access())).id
+        crawl_id = creation.create(
+            session,
+            seeds,
+            settings,
+            secrets=capture(access or Access()),
+            crawl_id=crawl_id,
+            since=since,
+            webhook=webhook,
+        ).id
     skipped = 0
     while sites := plan(database, PlanInput(crawl_id=crawl_id, running=[], now=time.time() + 10**6), 50).start:
         epoch, outputs = str(uuid.uuid4()), []
@@ -87,7 +97,7 @@ async def crawl_by_hand(folder, seeds, *, network=None, access=None, **settings)
 
 
 class Frontier:
-    def __init__(self, folder, site, crawl_id="c", queue_url="", **settings):
+    def __init__(self, folder, site, crawl_id="c", queue_url="", since=None, **settings):
         self.home, self.crawl_id, self.site = (
             Home(folder, DURACRAWL_FRONTIER_URL=queue_url),
             crawl_id,
@@ -98,7 +108,9 @@ class Frontier:
         self.epoch, self.sequence, self.pool = "first", 0, InlineParser()
         self.skipped = 0
         with self.database.write() as session:
-            control.create(session, [site.url()], CrawlSettings(sitemaps=False, **settings), crawl_id=crawl_id)
+            creation.create(
+                session, [site.url()], CrawlSettings(sitemaps=False, **settings), crawl_id=crawl_id, since=since
+            )
 
     @contextlib.contextmanager
     def changing(self):

@@ -29,6 +29,7 @@ class Request:
     headers: dict
     at: float
     concurrent: int
+    body: bytes = b""
 
 
 def page(*links, text="Harbour opens at nine.", title="T"):
@@ -122,10 +123,10 @@ class Site:
         self.closing.set()
         self.switch_off()
 
-    def _answer(self, path, headers):
+    def _answer(self, path, headers, body):
         with self._lock:
             self._concurrent += 1
-            self.requests.append(Request(path, headers, time.time(), self._concurrent))
+            self.requests.append(Request(path, headers, time.time(), self._concurrent, body))
         try:
             reply = self.intercept(path) or self.routes.get(path, Reply("Not here", 404))
             return reply() if callable(reply) else reply
@@ -154,7 +155,9 @@ def _handler_for(site):
                 site._connections.discard(self.connection)
 
         def do_GET(self):
-            reply = site._answer(self.path, dict(self.headers))
+            reply = site._answer(
+                self.path, dict(self.headers), self.rfile.read(int(self.headers["Content-Length"] or 0))
+            )
             if isinstance(reply, Raw):
                 self.close_connection = True
                 for chunk in reply.chunks:
@@ -166,6 +169,8 @@ def _handler_for(site):
                 self.send_header(name, value)
             self.end_headers()
             self.wfile.write(body)
+
+        do_POST = do_GET
 
         def log_message(self, *args):
             pass

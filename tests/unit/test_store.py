@@ -95,8 +95,9 @@ def test_segments_are_listed_and_deleted_by_folder(segments):
     segments.delete(["c/2/b", *(f"c/2/never-{number}" for number in range(1100))])
     segments.delete([])
     assert list(segments.keys("c")) == ["c/1/a"]
-    segments.delete_folder("c")
-    segments.delete_folder("c")
+    segments.delete(["c/1/a"])
+    for folder in ("c", "c", "cc"):
+        segments.tidy(folder)
     with pytest.raises(SegmentMissing):
         segments.read("c/1/a")
     assert segments.read("cc/1/a") == b"x"

@@ -1,0 +1,44 @@
+"""The activities of schedules and webhooks. They belong to the store role, since the database has their secrets."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+from temporalio import activity
+
+from activities.attempt import attempting
+from duracrawl.messages import DeliveryRef, ScheduleRef
+from duracrawl.states import ACTIVE_CRAWL_STATES
+from duracrawl.store.database import Database
+from duracrawl.temporal import Workflows
+from duracrawl.watching import deliveries, runs
+
+
+class WatchActivities:
+    def __init__(self, database: Database, workflows: Workflows) -> None:
+        self._database, self._workflows = database, workflows
+
+    @property
+    def all(self) -> list[Callable[..., Any]]:
+        return [self.begin_run, self.deliver, self.give_up_delivery]
+
+    @activity.defn
+    async def begin_run(self, schedule: ScheduleRef) -> str:
+        async with attempting():
+            token = f"schedule {activity.info().workflow_id}"
+            if (begun := await asyncio.to_thread(runs.begin, self._database, schedule.name, token)) is None:
+                return "Nothing: the schedule is paused or has been removed."
+            run, is_new = begun
+            if run.state in ACTIVE_CRAWL_STATES:  # An earlier run too, in case it has lost its workflow.
+                await self._workflows.wake(run.id)
+            return f"Started crawl/{run.id}." if is_new else f"Skipped: crawl/{run.id} is still {run.state}."
+
+    @activity.defn
+    async def deliver(self, delivery: DeliveryRef) -> None:
+        async with attempting():
+            await deliveries.deliver(self._database, delivery.id)
+
+    @activity.defn
+    async def give_up_delivery(self, delivery: DeliveryRef) -> None:
+        async with attempting():
+            await asyncio.to_thread(deliveries.finish, self._database, delivery.id)

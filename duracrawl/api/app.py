@@ -1,0 +1,72 @@
+"""The application. It keeps nothing between requests, so any number can run on one database."""
+
+import asyncio
+import contextlib
+from pathlib import Path
+
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse
+from fastapi.security import HTTPBearer
+from fastapi.staticfiles import StaticFiles
+
+from duracrawl.api import crawls, results, schedules
+from duracrawl.api.bodies import Forbidden
+from duracrawl.api.common import TheClient, answer
+from duracrawl.api.gate import Gate
+from duracrawl.client import Client
+from duracrawl.errors import Conflict, CrawlNotFound, DuracrawlError, InvalidInput, ScheduleNotFound
+from duracrawl.fleet.workers import Roster
+from duracrawl.version import __version__
+
+_PAGE = Path(__file__).with_name("page")
+_STATUSES = ((CrawlNotFound, 404), (ScheduleNotFound, 404), (Conflict, 409), (Forbidden, 403), (InvalidInput, 422))
+_HEALTH_SECONDS = 3
+
+
+def make_app(client: Client, *, token: str | None, allow_private: bool) -> FastAPI:
+    app = FastAPI(
+        title="duracrawl",
+        version=__version__,
+        description='An error is answered with {"detail": "a sentence"}.',
+        # FastAPI's own pages for this would load scripts from other hosts.
+        docs_url=None,
+        redoc_url=None,
+        dependencies=[Depends(HTTPBearer(auto_error=False))] if token else [],  # For OpenAPI. The gate checks it.
+        exception_handlers={DuracrawlError: _explain, RequestValidationError: _explain_invalid},
+    )
+    app.state.client, app.state.allow_private = client, allow_private
+    app.add_middleware(Gate, token=token)
+    for routes in (crawls, results, schedules):
+        app.include_router(routes.router)
+    app.get("/workers", tags=["Service"], response_model=Roster)(list_workers)
+    app.get("/health", tags=["Service"])(check_health)
+    app.get("/", include_in_schema=False)(lambda: FileResponse(_PAGE / "index.html"))
+    app.get("/docs", include_in_schema=False)(lambda: FileResponse(_PAGE / "docs.html"))
+    app.mount("/page", StaticFiles(directory=_PAGE))
+    return app
+
+
+async def list_workers(client: TheClient) -> Response:
+    return answer(await client.workers())
+
+
+async def check_health(client: TheClient) -> Response:
+    """200 if the database answers, and 503 if not. `workers` says whether every role has one. Needs no token."""
+    facts = {"database": False, "workers": False}
+    with contextlib.suppress(DuracrawlError, TimeoutError):
+        await asyncio.wait_for(client.crawls(limit=0), _HEALTH_SECONDS)
+        facts["database"] = True
+        facts["workers"] = not (await asyncio.wait_for(client.workers(holds=False), _HEALTH_SECONDS)).missing
+    return answer(facts, 200 if facts["database"] else 503)
+
+
+async def _explain(_request: Request, error: Exception) -> Response:
+    return answer({"detail": str(error)}, next((code for kind, code in _STATUSES if isinstance(error, kind)), 503))
+
+
+async def _explain_invalid(_request: Request, error: RequestValidationError) -> Response:
+    """Without the values, which may be secrets."""
+    first = error.errors()[0]
+    place = next((part for part in first["loc"][1:] if isinstance(part, str)), "The body")
+    return answer({"detail": f"{place}: {first['msg']}."}, 422)

@@ -1,0 +1,109 @@
+"""What callers may send. The values are checked by the library, as the command line's are."""
+
+import dataclasses
+import difflib
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import BaseModel, Field, SkipValidation, create_model, model_validator
+
+from duracrawl.errors import InvalidInput
+from duracrawl.inputs.access import Access
+from duracrawl.settings import SETTING_NAMES, CrawlSettings
+from duracrawl.watching.webhooks import OCCASIONS, Webhook
+from duracrawl.web.addresses import is_plainly_private
+from duracrawl.web.urls import parse_seed, split
+from duracrawl.wording import printable
+
+_FILE_FLAGS = ("seeds_file", "config", "output", "cookies_file", "ca_bundle")
+
+
+class Forbidden(InvalidInput):
+    """Something that only the operator can allow."""
+
+
+class _Body(BaseModel):
+    @model_validator(mode="before")
+    @classmethod
+    def _take_flags_names(cls, body: Any) -> Any:
+        if not isinstance(body, dict):
+            raise InvalidInput("Send a JSON object, with `Content-Type: application/json`.")
+        values = {name.replace("-", "_"): value for name, value in body.items() if value is not None}
+        for name in sorted(values.keys() - cls.model_fields.keys()):
+            if name in _FILE_FLAGS:
+                raise Forbidden(f"{name} names a file on the server, which a caller cannot do.")
+            guess = "".join(
+                f"; did you mean {guess}?" for guess in difflib.get_close_matches(name, cls.model_fields, 1)
+            )
+            raise InvalidInput(f"There is no field '{printable(name, 60)}'{guess or '.'}")
+        return values
+
+
+if TYPE_CHECKING:
+    _Settings = _Body
+else:
+    _Settings = create_model(
+        "_Settings",
+        __base__=_Body,
+        **{field.name: (SkipValidation[field.type], None) for field in dataclasses.fields(CrawlSettings)},
+    )
+
+
+class _Job(_Settings):
+    seeds: Annotated[list[str], Field(description="Hosts, URLs or sitemaps.", examples=[["example.com"]])]
+    no_sitemaps: bool = False
+    label: Annotated[dict[str, str] | list[str], Field(description='As {"customer": "acme"}.')] = {}
+    header: dict[str, str] | list[str] = {}
+    cookie: list[str] | str = []
+    auth: Annotated[str | None, Field(description="USER:PASSWORD")] = None
+    proxy: Annotated[str | None, Field(description="Needs `crawl serve --allow-private`.")] = None
+    insecure: bool = False
+    webhook: str | None = None
+    webhook_secret: str = ""
+    webhook_on: list[str] | str = list(OCCASIONS)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_labels_too(cls, body: Any) -> Any:
+        """Answers call them that."""
+        return {"label" if name == "labels" else name: body[name] for name in body} if isinstance(body, dict) else body
+
+    def settings(self) -> CrawlSettings:
+        given = {name: getattr(self, name) for name in self.model_fields_set & SETTING_NAMES}
+        return CrawlSettings(fail_fast=False, sitemaps=not self.no_sitemaps).changed(given)
+
+    def details(self, *, allow_private: bool) -> dict[str, Any]:
+        """The arguments that starting a crawl and adding a schedule have in common."""
+        webhook = None if self.webhook is None else Webhook(self.webhook, self.webhook_secret, self.webhook_on)
+        if not allow_private:
+            if self.proxy is not None:
+                raise Forbidden("A proxy could be at a private address, so it needs `crawl serve --allow-private`.")
+            # A name that resolves to one is refused when it is connected to.
+            for host in (split(parse_seed(url)).host for url in [*self.seeds, *([webhook.url] if webhook else [])]):
+                if is_plainly_private(host):
+                    raise Forbidden(f"{host} is a private address, which needs `crawl serve --allow-private`.")
+        access = self.model_dump(include={"header", "cookie", "auth", "proxy", "insecure"})
+        return {"labels": self.label, "webhook": webhook, "access": Access(**access, allow_private=allow_private)}
+
+
+class NewCrawl(_Job):
+    """The fields are the flags of `crawl start`. A duration is seconds, or text such as "5m"."""
+
+    id: str | None = None
+    since: Annotated[str | None, Field(description='The id of a crawl to build on, or "last".')] = None
+    start_at: Annotated[str | None, Field(description='ISO 8601, or a wait such as "+2h".')] = None
+
+
+class NewSchedule(_Job):
+    """The fields are the flags of `crawl schedule add`."""
+
+    name: str
+    every: float | str | None = None
+    cron: str | None = None
+    time_zone: str | None = None
+    keep: int | None = None
+    replace: bool = False
+
+
+class Retry(_Body):
+    match: Annotated[str | None, Field(description="Only URLs that match this regular expression.")] = None
+    status: Annotated[list[int], Field(description="Only these HTTP statuses.")] = []

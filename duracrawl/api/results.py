@@ -1,0 +1,89 @@
+"""Reading what crawls have found."""
+
+import io
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi.responses import PlainTextResponse
+
+from duracrawl.api.common import JSON_LINES, TheClient, answer, stream
+from duracrawl.reports.explanation import Explanation
+from duracrawl.reports.export import ExportFormat, record_writer
+from duracrawl.reports.json_text import to_json
+from duracrawl.reports.records import Listing, Record
+from duracrawl.states import UrlState
+
+router = APIRouter(prefix="/crawls/{id}", tags=["Results"])
+
+After = Annotated[int, Query(ge=0, lt=2**63, description="`next` from the answer before.")]
+Limit = Annotated[int, Query(ge=1, le=1000)]
+AllUrls = Annotated[bool, Query(description="Add failed, skipped and pending URLs.")]
+Old = Annotated[str | None, Query(description="The crawl to compare with. Default: the one that this built on.")]
+
+_PART_CHARACTERS = 64 * 1024
+
+
+@router.get("/pages", response_model=Listing)
+async def list_pages(
+    id: str, client: TheClient, after: After = 0, limit: Limit = 100, all: AllUrls = False
+) -> Response:
+    """In the order of discovery."""
+    return answer(await client.listing(id, state=None if all else UrlState.COMPLETED, after=after, limit=limit))
+
+
+@router.get("/failures", response_model=Listing)
+async def list_failures(id: str, client: TheClient, after: After = 0, limit: Limit = 100) -> Response:
+    return answer(await client.listing(id, state=UrlState.FAILED, after=after, limit=limit))
+
+
+@router.get("/page", response_model=Record)
+async def get_a_page(id: str, url: str, client: TheClient) -> Response:
+    if (record := await client.page(id, url)) is None:
+        raise HTTPException(404, "The crawl has not come across this URL.")
+    return answer(record)
+
+
+@router.get("/explain", response_model=Explanation)
+async def explain_a_url(id: str, url: str, client: TheClient) -> Response:
+    return answer(await client.explain(id, url))
+
+
+@router.get("/export", response_class=Response)
+async def export(
+    id: str,
+    client: TheClient,
+    format: ExportFormat = "jsonl",
+    all: AllUrls = False,
+    duplicates: bool = True,
+    site: str | None = None,
+) -> Response:
+    """The same as `crawl export`, streamed."""
+
+    async def parts() -> AsyncIterator[str]:
+        text = io.StringIO(newline="")
+        text.write("\ufeff" if format == "csv" else "")
+        write = record_writer(text, format, all_urls=all)
+        async for record in client.pages(id, all_urls=all, site=site):
+            if duplicates or not record.duplicate_of:
+                write(record)
+            if text.tell() > _PART_CHARACTERS:
+                yield text.getvalue()
+                text.truncate(text.seek(0))
+        yield text.getvalue()
+
+    download = {"content-disposition": f'attachment; filename="{(await client.status(id)).id}.{format}"'}
+    return await stream(parts(), "text/csv" if format == "csv" else JSON_LINES, download)
+
+
+@router.get("/diff", response_class=Response)
+async def list_changes(id: str, client: TheClient, old: Old = None, unchecked: bool = False) -> Response:
+    """JSON Lines: `url`, `change` (added, removed, changed or unchecked) and `reason`."""
+    changes = client.diff(old, id, unchecked=unchecked)
+    return await stream((to_json(change) + "\n" async for change in changes), JSON_LINES)
+
+
+@router.get("/diff/text", response_class=PlainTextResponse)
+async def get_the_change_in_a_page(id: str, url: str, client: TheClient, old: Old = None) -> str:
+    """A unified diff of its main text."""
+    return await client.text_diff(old, id, url)

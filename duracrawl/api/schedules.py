@@ -1,0 +1,50 @@
+import asyncio
+
+from fastapi import APIRouter, Response
+
+from duracrawl.api.bodies import NewSchedule
+from duracrawl.api.common import AllowsPrivate, LabelFilter, TheClient, answer
+from duracrawl.reports.status import CrawlStatus
+from duracrawl.watching.schedules import ScheduleStatus
+
+router = APIRouter(prefix="/schedules", tags=["Schedules"])
+
+
+@router.post("", status_code=201, response_model=ScheduleStatus)
+async def add_a_schedule(body: NewSchedule, client: TheClient, allow_private: AllowsPrivate) -> Response:
+    details = await asyncio.to_thread(body.details, allow_private=allow_private)
+    details |= body.model_dump(include={"every", "cron", "time_zone", "keep", "replace"})
+    schedule = await client.schedules.add(body.name, body.seeds, body.settings(), **details)
+    return answer(schedule, 201, location=f"/schedules/{schedule.name}")
+
+
+@router.get("", response_model=list[ScheduleStatus])
+async def list_schedules(client: TheClient, label: LabelFilter = None) -> Response:
+    return answer(await client.schedules.list(labels=label))
+
+
+@router.get("/{name}", response_model=ScheduleStatus)
+async def get_a_schedule(name: str, client: TheClient) -> Response:
+    return answer(await client.schedules.status(name))
+
+
+@router.post("/{name}/pause", response_model=ScheduleStatus)
+async def pause_a_schedule(name: str, client: TheClient) -> Response:
+    return answer(await client.schedules.pause(name))
+
+
+@router.post("/{name}/resume", response_model=ScheduleStatus)
+async def resume_a_schedule(name: str, client: TheClient) -> Response:
+    return answer(await client.schedules.resume(name))
+
+
+@router.post("/{name}/run", status_code=202, response_model=CrawlStatus)
+async def run_now(name: str, client: TheClient) -> Response:
+    status = await client.status(await client.schedules.run(name))
+    return answer(status, 202, location=f"/crawls/{status.id}")
+
+
+@router.delete("/{name}", status_code=204)
+async def remove_a_schedule(name: str, client: TheClient) -> None:
+    """Its crawls stay."""
+    await client.schedules.remove(name)

@@ -1,0 +1,34 @@
+"""Building on an earlier crawl: asking only for what has changed, and taking over the rest."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from sqlmodel import col, select
+
+from duracrawl.frontier.ledger import Ledger
+from duracrawl.store.batch_files import EarlierPage
+from duracrawl.store.tables import Page, Url
+
+
+def earlier_pages(ledger: Ledger, rows: Iterable[Url]) -> dict[bytes, EarlierPage]:
+    """By fingerprint."""
+    found = _in_earlier_crawl(ledger, rows, Page.etag, Page.last_modified, Page.signature)
+    return {
+        row.fingerprint: EarlierPage(etag=row.etag, last_modified=row.last_modified, signature=row.signature)
+        for row in found
+    }
+
+
+def earlier_values(ledger: Ledger, rows: Iterable[Url]) -> dict[bytes, dict[str, Any]]:
+    """By fingerprint: the columns of each page, with the `status` and `content_type` of its URL."""
+    columns = Page.__table__.columns  # type: ignore[attr-defined]
+    found = [row._asdict() for row in _in_earlier_crawl(ledger, rows, Url.status, Url.content_type, *columns)]
+    return {values.pop("fingerprint"): values for values in found}
+
+
+def _in_earlier_crawl(ledger: Ledger, rows: Iterable[Url], *columns: Any) -> Any:
+    if not (fingerprints := ledger.crawl.since and [row.fingerprint for row in rows]):
+        return []
+    query = select(Url.fingerprint, *columns).select_from(Url).join(Page, col(Page.url_id) == Url.id)
+    matches = query.where(Url.crawl_id == ledger.crawl.since, col(Url.fingerprint).in_(fingerprints))
+    return ledger.session.connection().execute(matches).all()

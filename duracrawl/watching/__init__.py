@@ -1,0 +1,1 @@
+"""Following sites over time: events, schedules and webhooks."""

@@ -1,0 +1,25 @@
+"""Giving Temporal back whatever the database says should be under way."""
+
+import asyncio
+
+from sqlmodel import col, select
+
+from duracrawl.frontier import lifecycle
+from duracrawl.store.database import Database
+from duracrawl.store.rows import crawls_to_revive
+from duracrawl.store.tables import Schedule
+from duracrawl.temporal import Workflows
+from duracrawl.watching import deliveries
+from duracrawl.watching.timetable import Timetable
+
+
+async def revive(database: Database, workflows: Workflows) -> None:
+    """The embedded Temporal may have lost its file, or a command may have died between the database and its signal."""
+    await asyncio.to_thread(lifecycle.stop_clocks, database)
+    for crawl in await asyncio.to_thread(crawls_to_revive, database):
+        await workflows.wake(crawl.id)
+    for delivery_id in await asyncio.to_thread(deliveries.waiting, database):
+        await workflows.send_webhook(delivery_id)
+    active = select(Schedule).where(~col(Schedule.is_paused))
+    for schedule in await database.reading(lambda session: session.exec(active).all()):
+        await Timetable(workflows).enter(schedule, replace=False)

@@ -1,0 +1,23 @@
+"""What a Temporal Schedule starts each time."""
+
+from temporalio import workflow
+
+from workflows import policies
+
+with workflow.unsafe.imports_passed_through():
+    from duracrawl.messages import SCHEDULED_RUN_WORKFLOW, ScheduleRef
+
+
+@workflow.defn(name=SCHEDULED_RUN_WORKFLOW)
+class ScheduledRunWorkflow:
+    @workflow.run
+    async def run(self, schedule: ScheduleRef) -> str:
+        """It does not wait for the crawl: the database keeps runs apart, also those that people start or resume."""
+        outcome: str = await workflow.execute_activity(
+            "begin_run",
+            schedule,
+            result_type=str,
+            summary="Start a crawl, unless the last is unfinished",
+            **policies.store(),
+        )
+        return outcome

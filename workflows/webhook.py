@@ -1,0 +1,20 @@
+"""One webhook message, until its receiver has it."""
+
+from temporalio import workflow
+from temporalio.exceptions import ActivityError
+
+from workflows import policies
+
+with workflow.unsafe.imports_passed_through():
+    from duracrawl.messages import WEBHOOK_WORKFLOW, DeliveryRef
+
+
+@workflow.defn(name=WEBHOOK_WORKFLOW)
+class WebhookWorkflow:
+    @workflow.run
+    async def run(self, delivery: DeliveryRef) -> None:
+        try:
+            await workflow.execute_activity("deliver", delivery, summary="Send the message", **policies.webhook())
+        except ActivityError:
+            await workflow.execute_activity("give_up_delivery", delivery, summary="Give up", **policies.store())
+            raise
