@@ -39,6 +39,7 @@ from duracrawl.store.locking import lock_crawl
 from duracrawl.store.rows import fingerprint, get_crawl, in_chunks
 from duracrawl.store.tables import Crawl, Url
 from duracrawl.store.tally import count
+from duracrawl.watching import deliveries
 from duracrawl.watching.feed import Event, EventFeed
 from duracrawl.watching.schedules import Schedules
 from duracrawl.watching.webhooks import Webhook, stored
@@ -145,7 +146,11 @@ class Client:
         segments, queue = open_segments(self._config), open_queue(self._config, self._database)
         if self._config.has_outside_storage:  # Or the files would stay behind, or another database's would go.
             await asyncio.to_thread(check_pairing, self._database, segments)
-        await self.cancel(crawl_id)
+        if not (await self._database.reading(get_crawl, _required(crawl_id))).is_being_deleted:
+            await self.cancel(crawl_id)
+            # Its own clean-up may not have got to them yet.
+            for delivery_id in await asyncio.to_thread(deliveries.prepare, self._database, crawl_id):
+                await (await self._services.workflows()).send_webhook(delivery_id)
         await asyncio.to_thread(cleaning.erase, self._database, segments, queue, crawl_id)
         with contextlib.suppress(ServiceUnavailable):
             if workflows := await self._services.workflows_if_up():
@@ -334,8 +339,8 @@ class Client:
         def run() -> tuple[Crawl, Result]:
             with self._database.write() as session:
                 crawl = get_crawl(session, crawl_id)
-                if not lock_crawl(session, crawl.id):
-                    raise CrawlNotFound(f"Crawl {crawl.id} has just been deleted.")
+                if not lock_crawl(session, crawl.id) or crawl.is_being_deleted:
+                    raise CrawlNotFound(f"Crawl {crawl.id} is being deleted; `crawl delete {crawl.id}` finishes that.")
                 if not self._services.is_up:
                     crawl.clock_at = None
                 result = change(Ledger(session, crawl))

@@ -48,7 +48,7 @@ def create(
     urls, labels, webhook = parse_seeds(seeds), dict(labels or {}), dict(webhook or {})
     request = [urls, dataclasses.asdict(settings), crawl_id, since, labels, webhook.get("url")]
     digest = hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
-    base = _find_base(session, since, urls, settings, labels)
+    base = None if find_by_token(session, token) else _find_base(session, since, urls, settings, labels)
     crawl_id = _new_id(urls[0]) if crawl_id is None else crawl_id
     lock(session, [f"id {printable(crawl_id).lower()}", *([f"token {token}"] if token else [])])
     if earlier := find_by_token(session, token):

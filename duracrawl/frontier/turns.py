@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import update
 from sqlmodel import col, select
 
-from duracrawl.frontier import limits
+from duracrawl.frontier import events, limits
 from duracrawl.frontier.admission import settle
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.states import OPEN_SITE_STATES, SiteState, UrlState
@@ -79,6 +79,9 @@ def end_stopped_sites(ledger: Ledger, running: list[str]) -> None:
     for row in urls_where(ledger.session, of_stopped, Url.state == UrlState.RETRYING):
         settle(ledger, row)
     ledger.flush()
+    for site in ledger.session.exec(select(Site).where(*stopped, Site.announced != "")).all():
+        site.state, site.reason, site.waiting_until = SiteState.COMPLETED, "", None
+        events.announce_site(ledger.session, site)
     ledger.session.exec(update(Site).where(*stopped).values(state=SiteState.COMPLETED, reason="", waiting_until=None))
 
 

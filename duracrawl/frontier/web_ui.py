@@ -35,7 +35,7 @@ def create(database: Database, start: CreateInput) -> CrawlRef:
 
 def apply_command(database: Database, request: ControlInput) -> None:
     with database.write() as session:
-        if crawl := lock_crawl(session, request.crawl_id):
+        if (crawl := lock_crawl(session, request.crawl_id)) and not crawl.is_being_deleted:
             ledger = Ledger(session, crawl)
             match request.command:
                 case "pause":

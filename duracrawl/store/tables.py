@@ -72,6 +72,7 @@ class Crawl(Table, table=True):
     last_event: int = Field(default=0, sa_type=BigInteger)
     announced: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)  # Its state and counts as of that event.
     notified_end: float | None = Field(default=None, sa_type=Double)  # The end that its webhook was last written for.
+    notified_changes: str = ""  # A hash of those in that message.
     is_being_deleted: bool = False
     tally: Tally = Field(default_factory=dict, sa_type=JSON)
     notes: list[str] = Field(default_factory=list, sa_type=JSON)

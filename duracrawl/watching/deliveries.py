@@ -1,6 +1,7 @@
 """Webhook messages on their way. Each is a row until it has been delivered or given up, and outlives its crawl."""
 
 import asyncio
+import hashlib
 import secrets
 import time
 from collections import Counter
@@ -16,7 +17,7 @@ from duracrawl.reports.diff import compare
 from duracrawl.reports.json_text import to_json
 from duracrawl.reports.status import read_status
 from duracrawl.reports.times import as_datetime
-from duracrawl.states import CrawlState
+from duracrawl.states import Cause, CrawlState
 from duracrawl.store.database import Database
 from duracrawl.store.locking import lock_crawl
 from duracrawl.store.tables import Crawl, Delivery
@@ -45,11 +46,13 @@ def prepare(database: Database, crawl_id: str) -> list[str]:
         status = read_status(session, crawl, is_clock_running=False)
     if crawl.state in (CrawlState.COMPLETED, CrawlState.FAILED) and crawl.notified_end != crawl.finished_at:
         data: dict[str, Any] = {"crawl": status, "changes": _changes(database, crawl)}
-        has_changed = data["changes"] and data["changes"]["pages"]
+        found = [data["changes"][name] for name in ("added", "removed", "changed", "pages")] if data["changes"] else []
+        digest = hashlib.sha256(to_json(found).encode()).hexdigest()
+        has_changed = any(found) and digest != crawl.notified_changes
         with database.write() as session:
             now = lock_crawl(session, crawl_id)
             if now and now.finished_at == crawl.finished_at != now.notified_end:
-                now.notified_end = now.finished_at
+                now.notified_end, now.notified_changes = now.finished_at, digest
                 for occasion in (crawl.state, *(["changed"] if has_changed else [])):
                     if occasion in crawl.webhook["on"]:
                         session.add(_delivery(crawl, f"crawl.{occasion}", data))
@@ -75,7 +78,7 @@ async def deliver(database: Database, delivery_id: str, network: Network | None 
         )
         error, is_final = ("", True) if 200 <= status < 300 else (f"HTTP {status}", status == 410)
     except FetchError as failure:
-        error, is_final = printable(failure.reason, 300), not failure.transient
+        error, is_final = printable(failure.reason, 300), failure.cause == Cause.PRIVATE_ADDRESS
     finally:
         await connection.close()
     if is_final:

@@ -50,8 +50,9 @@ class EventFeed:
     async def listen(self, crawl_id: str | None, after: int) -> AsyncIterator[list[Event]]:
         """Gives a group at a time, and an empty one first and whenever it has looked in vain."""
         head = await self._head(crawl_id)
-        if not 0 <= after <= head.last_event:
-            head = await asyncio.to_thread(self._read_head, crawl_id)  # Another server may have been ahead of this one.
+        if head.has_ended or after > head.last_event:
+            await asyncio.sleep(POLL_SECONDS / 2)  # A shared read may be from just before a retry.
+            head = await self._head(crawl_id)
         if not 0 <= after <= head.last_event:
             raise InvalidInput(f"Crawl {head.identity[0]} has no event {after}; its last is {head.last_event}.")
         yield []
@@ -92,7 +93,7 @@ class EventFeed:
         """Joins the same read if it is under way, or began a moment ago."""
         loop, now = asyncio.get_running_loop(), time.monotonic()
         for key, (future, began_at) in list(self._reads.items()):
-            if now > began_at + POLL_SECONDS / 2 and (future.done() or future.get_loop().is_closed()):
+            if now >= began_at + POLL_SECONDS / 2 and (future.done() or future.get_loop().is_closed()):
                 del self._reads[key]
         if (key := (loop, read, arguments)) not in self._reads:
             self._reads[key] = (loop.run_in_executor(None, read, *arguments), now)

@@ -10,6 +10,7 @@ from duracrawl.frontier import creation
 from duracrawl.settings import CrawlSettings
 from duracrawl.states import ENDED_CRAWL_STATES, CrawlState
 from duracrawl.store.database import Database
+from duracrawl.store.locking import lock_crawl
 from duracrawl.store.tables import Crawl, Schedule
 from duracrawl.web.visitor import Secrets
 
@@ -61,4 +62,14 @@ def runs_to_prune(database: Database, crawl_id: str) -> list[str]:
             return []
         runs = [run for run in runs_of(session, schedule.name) if run.created_at <= crawl.created_at]
         base = next((run for run in runs if run.state == CrawlState.COMPLETED), None)
-        return [run.id for run in runs[schedule.keep :] if run is not base and run.closed]
+        # A run that has yet to write its webhook still needs the one that it built on.
+        needed = {run.since for run in runs_of(session, schedule.name) if not run.closed and run is not crawl}
+        old_ids = [run.id for run in runs[schedule.keep :] if run is not base and run.id not in needed]
+    return [old_id for old_id in old_ids if _claim_for_deletion(database, old_id)]
+
+
+def _claim_for_deletion(database: Database, crawl_id: str) -> bool:
+    with database.write() as session:
+        if (crawl := lock_crawl(session, crawl_id)) and crawl.closed:
+            crawl.is_being_deleted = True
+        return bool(crawl and crawl.is_being_deleted)

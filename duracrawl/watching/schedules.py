@@ -96,7 +96,11 @@ class Schedules:
         # Temporal first, since it is the judge of cron expressions. Without the row, its runs do nothing.
         timetable = _timetable(await self._services.workflows())
         await timetable.enter(schedule, replace=True)
-        await asyncio.to_thread(self._save, schedule, replace, is_trial=False)
+        try:
+            await asyncio.to_thread(self._save, schedule, replace, is_trial=False)
+        except Conflict:  # Someone else was a moment quicker, and has to get their timing back.
+            await timetable.enter(await self._database.reading(_get, name), replace=True)
+            raise
         await self._services.warn_of_missing_workers()
         return await self.status(name)
 
@@ -166,6 +170,7 @@ class Schedules:
                 if not replace:
                     raise Conflict(f"Schedule {schedule.name} already exists; --replace changes it.")
                 schedule.is_paused, schedule.created_at = earlier.is_paused, earlier.created_at
+                schedule.skipped = earlier.skipped
             if not is_trial:
                 session.merge(schedule)
 

@@ -14,7 +14,7 @@ def harbour():
     logs = {f"/log/{n}": page(title=f"{BOATS[n % 8]}, voyage {n}", text=f"Voyage {n} was calm.") for n in range(160)}
     escaped = HOSTILE.replace("<", "&lt;")
     return logs | {
-        "/": page("/odd", "/tides?day=(1)", "/ferry", *logs, title="Port Saltmere"),
+        "/": page(*list(logs)[:8], "/odd", "/tides?day=(1)", "/ferry", *logs, title="Port Saltmere"),
         "/odd": page(title=HOSTILE, text=escaped),
         "/tides?day=(1)": in_turn(Reply(status=404), page(title="Tides", text="High water is at 06:12.")),
         "/ferry": Reply(status=410),

@@ -96,25 +96,44 @@ def article(footer):
     return Reply(f"<html><title>T</title><main><h1>Harbour</h1>{prose}</main><footer>{footer}</footer></html>")
 
 
-async def test_the_diff_goes_by_main_text_and_removes_only_what_is_known_to_be_gone(home, site, again):
-    linked = ["/footer", "/gone", "/moved", "/slow", "/hop", "/private", "/list"]
-    site.serve(
-        {path: page(text=path) for path in (*linked, "/unlinked", "/deep", "/deeper", "/target", "/mapped", "/new")}
-    )
-    site.serve({"/": page(*linked, "/unlinked", text=""), "/slow": page("/deep?utm_source=x"), "/deep": page("/via")})
-    site.serve({"/via": redirect("/deeper"), "/hop": redirect("/target"), "/footer": article("Monday")})
-    site.serve({"/sitemap.xml": Reply(site.url("/mapped"), headers={"Content-Type": "text/plain"})})
+async def test_the_diff_goes_by_main_text_and_removes_what_is_known_to_be_gone(home, site, again):
+    linked = ["/footer", "/gone", "/moved", "/always-broken"]
+    site.serve({path: page(text=path) for path in (*linked, "/unlinked", "/new")})
+    site.serve({"/": page(*linked, "/unlinked", text=""), "/footer": article("Monday"), "/always-broken": DOWN})
     await again("one")
-    site.serve({"/": page(*linked, "/new", text=""), "/footer": article("Tuesday"), "/slow": DOWN, "/hop": DOWN})
-    site.serve({"/gone": Reply(status=404), "/moved": redirect("/"), "/sitemap.xml": DOWN})
-    site.serve({"/robots.txt": robots("User-agent: *\nDisallow: /private")})
+    site.serve({"/": page(*linked, "/new", text=""), "/footer": article("Tuesday")})
+    site.serve({"/gone": Reply(status=404), "/moved": redirect("/", 301)})
     await again("two", since="one")
-
     assert await changes(home, "one", "two") == {
         "/new": "added",
         **dict.fromkeys(["/gone", "/moved", "/unlinked"], "removed"),
-        **dict.fromkeys(["/slow", "/deep", "/deeper", "/target", "/mapped", "/private"], "unchecked"),
     }
+
+
+@pytest.mark.parametrize(
+    "obstacle",
+    [
+        {"/list": DOWN},
+        {"/list": redirect("/")},
+        {"/list": redirect("/list-2", 301), "/list-2": DOWN},
+        {"/robots.txt": robots("User-agent: *\nDisallow: /list")},
+        {"/sitemap.xml": DOWN},
+    ],
+    ids=["error", "temporary redirect", "moved to an error", "robots.txt", "sitemap"],
+)
+async def test_what_lies_behind_an_obstacle_is_not_removed_nor_later_added(home, site, again, obstacle):
+    sitemap = Reply(site.url("/mapped"), headers={"Content-Type": "text/plain"})
+    healthy = {"/": page("/list"), "/list": page("/item"), "/item": page(), "/sitemap.xml": sitemap, "/mapped": page()}
+    site.serve(healthy)
+    await again("one")
+    site.serve(obstacle)
+    await again("two", since="one")
+    found = await changes(home, "one", "two")
+    assert found["/mapped" if "/sitemap.xml" in obstacle else "/item"] == "unchecked"
+    if obstacle.get("/list") == DOWN or "/sitemap.xml" in obstacle:
+        site.serve(healthy)
+        await again("three", since="two")
+        assert await changes(home, "two", "three") == {}
 
 
 @pytest.mark.parametrize("limit", [{"max_pages": 3}, {"max_depth": 1}, {"exclude": "/1$"}, {"max_urls": 4}])
@@ -126,14 +145,22 @@ async def test_a_page_beyond_a_limit_is_not_removed(home, site, again, limit):
 
 
 async def test_a_page_that_comes_back_is_compared_with_when_it_was_last_seen(home, site, again):
-    site.serve({"/": page("/same", "/edited"), "/same": page("/behind"), "/edited": page(), "/behind": page()})
+    site.serve(
+        {
+            "/": page("/same", "/edited", "/dies"),
+            "/dies": page(),
+            "/same": page("/behind"),
+            "/edited": page(),
+            "/behind": page(),
+        }
+    )
     await again("one")
     healthy = dict(site.routes)
-    site.serve({"/same": DOWN, "/edited": DOWN})
+    site.serve({"/same": DOWN, "/edited": DOWN, "/dies": DOWN})
     await again("two", since="one")
-    site.serve(healthy | {"/edited": page(text="Edited meanwhile.")})
+    site.serve(healthy | {"/edited": page(text="Edited meanwhile."), "/dies": Reply(status=404)})
     await again("three", since="two")
-    assert await changes(home, "two", "three") == {"/edited": "changed"}
+    assert await changes(home, "two", "three") == {"/edited": "changed", "/dies": "removed"}
     assert "--- one " in await home.client.text_diff("two", "three", "/edited")
 
 

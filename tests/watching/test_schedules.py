@@ -180,3 +180,20 @@ async def test_an_untrusted_seed_may_not_resolve_to_a_private_address(tmp_path, 
     internet.site("inside.test", tree(1), address="10.0.0.9")
     crawled = await crawl_by_hand(tmp_path, "http://inside.test/", network=internet, access=Access(allow_private=False))
     assert (crawled.status.state, internet.attempts) == ("failed", [])
+
+
+async def test_changes_are_announced_once_and_also_for_a_crawl_deleted_before_its_clean_up(own_home, site, other_site):
+    site.serve(tree(2) | {"/": page("/1", "/gone"), "/1": in_turn(page(text="Old."), page(text="New."))})
+    other_site.serve({"/": Reply()})
+    webhook = stored(Webhook(other_site.url(), SECRET))
+    own_home.path.mkdir()
+    for crawl_id in "ab":
+        await crawl_by_hand(
+            own_home.path, site.url(), crawl_id=crawl_id, since="last", webhook=webhook if crawl_id == "b" else None
+        )
+    deliveries.prepare(open_database(own_home.config), "b")
+    own_home.query("UPDATE crawls SET finished_at = finished_at + 1 WHERE id = 'b'")  # As after a retry.
+
+    await own_home.client.delete("b")
+    await eventually(lambda: not own_home.query("SELECT id FROM deliveries"))
+    assert sorted(message["type"] for message in messages(other_site)) == ["crawl.changed", *["crawl.completed"] * 2]

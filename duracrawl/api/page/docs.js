@@ -22,7 +22,7 @@ function table(caption, fields) {
 function fieldsOf(content) {
   const outer = content?.["application/json"]?.schema ?? {};
   const { properties = {}, required = [] } = resolve(outer.items ?? outer.anyOf?.[0] ?? outer);
-  return Object.entries(properties).map(([name, schema]) => ({ name, schema, required: required.includes(name) }));
+  return Object.entries(properties).map(([name, schema]) => ({ name, schema, required: required.includes(name) })).sort((a, b) => b.required - a.required);
 }
 
 function route({ path, method, summary, description, parameters = [], requestBody, responses }) {

@@ -6,7 +6,7 @@ import { CrawlView } from "./crawl.js";
 import { badge, countOf, duration, element, empty, fill, redraw, tags, when } from "./dom.js";
 
 const REFRESH_MS = 1000;
-const FLEET_REFRESH_MS = 5000;
+const FLEET_REFRESH_MS = 3000;
 const CRAWLS_AT_FIRST = 15;
 
 const byId = (id) => document.getElementById(id);
@@ -59,7 +59,7 @@ function rowFor(crawl, isChosen) {
 async function refreshFleet() {
   const [roster, schedules] = await Promise.all([json("workers"), json("schedules")]);
   const worker = ({ name, roles, holds }) =>
-    element("div.entry", element("span.what", element("b", name), element("span.url", roles.join(", "))), element("span.muted", holds.length ? countOf(holds.length, "task") : "idle"));
+    element("div.entry", element("span.what", element("b", name), element("span.url", roles.join(", "))), element("span.muted", holds.length > 0 && countOf(holds.length, "task")));
   const missing = roster.missing.length > 0 && element("p.remark", `No worker for: ${roster.missing.join(", ")}.`);
   fill(byId("workers"), element("div.heading", element("h2", "Workers")), roster.workers.map(worker), missing);
   byId("schedules").hidden = !schedules.length;

@@ -19,6 +19,7 @@ def upgrade() -> None:
         ("crawls", sa.Column("last_event", sa.BigInteger(), nullable=False, server_default="0")),
         ("crawls", sa.Column("announced", sa.JSON(), nullable=False, server_default="{}")),
         ("crawls", sa.Column("notified_end", sa.Double())),
+        ("crawls", sa.Column("notified_changes", sa.String(), nullable=False, server_default="")),
         ("crawls", sa.Column("is_being_deleted", sa.Boolean(), nullable=False, server_default=sa.false())),
         ("sites", sa.Column("announced", sa.String(), nullable=False, server_default="")),
         ("pages", sa.Column("signature", sa.String())),
