@@ -6,7 +6,10 @@ x-s3-keys: &s3-keys
   AWS_SECRET_ACCESS_KEY: ${AWS_SECRET_ACCESS_KEY:-duracrawl}
 
 x-crawler: &crawler
-  build: .
+  build:
+    context: .
+    args:
+      BROWSER: ${BROWSER_PACKAGE:-}
   init: true
   environment:
     <<: *s3-keys

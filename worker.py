@@ -21,6 +21,7 @@ from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 from activities.attempt import WORKLOAD
 from activities.fetch import FetchActivities
 from activities.parse import ParseActivities
+from activities.render import RenderActivities
 from activities.store import StoreActivities
 from activities.watch import WatchActivities
 from duracrawl import temporal
@@ -34,18 +35,20 @@ from duracrawl.fleet import joining, metrics
 from duracrawl.fleet.logs import set_up_logging
 from duracrawl.fleet.workers import WorkerOptions
 from duracrawl.local.state import SUPERVISED_FLAG, WORKER_READY
-from duracrawl.messages import Role, role_queue
+from duracrawl.messages import ROLES, Role, role_queue
 from duracrawl.store.database import Database
 from duracrawl.watching.reviving import revive
 from workflows import policies
 from workflows.crawl import CrawlWorkflow
 from workflows.dead_letters import DeadLettersWorkflow
+from workflows.reparse import ReparseWorkflow
 from workflows.schedule import ScheduledRunWorkflow
 from workflows.site import SiteWorkflow
 from workflows.webhook import WebhookWorkflow
 
-WORKFLOWS = [CrawlWorkflow, SiteWorkflow, DeadLettersWorkflow, ScheduledRunWorkflow, WebhookWorkflow]
+WORKFLOWS = [CrawlWorkflow, SiteWorkflow, DeadLettersWorkflow, ScheduledRunWorkflow, WebhookWorkflow, ReparseWorkflow]
 _STORE_SLOTS = 100
+_BROWSER_SLOTS = 8
 _LEAVE_SECONDS = 5  # After the drain. Then Temporal is taken to be out of reach.
 
 log = logging.getLogger("duracrawl.worker")
@@ -62,6 +65,11 @@ async def running_workers(
     """Gives the database, if a role needs one."""
     storage = await joining.open_storage(config, options.roles)
     settings: dict[Role, dict[str, Any]] = {}
+    queues = [(role, role_queue(config.task_queue, role)) for role in options.roles]
+    budget = ConnectionBudget(options.max_connections)
+    metrics.CONNECTIONS.set_function(lambda: budget.in_use)
+    own_queue = f"{role_queue(config.task_queue, 'browser')}-{client.identity}"
+    browser = RenderActivities(storage.segments, budget, own_queue)
     if "workflow" in options.roles:
         settings["workflow"] = {
             "workflows": WORKFLOWS,
@@ -76,27 +84,29 @@ async def running_workers(
         watch = WatchActivities(storage.database, temporal.Workflows(client, config.task_queue))
         settings["store"] = {"activities": store.all + watch.all, "max_concurrent_activities": _STORE_SLOTS}
     if "fetch" in options.roles:
-        budget = ConnectionBudget(options.max_connections)
-        metrics.CONNECTIONS.set_function(lambda: budget.in_use)
         fetch = FetchActivities(storage.segments, budget).fetch
         settings["fetch"] = {"activities": [fetch], "max_concurrent_activities": budget.size}
     if "parse" in options.roles:
         parse = ParseActivities(storage.segments, pool).parse
         settings["parse"] = {"activities": [parse], "max_concurrent_activities": 4 * pool.size}
+    if "browser" in options.roles:
+        settings["browser"] = {"activities": [browser.render], "max_concurrent_activities": _BROWSER_SLOTS}
+        queues.append(("browser", own_queue))
     workers = [
         Worker(
             client,
-            task_queue=role_queue(config.task_queue, role),
+            task_queue=queue,
             max_heartbeat_throttle_interval=policies.HEARTBEAT_THROTTLE,
             graceful_shutdown_timeout=timedelta(seconds=options.drain_seconds),
             **settings[role],
         )
-        for role in options.roles
+        for role, queue in queues
     ]
     async with contextlib.AsyncExitStack() as stack:
         if storage.database:
             stack.callback(storage.database.close)
         stack.push_async_callback(pool.close)
+        stack.push_async_callback(browser.close)
         for worker in workers:
             await stack.enter_async_context(worker)
         try:
@@ -119,6 +129,8 @@ async def serve(options: WorkerOptions, *, is_supervised: bool = False) -> None:
     if not (is_supervised or config.temporal_address):
         raise InvalidInput("Set TEMPORAL_ADDRESS to the server to work for; the embedded stack has its own worker.")
     joining.prepare_process(options)
+    if not is_supervised:
+        options = await joining.with_browser_if_possible(options)
     pool = ParserPool(config.parse_seconds)
     background = [asyncio.create_task(pool.warm_up())] if "parse" in options.roles else []
     address = config.temporal_address or ""
@@ -168,7 +180,7 @@ def main() -> None:
     if SUPERVISED_FLAG in sys.argv:
         set_up_logging("text", "warning")
         try:
-            asyncio.run(serve(WorkerOptions(drain_seconds=5), is_supervised=True))
+            asyncio.run(serve(WorkerOptions(roles=ROLES, drain_seconds=5), is_supervised=True))
         except DuracrawlError as error:
             sys.exit(str(error))
     else:

@@ -12,7 +12,7 @@ from temporalio import activity
 from activities.attempt import attempting, log
 from duracrawl import temporal
 from duracrawl.config import Config
-from duracrawl.frontier import checkpoint, cleaning, lifecycle, web_ui
+from duracrawl.frontier import checkpoint, cleaning, lifecycle, reparsing, web_ui
 from duracrawl.frontier.queue import FrontierQueue
 from duracrawl.messages import (
     Absentees,
@@ -24,6 +24,7 @@ from duracrawl.messages import (
     DeadLetters,
     Plan,
     PlanInput,
+    ReparseStep,
     RollCall,
 )
 from duracrawl.store.database import Database
@@ -55,7 +56,16 @@ class StoreActivities:
 
     @property
     def all(self) -> list[Callable[..., Any]]:
-        return [self.checkpoint, self.plan, self.create, self.control, self.close, self.wake_crawl, self.roll_call]
+        return [
+            self.checkpoint,
+            self.plan,
+            self.create,
+            self.control,
+            self.close,
+            self.wake_crawl,
+            self.roll_call,
+            self.reparse_step,
+        ]
 
     @activity.defn
     async def checkpoint(self, request: CheckpointInput) -> CheckpointReply:
@@ -75,6 +85,11 @@ class StoreActivities:
     async def roll_call(self, call: RollCall) -> Absentees:
         async with attempting():
             return await self._workflows().call_the_roll(call)
+
+    @activity.defn
+    async def reparse_step(self, request: ReparseStep) -> ReparseStep:
+        async with attempting():
+            return await self._run(reparsing.step, self._segments, request)
 
     @activity.defn
     async def create(self, request: CreateInput) -> CrawlRef:

@@ -19,7 +19,7 @@ from tests.support import servers
 from tests.support.fleet import Fleet
 
 DELAY = 1
-SITES, PAGES, MAX_SITES = [*map(int, sys.argv[1:]), *(1000, 30, 200)[len(sys.argv) - 1 :]]
+SITES, PAGES, MAX_SITES = [*map(int, sys.argv[1:]), *(1000, 10, 200)[len(sys.argv) - 1 :]]
 PROSE = "<p>The harbour opens at nine, and the first boats leave with the tide for the islands.</p>" * 20
 
 

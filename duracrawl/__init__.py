@@ -9,6 +9,7 @@ from duracrawl.errors import (
     CrawlNotFound,
     DuracrawlError,
     InvalidInput,
+    RetryPage,
     ScheduleNotFound,
     ServiceUnavailable,
     StorageError,
@@ -19,6 +20,7 @@ from duracrawl.version import __version__
 
 if TYPE_CHECKING:
     from duracrawl.client import Client
+    from duracrawl.content.hooks import FetchedPage
     from duracrawl.fleet.workers import HeldBatch, Roster, WorkerStatus
     from duracrawl.frontier.queue import FrontierQueue, Queued
     from duracrawl.inputs.access import Access
@@ -46,12 +48,14 @@ __all__ = [
     "DuracrawlError",
     "Event",
     "Explanation",
+    "FetchedPage",
     "FrontierQueue",
     "HeldBatch",
     "InvalidInput",
     "Listing",
     "Queued",
     "Record",
+    "RetryPage",
     "Roster",
     "ScheduleNotFound",
     "ScheduleStatus",
@@ -76,6 +80,7 @@ _HEAVY = {
     "read_seeds": "inputs.seed_lists",
     "Attempt": "reports.explanation",
     "Client": "client",
+    "FetchedPage": "content.hooks",
     "Change": "reports.diff",
     "Listing": "reports.records",
     "Speed": "reports.speeds",

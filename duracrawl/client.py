@@ -6,28 +6,29 @@ import hashlib
 import logging
 import os
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Generator, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from pathlib import Path
-from typing import Any, TextIO, TypeVar
+from typing import IO, Any, TypeVar, Unpack, cast
 
 from sqlmodel import Session, col, select
 
 from duracrawl.backends import open_database, open_queue, open_segments
 from duracrawl.config import Config
 from duracrawl.errors import CrawlNotFound, InvalidInput, ServiceUnavailable, StorageError
+from duracrawl.exports.choices import ExportChoices, ExportFormat, choose_format
+from duracrawl.exports.export import Export
 from duracrawl.fleet.workers import Roster
-from duracrawl.frontier import cleaning, control, creation, events, lifecycle
+from duracrawl.frontier import cleaning, control, creation, events, lifecycle, reparsing
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.inputs.access import Access, capture
 from duracrawl.inputs.labels import Labels, parse_labels
 from duracrawl.inputs.start_times import parse_start_time
-from duracrawl.reports import export, sites
+from duracrawl.reports import sites
 from duracrawl.reports.diff import Change, compare, text_diff
 from duracrawl.reports.explanation import Explanation, explain, url_in
-from duracrawl.reports.export import ExportFormat
-from duracrawl.reports.records import RECORDS_AT_ONCE, Listing, Record, read_records
+from duracrawl.reports.records import Listing, Record, read_records
+from duracrawl.reports.selection import Selection
 from duracrawl.reports.speeds import Speed, read_speeds
 from duracrawl.reports.status import CrawlStatus, SiteStatus, read_status
 from duracrawl.services import Services
@@ -37,7 +38,7 @@ from duracrawl.store.database import RESTART_SECONDS
 from duracrawl.store.installation import check_pairing
 from duracrawl.store.locking import lock_crawl
 from duracrawl.store.rows import fingerprint, get_crawl, in_chunks
-from duracrawl.store.tables import Crawl, Url
+from duracrawl.store.tables import Crawl, Site, Url
 from duracrawl.store.tally import count
 from duracrawl.watching import deliveries
 from duracrawl.watching.feed import Event, EventFeed
@@ -99,16 +100,17 @@ class Client:
         }
         if crawl_id is not None and not key:
             await self._database.reading(creation.check_id, crawl_id)
+        chosen = settings or CrawlSettings()
+        await self._services.check_can_run(chosen)
         workflows = await self._services.workflows()
 
         def create() -> str:
             with self._database.write() as session:
-                chosen = settings or CrawlSettings()
                 return creation.create(session, urls, chosen, crawl_id=crawl_id, since=since, token=key, **details).id
 
         created = await asyncio.to_thread(create)
         await workflows.wake(created)
-        await self._services.warn_of_missing_workers()
+        await self._services.warn_of_missing_workers(needs_browser=chosen.render != "never")
         return await self.status(created)
 
     async def resume(self, crawl_id: str | None = None) -> CrawlStatus:
@@ -130,6 +132,18 @@ class Client:
         """Add seeds, or change settings by their names in `CrawlSettings`. A finished crawl that gains work goes on."""
         crawl, _ = await self._change(crawl_id, lambda ledger: control.update(ledger, settings, _as_list(seeds)))
         return await self._run(crawl)
+
+    async def reparse(self, crawl_id: str | None = None, **settings: Any) -> CrawlStatus:
+        """Parse an ended crawl's stored responses again, with new values of `extract`, `field` or `hook`.
+
+        Returns once that is under way; `wait` waits for its end.
+        """
+        before = await self.status(crawl_id)
+        await self._services.check_can_run(before.settings.changed({**settings, "render": None, "wait_for": None}))
+        await self._change(before.id, lambda ledger: reparsing.begin(ledger, settings))
+        await (await self._services.workflows()).reparse(before.id)
+        await self._services.warn_of_missing_workers()
+        return await self.status(before.id)
 
     async def pause(self, crawl_id: str | None = None) -> CrawlStatus:
         """Returns once requests have stopped and what they fetched is stored, or after 15 s."""
@@ -218,7 +232,9 @@ class Client:
                     await (await self._services.workflows(crawl_id)).wake(crawl_id)
                 continue
             yield status
-            if status.state not in ACTIVE_CRAWL_STATES or (not until_done and _only_far_retries_are_left(status)):
+            is_reparsing = status.reparse and status.reparse["left"] and self._services.is_up
+            is_active = status.state in ACTIVE_CRAWL_STATES or is_reparsing
+            if not is_active or (not until_done and _only_far_retries_are_left(status)):
                 return
             await asyncio.sleep(0.05 if time.monotonic() < started + 3 else 0.25)
 
@@ -276,8 +292,7 @@ class Client:
 
     async def diff(self, old: str | None, new: str | None, *, unchecked: bool = False) -> AsyncIterator[Change]:
         """An `old` of None is the crawl that `new` built on. `unchecked` adds the pages that could not be compared."""
-        chunks = compare(self._database, old, new)
-        while (changes := await asyncio.to_thread(next, chunks, None)) is not None:
+        async for changes in _off_the_loop(compare(self._database, old, new)):
             for change in changes:
                 if unchecked or change.change != "unchecked":
                     yield change
@@ -293,27 +308,25 @@ class Client:
     async def export(
         self,
         crawl_id: str | None,
-        output: str | os.PathLike[str] | TextIO,
+        output: str | os.PathLike[str] | IO[Any],
         *,
         format: ExportFormat | None = None,
-        all_urls: bool = False,
-        duplicates: bool = True,
-        site: str | None = None,
+        **choices: Unpack[ExportChoices],
     ) -> int:
-        """Write to a path, whose extension sets the format, or to a text-mode file. Returns the number of records."""
-        crawl = await self._database.reading(get_crawl, crawl_id)
-        target = Path(output) if isinstance(output, str | os.PathLike) else output
-        chosen = export.choose_format(format, target if isinstance(target, Path) else None)
-        if site is not None:
-            await self._database.reading(sites.find_site, crawl, site)  # Before a header is written.
-        written = 0
-        with export.replacing(target, chosen) if isinstance(target, Path) else contextlib.nullcontext(target) as stream:
-            write = export.record_writer(stream, chosen, all_urls=all_urls)
-            async for record in self.pages(crawl.id, all_urls=all_urls, site=site):
-                if duplicates or not record.duplicate_of:
-                    write(record)
-                    written += 1
-        return written
+        """Write to a path, whose extension sets the format, or to an open file. Returns the number of records."""
+        path = output if isinstance(output, str | os.PathLike) else None
+        export = await self._export(crawl_id, choose_format(format, path), **choices)
+        async for _ in _off_the_loop(export.write(output)):
+            pass
+        return export.records
+
+    async def export_bytes(
+        self, crawl_id: str | None, *, format: ExportFormat = "jsonl", **choices: Unpack[ExportChoices]
+    ) -> AsyncIterator[bytes]:
+        """The file that `export` would write, part by part."""
+        export = await self._export(crawl_id, choose_format(format, None), **choices)
+        async for part in _off_the_loop(export.parts()):
+            yield part
 
     async def up(self) -> str:
         """Start the embedded stack to stay until `down`. Returns the Web UI's address when all is ready."""
@@ -370,20 +383,54 @@ class Client:
 
     async def _records(self, crawl_id: str | None, state: UrlState | None, site: str | None) -> AsyncIterator[Record]:
         crawl = await self._database.reading(get_crawl, crawl_id)
-        conditions, after = [Url.state == state] if state else [], 0
-        if site is None:
-            while chunk := await self._database.reading(read_records, crawl.id, Url.id > after, *conditions):
-                after = chunk[-1][0]
-                for _, record in chunk:
-                    yield record
-            return
-        ids = await self._database.reading(
-            sites.url_ids, await self._database.reading(sites.find_site, crawl, site), *conditions
-        )
-        for first in range(0, len(ids), RECORDS_AT_ONCE):
-            chosen = col(Url.id).in_(ids[first : first + RECORDS_AT_ONCE].tolist())
-            for _, record in await self._database.reading(read_records, crawl.id, chosen, *conditions):
+        selection = Selection(state=state, site=await self._find_site(crawl, site))
+        async for chunk in _off_the_loop(selection.chunks(self._database, crawl)):
+            for record in chunk:
                 yield record
+
+    async def _find_site(self, crawl: Crawl, site: str | None) -> Site | None:
+        return None if site is None else await self._database.reading(sites.find_site, crawl, site)
+
+    async def _export(
+        self,
+        crawl_id: str | None,
+        export_format: ExportFormat,
+        *,
+        all_urls: bool = False,
+        duplicates: bool = True,
+        site: str | None = None,
+        match: str | None = None,
+        status: Sequence[int | str] = (),
+        columns: str | Sequence[str] | None = None,
+    ) -> Export:
+        crawl = await self._database.reading(get_crawl, crawl_id)
+        statuses = parse_statuses(status, "--status", 100)
+        # A status that no page has asks for other URLs.
+        wants_all = all_urls or any(not 200 <= each < 300 for each in statuses)
+        selection = Selection(
+            state=None if wants_all else UrlState.COMPLETED,
+            site=await self._find_site(crawl, site),
+            match=None if match is None else compile_pattern(match, "--match"),
+            statuses=statuses,
+            duplicates=duplicates,
+        )
+        segments = open_segments(self._config) if export_format == "warc" else None
+        return Export(self._database, segments, crawl, selection, export_format, columns)
+
+
+async def _off_the_loop(steps: Iterator[Result]) -> AsyncIterator[Result]:
+    """Each step runs in a thread. If the caller is cancelled, the step under way ends, and then the generator."""
+    end = object()
+    try:
+        while True:
+            step = asyncio.ensure_future(asyncio.to_thread(next, steps, end))
+            if (value := await asyncio.shield(step)) is end:
+                return
+            yield cast(Result, value)
+    finally:
+        await asyncio.wait([step])
+        if isinstance(steps, Generator):
+            steps.close()
 
 
 def _as_list(seeds: str | Sequence[str]) -> list[str]:

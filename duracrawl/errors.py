@@ -25,6 +25,10 @@ class CrawlIdTaken(Conflict):
     """Another crawl has this id."""
 
 
+class RetryPage(DuracrawlError):
+    """For a hook to raise: this answer is really an error page, so the URL is to be fetched again later."""
+
+
 class StorageError(DuracrawlError):
     """The database, the segment store or an output file cannot be read or written."""
 

@@ -12,6 +12,7 @@ CRAWL_WORKFLOW = "CrawlWorkflow"
 SITE_WORKFLOW = "SiteWorkflow"
 DEAD_LETTERS_WORKFLOW = "DeadLettersWorkflow"
 SCHEDULED_RUN_WORKFLOW = "ScheduledRunWorkflow"
+REPARSE_WORKFLOW = "ReparseWorkflow"
 WEBHOOK_WORKFLOW = "WebhookWorkflow"
 
 LONGEST_TEMPORAL_NAME = 255  # On PostgreSQL, Temporal never gets done with starting a workflow whose id is longer.
@@ -24,8 +25,9 @@ SEARCH_CRAWL_STATE = "CrawlState"
 SEARCH_CRAWL_SITE = "CrawlSite"
 SEARCH_DEAD_LETTERS = "CrawlDeadLetters"
 
-Role = Literal["workflow", "store", "fetch", "parse"]
+Role = Literal["workflow", "store", "fetch", "parse", "browser"]
 ROLES: tuple[Role, ...] = get_args(Role)
+ESSENTIAL_ROLES = ROLES[:-1]  # Only crawls that render need a browser.
 Command = Literal["pause", "resume", "cancel", "retry"]
 
 
@@ -139,6 +141,7 @@ class SiteInput:
     crawl_id: str
     site: str
     history_limit: int = 2000
+    browser_queue: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -171,9 +174,27 @@ class BatchOutput:
     batch_id: int
     results: str | None = None
     to_parse: int = 0
+    to_render: int = 0
+    browser_queue: str = ""  # The own task queue of the worker that rendered it.
     seconds: float = 0
     crashed: bool = False
     release: HostRelease | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RenderInput:
+    manifest: str
+    parsed: BatchOutput
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReparseStep:
+    """A stretch of pages, on its way to the parsers or back. Without a token, there is none."""
+
+    crawl_id: str
+    token: str = ""
+    span: list[int] = field(default_factory=list)  # The URL id before it, its last one, and its number of pages.
+    batches: list[BatchOutput] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)

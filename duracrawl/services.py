@@ -12,12 +12,15 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
+from duracrawl.browser.finding import find_browser
 from duracrawl.config import Config
+from duracrawl.content.hooks import find_hook
 from duracrawl.errors import InvalidInput, ServiceUnavailable, StorageError
 from duracrawl.fleet.workers import Roster, describe_missing
 from duracrawl.local.stack import Stack
 from duracrawl.messages import crawl_workflow_id
 from duracrawl.reports.status import CrawlStatus
+from duracrawl.settings import CrawlSettings
 from duracrawl.states import ACTIVE_CRAWL_STATES, OPEN_SITE_STATES, CrawlState
 from duracrawl.store.database import Database
 from duracrawl.store.installation import runner_of
@@ -93,6 +96,8 @@ class Services:
     async def complete(self, status: CrawlStatus) -> CrawlStatus:
         """Add what the database cannot know: whether anything runs the crawl, and whether we are in its way."""
         status = dataclasses.replace(status, ui_url=self.ui_url(status.id))
+        if status.reparse and status.reparse["left"] and not self._other_runner:
+            status = dataclasses.replace(status, waiting_for=await self._trouble_of_reparse(status.id) or None)
         if status.state not in ACTIVE_CRAWL_STATES or self._other_runner:
             return status
         if not self.is_up:
@@ -119,13 +124,21 @@ class Services:
             self._say(f"{error} So what the workers hold is not shown.")
         return await read_roster(workflows, sites)
 
-    async def warn_of_missing_workers(self) -> None:
+    async def warn_of_missing_workers(self, *, needs_browser: bool = False) -> None:
         if self._config.temporal_address:
             from duracrawl.fleet.roll import read_roster
 
             with contextlib.suppress(ServiceUnavailable):
-                if missing := (await read_roster(await self.workflows())).missing:
+                if missing := (await read_roster(await self.workflows(), needs_browser=needs_browser)).missing:
                     self._say(describe_missing(missing, self._config.task_queue))
+
+    async def check_can_run(self, settings: CrawlSettings) -> None:
+        """The embedded worker is on this machine, so what it would lack can be told before a crawl starts."""
+        if not self._config.temporal_address:
+            for name in settings.hook:
+                find_hook(name)
+            if settings.render != "never":
+                await find_browser()
 
     async def _diagnose(self, status: CrawlStatus) -> "Diagnosis":
         from duracrawl.temporal import Diagnosis
@@ -149,6 +162,12 @@ class Services:
             diagnosis = Diagnosis(is_running=True, trouble=f"free space: the disk of {self._config.home} is full")
         self._last_diagnosis = (status.id, time.time(), diagnosis)
         return diagnosis
+
+    async def _trouble_of_reparse(self, crawl_id: str) -> str:
+        with contextlib.suppress(ServiceUnavailable):
+            workflows = await self.workflows_if_up()
+            return await workflows.trouble_of_reparse(crawl_id) if workflows else "the embedded stack"
+        return "Temporal, which does not answer"
 
     async def _connect(self, address: str) -> "Workflows":
         from duracrawl import temporal  # Half a second, which reading the database does not need.

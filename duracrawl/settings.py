@@ -9,15 +9,21 @@ from typing import Any, Literal, get_args
 
 from duracrawl.durations import parse_duration
 from duracrawl.errors import InvalidInput
+from duracrawl.field_rules import checked_selector, parse_field_rule
 
 ScopeKind = Literal["prefix", "host", "domain", "page"]
 TextFormat = Literal["markdown", "text", "none"]
+RenderMode = Literal["never", "auto", "always"]
 
+# What a stored page depends on, besides its response.
+REPARSE_SETTINGS = ("extract", "field", "hook")
+PAGE_SETTINGS = (*REPARSE_SETTINGS, "render", "wait_for", "keep_raw")
 GUARDS = ("session-ids", "tracking", "growing", "calendars")
 MAX_CONCURRENCY = 256
 MAX_PRIORITY = 1000
 MAX_SITES = 1000  # Temporal lets a workflow have 2,000 children or signals pending.
 MAX_REQUEST_SECONDS = 3600
+_MOST_FIELDS = 200
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +46,11 @@ class CrawlSettings:
     max_attempts: int | None = None
     retry_status: Sequence[int] = ()
     extract: TextFormat = "markdown"
+    field: Sequence[str] = ()
+    hook: Sequence[str] = ()
+    render: RenderMode = "never"
+    wait_for: str | None = None
+    keep_raw: bool = True
     fail_fast: bool = True
     sitemaps: bool = True
     ignore_robots: bool = False
@@ -55,6 +66,8 @@ class CrawlSettings:
             else:
                 value = _CONVERTERS[field.name](value, "--" + field.name.replace("_", "-"))
             object.__setattr__(self, field.name, value)
+        if self.wait_for and self.render == "never":
+            raise InvalidInput("--wait-for goes with --render auto or --render always.")
 
     @property
     def attempts_allowed(self) -> int:
@@ -91,8 +104,8 @@ def compile_pattern(pattern: object, option: str) -> re.Pattern[str]:
         raise InvalidInput(f"{option} '{pattern}' is not a valid regular expression: {error}.") from error
 
 
-def parse_statuses(value: object, option: str) -> tuple[int, ...]:
-    return tuple(parse_whole_number(item, option, 300, 599) for item in comma_separated(value))
+def parse_statuses(value: object, option: str, least: int = 300) -> tuple[int, ...]:
+    return tuple(parse_whole_number(item, option, least, 599) for item in comma_separated(value))
 
 
 def parse_whole_number(value: object, option: str, least: int, most: int = 10**12) -> int:
@@ -131,6 +144,21 @@ def _user_agent(value: object, option: str) -> str:
 def _guards(value: object, option: str) -> tuple[str, ...]:
     names = {_one_of(name.strip(), option, (*GUARDS, "all")) for name in comma_separated(value)}
     return tuple(guard for guard in GUARDS if guard in names or "all" in names)
+
+
+def _field_rules(value: object, option: str) -> tuple[str, ...]:
+    """Of two with one name, the later counts."""
+    items = [f"{name}={rule}" for name, rule in value.items()] if isinstance(value, dict) else as_list(value)
+    if len(items) > _MOST_FIELDS:
+        raise InvalidInput(f"There can be at most {_MOST_FIELDS} of {option}.")
+    return tuple({rule.name: str(rule) for rule in (parse_field_rule(str(item)) for item in items)}.values())
+
+
+def _hook_names(value: object, option: str) -> tuple[str, ...]:
+    names = tuple(dict.fromkeys(name.strip() for name in comma_separated(value)))
+    if not all(re.fullmatch(r"[\w.-]{1,64}", name) for name in names):
+        raise InvalidInput(f"{option} takes a name that DURACRAWL_HOOKS or an entry point gives, not a path or code.")
+    return names
 
 
 def as_list(value: object) -> list[object]:
@@ -172,6 +200,11 @@ _CONVERTERS: dict[str, Any] = {
     "max_attempts": lambda value, option: parse_whole_number(value, option, 1, 1000),
     "retry_status": parse_statuses,
     "extract": lambda value, option: _one_of(value, option, get_args(TextFormat)),
+    "field": _field_rules,
+    "hook": _hook_names,
+    "render": lambda value, option: _one_of(value, option, get_args(RenderMode)),
+    "wait_for": lambda value, option: checked_selector(str(value), option),
+    "keep_raw": parse_switch,
     "fail_fast": parse_switch,
     "sitemaps": parse_switch,
     "ignore_robots": parse_switch,

@@ -78,6 +78,9 @@ class Cause(StrEnum):
     PRIVATE_ADDRESS = "private address"
     BAD_REDIRECT = "bad redirect"
     ROBOTS_UNREADABLE = "robots.txt unreadable"
+    RENDERING = "rendering"
+    REJECTED = "rejected by a hook"
+    HOOK = "hook error"
     POISON = "poison page"
 
 

@@ -31,6 +31,7 @@ _OTHER_DATABASE = (
 )
 _SUMMARIES = {
     messages.CRAWL_WORKFLOW: "A crawl. Each of its sites is a child workflow",
+    messages.REPARSE_WORKFLOW: "Parsing a crawl's stored responses again",
     messages.DEAD_LETTERS_WORKFLOW: "The failures of a crawl that has ended, waiting for a retry signal",
 }
 _SEARCH_ATTRIBUTES = {
@@ -91,6 +92,10 @@ class Workflows:
         """Have the crawl's workflow read the database again, starting it if it is not running."""
         await self._signal_with_start(messages.CRAWL_WORKFLOW, messages.crawl_workflow_id(crawl_id), [], "wake", [])
 
+    async def reparse(self, crawl_id: str) -> None:
+        arguments = [CrawlRef(crawl_id=crawl_id)]
+        await self._signal_with_start(messages.REPARSE_WORKFLOW, f"reparse/{crawl_id}", arguments, "wake", [])
+
     async def show_dead_letters(self, crawl_id: str, dead_letters: DeadLetters) -> None:
         workflow_id = messages.dead_letters_workflow_id(crawl_id)
         arguments = [CrawlRef(crawl_id=crawl_id)]
@@ -128,6 +133,12 @@ class Workflows:
         if not _is_running(crawl):
             return Diagnosis(is_running=False)
         return Diagnosis(is_running=True, trouble=next(filter(None, troubles), ""))
+
+    async def trouble_of_reparse(self, crawl_id: str) -> str:
+        [description] = await self.describe_all([f"reparse/{crawl_id}"])
+        return (
+            _trouble_in(description) if description and _is_running(description) else "`crawl reparse` to be run again"
+        )
 
     async def call_the_roll(self, call: RollCall) -> Absentees:
         found = await self.describe_all([messages.site_workflow_id(call.crawl_id, site) for site in call.sites])

@@ -11,7 +11,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PYTHON = VENV / "bin" / "python"
-PURPOSES = ["run", "fleet", "dev"]  # Each includes those before it.
+PURPOSES = {"run": "pdf", "fleet": "pdf,fleet", "all": "all", "dev": "dev"}  # Extras. Each includes those before it.
 STANDALONE_PIP = "https://bootstrap.pypa.io/pip/pip.pyz"
 
 
@@ -45,11 +45,11 @@ def main(purpose: str, stamp: str) -> None:
         )
         if not PYTHON.exists():
             venv.create(VENV, clear=True, symlinks=True)
-        project = str(ROOT) if purpose == "run" else f"{ROOT}[{purpose}]"
+        project = f"{ROOT}[{PURPOSES[purpose]}]"
         install = [*find_pip(), "install", "--quiet", "--disable-pip-version-check", "-c", "constraints.txt"]
         if subprocess.run([*install, "--editable", project], cwd=ROOT).returncode != 0:
             sys.exit("The dependencies could not be installed; pip's message is above.")
-        for done in PURPOSES[: PURPOSES.index(purpose) + 1]:
+        for done in list(PURPOSES)[: list(PURPOSES).index(purpose) + 1]:
             (VENV / f"{done}.stamp").write_text(stamp)
 
 

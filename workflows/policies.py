@@ -27,6 +27,7 @@ CACHED_WORKFLOWS = 2000
 STORE_TIMEOUT = timedelta(minutes=30)
 FETCH_TIMEOUT_MARGIN = timedelta(minutes=2)  # On top of the batch's window and its last request's timeout.
 PARSE_TIMEOUT = timedelta(hours=24)  # Each page has its own limit, and a dead worker is found by its heartbeats.
+OWN_BROWSER_WAIT = timedelta(seconds=10)
 
 OWN_FAULTS = RetryPolicy(
     initial_interval=timedelta(milliseconds=500), backoff_coefficient=2, maximum_interval=timedelta(seconds=10)
@@ -53,6 +54,7 @@ class ActivityOptions(TypedDict):
     task_queue: str
     start_to_close_timeout: timedelta
     schedule_to_close_timeout: NotRequired[timedelta]
+    schedule_to_start_timeout: NotRequired[timedelta]
     heartbeat_timeout: timedelta
     retry_policy: RetryPolicy
     cancellation_type: workflow.ActivityCancellationType
@@ -68,6 +70,16 @@ def fetch(batch_seconds: float) -> ActivityOptions:
 
 def parse() -> ActivityOptions:
     return _options("parse", PARSE_TIMEOUT)
+
+
+def render() -> ActivityOptions:
+    return _options("browser", PARSE_TIMEOUT)
+
+
+def render_on(own_queue: str) -> ActivityOptions:
+    """One try, after which the site moves to another worker."""
+    once = RetryPolicy(maximum_attempts=1)
+    return render() | {"task_queue": own_queue, "schedule_to_start_timeout": OWN_BROWSER_WAIT, "retry_policy": once}
 
 
 def webhook() -> ActivityOptions:

@@ -2,11 +2,13 @@
 
 import asyncio
 import contextlib
+import dataclasses
 
 from temporalio import workflow
 from temporalio.exceptions import ActivityError, CancelledError
 
 from workflows import console, policies
+from workflows.rendering import SiteBrowser
 from workflows.steps import history_is_full, signal_if_running, wind_down_if_cancelled
 
 with workflow.unsafe.imports_passed_through():
@@ -51,6 +53,7 @@ class SiteWorkflow:
     def __init__(self, site: SiteInput) -> None:
         self._site = site
         self._epoch = Epoch(workflow.info().run_id)
+        self._browser = SiteBrowser(site.browser_queue)
         self._batches: list[asyncio.Task[None]] = []
         self._woken = self._leaving = self._has_ended = False
         self._pause_because = ""
@@ -60,8 +63,8 @@ class SiteWorkflow:
         await wind_down_if_cancelled(self._run_and_report_back(), self._on_cancel)
         await workflow.wait_condition(workflow.all_handlers_finished)
         if not self._has_ended:
-            # Nothing is carried over: the batches are drained, and a new run begins by asking the database.
-            workflow.continue_as_new(site)
+            # The batches are drained, and a new run begins by asking the database.
+            workflow.continue_as_new(dataclasses.replace(site, browser_queue=self._browser.queue))
 
     async def _run_and_report_back(self) -> None:
         is_done = await self._crawl()
@@ -126,10 +129,9 @@ class SiteWorkflow:
             epoch.fetches.pop(batch.id, None)
             if output.release:
                 epoch.releases.append(output.release)
-            if output.to_parse:
-                output = await workflow.execute_activity(
-                    "parse", output, result_type=BatchOutput, summary=f"Parse {batch.label}", **policies.parse()
-                )
+            output = await self._parse(batch, output)
+            if output.to_render:
+                output = await self._parse(batch, await self._browser.render(batch, output))
         except ActivityError as error:  # Cancelled before it began, or its segment is gone. The URLs go back.
             epoch.fetches.pop(batch.id, None)
             # So soon, no attempt can have timed out, and so no worker can still be using the window.
@@ -138,6 +140,13 @@ class SiteWorkflow:
             output = BatchOutput(batch_id=batch.id)
         epoch.finished.append(output)
         epoch.unfinished -= 1
+
+    async def _parse(self, batch: LeasedBatch, output: BatchOutput) -> BatchOutput:
+        if output.to_parse:
+            output = await workflow.execute_activity(
+                "parse", output, result_type=BatchOutput, summary=f"Parse {batch.label}", **policies.parse()
+            )
+        return output
 
     async def _report(self, reply: CheckpointReply) -> None:
         if reply.progress:

@@ -51,6 +51,7 @@ else:
 class _Job(_Settings):
     seeds: Annotated[list[str], Field(description="Hosts, URLs or sitemaps.", examples=[["example.com"]])]
     no_sitemaps: bool = False
+    no_keep_raw: bool = False
     label: Annotated[dict[str, str] | list[str], Field(description='As {"customer": "acme"}.')] = {}
     header: dict[str, str] | list[str] = {}
     cookie: list[str] | str = []
@@ -69,7 +70,9 @@ class _Job(_Settings):
 
     def settings(self) -> CrawlSettings:
         given = {name: getattr(self, name) for name in self.model_fields_set & SETTING_NAMES}
-        return CrawlSettings(fail_fast=False, sitemaps=not self.no_sitemaps).changed(given)
+        return CrawlSettings(fail_fast=False, sitemaps=not self.no_sitemaps, keep_raw=not self.no_keep_raw).changed(
+            given
+        )
 
     def details(self, *, allow_private: bool) -> dict[str, Any]:
         """The arguments that starting a crawl and adding a schedule have in common."""

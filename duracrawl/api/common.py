@@ -31,11 +31,11 @@ def answer(value: Any, status: int = 200, **headers: str) -> Response:
     return Response(to_json(value).encode(errors="replace"), status, headers, "application/json")
 
 
-async def stream(parts: AsyncIterator[str], media_type: str, headers: dict[str, str] | None = None) -> Response:
+async def stream(parts: AsyncIterator[str | bytes], media_type: str, headers: dict[str, str] | None = None) -> Response:
     """The first part is awaited here, while an error can still have its own status."""
     first = await anext(parts, "")
 
-    async def all_parts() -> AsyncIterator[str]:
+    async def all_parts() -> AsyncIterator[str | bytes]:
         yield first
         async for part in parts:
             yield part

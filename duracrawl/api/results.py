@@ -1,15 +1,12 @@
 """Reading what crawls have found."""
 
-import io
-from collections.abc import AsyncIterator
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, HTTPException, Query, Response
 from fastapi.responses import PlainTextResponse
 
 from duracrawl.api.common import JSON_LINES, TheClient, answer, stream
 from duracrawl.reports.explanation import Explanation
-from duracrawl.reports.export import ExportFormat, record_writer
 from duracrawl.reports.json_text import to_json
 from duracrawl.reports.records import Listing, Record
 from duracrawl.states import UrlState
@@ -21,7 +18,12 @@ Limit = Annotated[int, Query(ge=1, le=1000)]
 AllUrls = Annotated[bool, Query(description="Add failed, skipped and pending URLs.")]
 Old = Annotated[str | None, Query(description="The crawl to compare with. Default: the one that this built on.")]
 
-_PART_CHARACTERS = 64 * 1024
+_DOWNLOADS = {
+    "jsonl": ("jsonl", JSON_LINES),
+    "csv": ("csv", "text/csv"),
+    "parquet": ("parquet", "application/vnd.apache.parquet"),
+    "warc": ("warc.gz", "application/gzip"),
+}
 
 
 @router.get("/pages", response_model=Listing)
@@ -53,27 +55,21 @@ async def explain_a_url(id: str, url: str, client: TheClient) -> Response:
 async def export(
     id: str,
     client: TheClient,
-    format: ExportFormat = "jsonl",
+    format: Literal["jsonl", "csv", "parquet", "warc"] = "jsonl",
     all: AllUrls = False,
     duplicates: bool = True,
     site: str | None = None,
+    match: str | None = None,
+    status: Annotated[str, Query(description="Such as 404,410.")] = "",
+    columns: Annotated[str | None, Query(description="Such as url,title,fields.price.")] = None,
 ) -> Response:
     """The same as `crawl export`, streamed."""
-
-    async def parts() -> AsyncIterator[str]:
-        text = io.StringIO(newline="")
-        text.write("\ufeff" if format == "csv" else "")
-        write = record_writer(text, format, all_urls=all)
-        async for record in client.pages(id, all_urls=all, site=site):
-            if duplicates or not record.duplicate_of:
-                write(record)
-            if text.tell() > _PART_CHARACTERS:
-                yield text.getvalue()
-                text.truncate(text.seek(0))
-        yield text.getvalue()
-
-    download = {"content-disposition": f'attachment; filename="{(await client.status(id)).id}.{format}"'}
-    return await stream(parts(), "text/csv" if format == "csv" else JSON_LINES, download)
+    extension, media_type = _DOWNLOADS[format]
+    download = {"content-disposition": f'attachment; filename="{(await client.status(id)).id}.{extension}"'}
+    parts = client.export_bytes(
+        id, format=format, all_urls=all, duplicates=duplicates, site=site, match=match, status=[status], columns=columns
+    )
+    return await stream(parts, media_type, download)
 
 
 @router.get("/diff", response_class=Response)

@@ -27,7 +27,7 @@ from duracrawl.store.segments import SegmentStore, sibling_key
 from duracrawl.store.warc import response_record
 from duracrawl.web.addresses import Network
 from duracrawl.web.connection import Connection
-from duracrawl.web.responses import MAX_BODY_BYTES, FetchError, Response, is_transient_status
+from duracrawl.web.responses import MAX_BODY_BYTES, FetchError, Response, is_transient_status, may_be_document
 from duracrawl.web.robots import MAX_ROBOTS_BYTES, MAX_ROBOTS_REDIRECTS, decode_robots, page_directives, robots_token
 from duracrawl.web.urls import resolve
 from duracrawl.web.visitor import Visitor
@@ -177,6 +177,7 @@ class BatchFetch:
             offset=offset,
             length=len(record),
             is_html=is_page and response.is_html,
+            is_document=is_page and may_be_document(response.media_type) and not response.truncated,
             may_be_sitemap=entry.may_be_sitemap,
             directives=sorted(page_directives(response.header_lines(b"x-robots-tag"), self._token)),
             canonical=response.canonical and resolve(response.canonical, url),
@@ -213,7 +214,9 @@ class BatchFetch:
         results = Results(
             urls=self.results,
             warc=warc,
-            text_format=self._manifest.text_format,
+            **{
+                name: getattr(self._manifest, name) for name in ("text_format", "fields", "hooks", "render", "wait_for")
+            },
             robots_token=self._token,
             cookies=self._visitor.cookies.changes(),
             seed_is_public=self._visitor.guard.seed_is_public,

@@ -144,6 +144,29 @@ async def update(
 
 @app.command()
 @asynchronous
+async def reparse(
+    crawl_id: LatestId = None,
+    extract: options.Extract = None,
+    field: options.Field = None,
+    hook: options.Hook = None,
+    clear: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Drop the old `field` or `hook` first.")
+    ] = None,
+    output: options.Output = None,
+    detach: options.Detach = False,
+    as_json: AsJson = False,
+) -> ExitCode:
+    """Parse a crawl's stored responses again, with no request. Fields and hooks are added to those that it has."""
+    following, client = Following(output=output, detach=detach, as_json=as_json), open_client()
+    before = await client.status(crawl_id)
+    changes: dict[str, Any] = {name.lstrip("-"): None for name in clear or []} | options.given({"extract": extract})
+    for name, added in options.given({"field": field, "hook": hook}).items():
+        changes[name] = [*(() if name in changes else getattr(before.settings, name)), *added]
+    return await following.reparse(client, await client.reparse(before.id, **changes))
+
+
+@app.command()
+@asynchronous
 async def pause(crawl_id: LatestId = None, as_json: AsJson = False) -> None:
     """Stop fetching until `crawl resume`, even across restarts."""
     status = await open_client().pause(crawl_id)

@@ -12,7 +12,7 @@ from duracrawl.cli.texts import local_time
 from duracrawl.durations import format_duration, parse_duration
 from duracrawl.errors import InvalidInput
 from duracrawl.fleet.workers import WorkerOptions, describe_missing
-from duracrawl.messages import ROLES
+from duracrawl.messages import ESSENTIAL_ROLES, ROLES
 from duracrawl.settings import parse_whole_number
 from duracrawl.wording import count_of
 
@@ -50,7 +50,7 @@ def worker_command(serve: Callable[[WorkerOptions], None]) -> Callable[..., None
         log_level: LogLevel = "info",
     ) -> None:
         """Work for the Temporal server at TEMPORAL_ADDRESS, until SIGTERM or Ctrl-C."""
-        named = {name.strip() for names in role or ROLES for name in names.split(",")}
+        named = {name.strip() for names in role or ESSENTIAL_ROLES for name in names.split(",")}
         for unknown in sorted(named - set(ROLES)):
             raise InvalidInput(f"--role takes {', '.join(ROLES)}, not {unknown!r}.")
         if idle_exit and named == {"workflow"}:
@@ -59,6 +59,7 @@ def worker_command(serve: Callable[[WorkerOptions], None]) -> Callable[..., None
         serve(
             WorkerOptions(
                 roles=tuple(name for name in ROLES if name in named),
+                takes_any_role=not role,
                 max_connections=parse_whole_number(max_connections, "--max-connections", 1, 10_000),
                 idle_exit=idle_exit,
                 metrics=_address(metrics),

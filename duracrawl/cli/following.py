@@ -2,13 +2,15 @@
 
 import asyncio
 import sys
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from duracrawl.cli import texts
 from duracrawl.cli.common import ExitCode, command_line, say, show, show_json
 from duracrawl.errors import InvalidInput
+from duracrawl.settings import CrawlSettings
 from duracrawl.states import CrawlState
 from duracrawl.wording import count_of
 
@@ -16,7 +18,8 @@ if TYPE_CHECKING:
     from duracrawl.client import Client
     from duracrawl.reports.status import CrawlStatus
 
-STDOUT = Path("-")
+STDOUT = "-"
+_REPARSE_LINE_SECONDS = 5
 _EXIT_CODES = {CrawlState.COMPLETED: ExitCode.DONE, CrawlState.FAILED: ExitCode.FAILED}
 
 
@@ -28,11 +31,12 @@ def exit_code_for(state: CrawlState) -> ExitCode:
 class Following:
     """Made before the crawl is touched, so that flags which cannot work are refused first."""
 
-    output: Path | None = None
+    output: str | None = None
     detach: bool = False
     until_done: bool = False
     as_json: bool = False
     can_resume: bool = True
+    settings: CrawlSettings = field(default_factory=CrawlSettings)
 
     def __post_init__(self) -> None:
         if self.detach and (self.output or self.until_done):
@@ -40,9 +44,12 @@ class Following:
         if self.output == STDOUT and self.as_json:
             raise InvalidInput("--json and `-o -` would both print to standard output; choose one.")
         if self.output and self.output != STDOUT:
-            from duracrawl.reports.export import check_writable
+            from duracrawl.exports.choices import choose_format
+            from duracrawl.exports.export import check_format
+            from duracrawl.exports.files import check_writable
 
-            check_writable(self.output)
+            check_format(export_format := choose_format(None, self.output), self.settings)
+            check_writable(Path(self.output), export_format)
 
     async def run(self, client: "Client", status: "CrawlStatus", opening: list[str]) -> ExitCode:
         say(*opening)
@@ -59,12 +66,29 @@ class Following:
             if self.output:
                 say(f"Nothing was written to {self.output}; give -o again when you go on.")
             raise
-        exported = None
-        if self.output and status.counts["completed"]:
-            written = await client.export(status.id, sys.stdout if self.output == STDOUT else self.output)
-            exported = f"Wrote {count_of(written, 'page')} to {self.output}." if self.output != STDOUT else None
-        self._conclude(status, exported)
+        self._conclude(status, await self._export(client, status))
         return exit_code_for(status.state)
+
+    async def reparse(self, client: "Client", status: "CrawlStatus") -> ExitCode:
+        say(f"Reparsing {count_of(status.counts['completed'], 'page')} of crawl {status.id}. It goes on after Ctrl-C.")
+        if self.detach:
+            show_json(status) if self.as_json else show(status.id)
+            return ExitCode.DONE
+        said_at = time.monotonic()
+        async for status in client.follow(status.id):  # noqa: B020
+            if time.monotonic() > said_at + _REPARSE_LINE_SECONDS:
+                say(f"{texts.reparse_progress(status)}. {texts.waiting(status)}".strip())
+                said_at = time.monotonic()
+        say(f"{texts.reparse_progress(status)}.", *status.notes, *filter(None, [await self._export(client, status)]))
+        if self.as_json:
+            show_json(status)
+        return ExitCode.NOT_FINISHED if status.reparse and status.reparse["left"] else ExitCode.DONE
+
+    async def _export(self, client: "Client", status: "CrawlStatus") -> str | None:
+        if not (self.output and status.counts["completed"]):
+            return None
+        written = await client.export(status.id, sys.stdout if self.output == STDOUT else self.output)
+        return None if self.output == STDOUT else f"Wrote {count_of(written, 'page')} to {self.output}."
 
     async def _show_progress(self, client: "Client", status: "CrawlStatus") -> "CrawlStatus":
         from duracrawl.cli.progress import progress_display

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import typer
@@ -47,6 +46,13 @@ Insecure = Annotated[bool, typer.Option("--insecure", help="Do not check certifi
 SeedsFile = Annotated[str | None, _option("FILE", "A text or CSV list of seeds; - is standard input.")]
 Config = Annotated[str | None, _option("FILE", "A TOML file of these flags. The command line overrides it.")]
 Extract = Annotated[str | None, _option("FORMAT", "Main text as markdown (default), text or none.")]
+Field = Annotated[
+    list[str] | None, _option("NAME=CSS", "Also NAME=CSS@attribute, and NAME[]=CSS for a list. Repeatable.")
+]
+Hook = Annotated[list[str] | None, _option("NAME", "A function of yours that returns fields. Repeatable.")]
+Render = Annotated[str | None, _option("WHEN", "Use Chromium: never (default), auto (for empty shells) or always.")]
+WaitFor = Annotated[str | None, _option("CSS", "When rendering, wait until this is on the page.")]
+NoKeepRaw = Annotated[bool, typer.Option("--no-keep-raw", help="Discard responses once they are parsed.")]
 Label = Annotated[list[str] | None, _option("NAME=VALUE", "Such as customer=acme. Repeatable.")]
 LabelFilter = Annotated[list[str] | None, _option("NAME=VALUE", "Only those with this label. Repeatable.")]
 Webhook = Annotated[str | None, _option("URL", "Post here when the crawl ends, and when it finds changes.")]
@@ -57,9 +63,9 @@ Seeds = Annotated[
 ]
 
 Output = Annotated[
-    Path | None,
+    str | None,
     typer.Option(
-        "--output", "-o", metavar="FILE", readable=False, help="Export the pages to this .jsonl or .csv file."
+        "--output", "-o", metavar="FILE", help="Export to a .jsonl, .csv, .parquet or .warc.gz, or a folder/."
     ),
 ]
 OneSite = Annotated[str | None, _option("HOST", "Only this site of the crawl.")]
@@ -87,6 +93,11 @@ def _crawl_flags(
     max_attempts: MaxAttempts = None,
     retry_status: RetryStatus = None,
     extract: Extract = None,
+    field: Field = None,
+    hook: Hook = None,
+    render: Render = None,
+    wait_for: WaitFor = None,
+    no_keep_raw: NoKeepRaw = False,
     max_urls: MaxUrls = None,
     no_guard: NoGuard = None,
     no_sitemaps: NoSitemaps = False,

@@ -20,6 +20,7 @@ from duracrawl.cli.common import (
     show_json,
 )
 from duracrawl.cli.following import STDOUT
+from duracrawl.errors import InvalidInput
 from duracrawl.states import ACTIVE_CRAWL_STATES, SiteState
 from duracrawl.wording import count_of
 
@@ -96,25 +97,39 @@ async def export(
     crawl_id: LatestId = None,
     output: options.Output = None,
     export_format: Annotated[
-        str | None, typer.Option("--format", metavar="FORMAT", help="jsonl or csv. Default: by the file's extension.")
+        str | None,
+        typer.Option("--format", metavar="FORMAT", help="jsonl, csv, markdown, parquet or warc. Default: by the name."),
     ] = None,
     all_urls: Annotated[
         bool, typer.Option("--all", help="Add failed, skipped and pending URLs, with reasons.")
     ] = False,
     no_duplicates: Annotated[bool, typer.Option("--no-duplicates", help="Leave out copies of other pages.")] = False,
     site: options.OneSite = None,
+    match: Annotated[str | None, typer.Option(metavar="RE", help="Only URLs that match.")] = None,
+    status: Annotated[list[str] | None, typer.Option(metavar="LIST", help="Only these HTTP statuses.")] = None,
+    columns: Annotated[str | None, typer.Option(metavar="LIST", help="Such as url,title,fields.price.")] = None,
 ) -> None:
-    """Write a crawl's pages as JSON Lines or CSV, to standard output by default."""
-    from duracrawl.reports.export import choose_format
+    """Write a crawl's pages out, as JSON Lines to standard output by default."""
+    from duracrawl.exports.choices import choose_format
 
     client, path = open_client(), None if output == STDOUT else output
     chosen = choose_format(export_format, path)
+    if chosen in ("parquet", "warc") and not path and sys.stdout.isatty():
+        raise InvalidInput(f"A {chosen} export is not for a terminal; add -o FILE.")
     crawl = await client.status(crawl_id)
     written = await client.export(
-        crawl.id, path or sys.stdout, format=chosen, all_urls=all_urls, duplicates=not no_duplicates, site=site
+        crawl.id,
+        path or sys.stdout.buffer,
+        format=chosen,
+        all_urls=all_urls,
+        duplicates=not no_duplicates,
+        site=site,
+        match=match,
+        status=status or (),
+        columns=columns,
     )
     if path:
-        say(f"Wrote {count_of(written, 'URL' if all_urls else 'page')} to {path}.")
+        say(f"Wrote {count_of(written, 'URL' if all_urls or status else 'page')} to {path}.")
     if crawl.queued and not crawl.limit and not (site and (await client.site(crawl.id, site)).state == "completed"):
         more = "so far" if crawl.state in ACTIVE_CRAWL_STATES else f"of a crawl that is {crawl.state}"
         say(f"These are the results {more}, with {count_of(crawl.queued, 'URL')} still to fetch.")

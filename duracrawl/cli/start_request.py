@@ -28,7 +28,9 @@ class StartRequest:
         is_later = "start_at" in values and not values.keys() & {"output", "until_done"}
         self._is_detached = values.get("detach", False) or is_later
         defaults = CrawlSettings(
-            fail_fast=not (self._is_detached or "start_at" in values), sitemaps=not values.get("no_sitemaps")
+            fail_fast=not (self._is_detached or "start_at" in values),
+            sitemaps=not values.get("no_sitemaps"),
+            keep_raw=not values.get("no_keep_raw"),
         )
         self.settings = defaults.changed({name: values[name] for name in values.keys() & SETTING_NAMES})
         access = Access(**{f.name: values[f.name] for f in dataclasses.fields(Access) if f.name in values})
@@ -43,7 +45,8 @@ class StartRequest:
 
     def following(self) -> Following:
         return Following(
-            output=Path(self.values["output"]) if "output" in self.values else None,
+            settings=self.settings,
+            output=str(self.values["output"]) if "output" in self.values else None,
             detach=self._is_detached,
             until_done=self.values.get("until_done", False),
             as_json=self.values.get("json", False),

@@ -103,9 +103,20 @@ def status_report(status: CrawlStatus) -> list[str]:
     lines = [_labelled("Seeds", " ".join(status.seeds)), *_scope_and_pace(status)]
     lines += [_labelled("Started", local_time(status.created_at)), *_web_ui(status)]
     lines += [_labelled("Labels", labels(status.labels))] if status.labels else []
+    lines += [_labelled("Reparse", reparse_progress(status))] if status.reparse else []
     lines += [_labelled("Note", note) for note in status.notes]
     headline, *rest = summary(status)
     return [headline, *lines, *rest]
+
+
+def reparse_progress(status: CrawlStatus) -> str:
+    done, failed, left = ((status.reparse or {}).get(name, 0) for name in ("done", "failed", "left"))
+    parts = [
+        f"{count_of(done - failed, 'page')} reparsed",
+        failed and f"{failed:,} kept as they were",
+        left and f"{left:,} left",
+    ]
+    return ", ".join(str(part) for part in parts if part)
 
 
 def site_report(site: SiteStatus) -> list[str]:
@@ -176,8 +187,8 @@ def _next_steps(status: CrawlStatus, *, is_exported: bool) -> list[str]:
     if status.state == CrawlState.COMPLETED and status.counts["completed"] == 1 and not status.limit:
         if is_narrow and Cause.OUT_OF_SCOPE in status.skipped_by_cause:
             lines.append("Only the seed's folder was in scope; --scope host takes the whole site.")
-        elif not status.skipped_by_cause and not status.failed_by_cause:
-            lines.append("The page has no links to follow. Links that JavaScript adds are not seen.")
+        elif not status.skipped_by_cause and not status.failed_by_cause and status.settings.render == "never":
+            lines.append("The page has no links to follow. If JavaScript adds them, use --render auto.")
     return lines
 
 

@@ -1,8 +1,9 @@
 """What goes into and comes out of a parser process. Light to import, unlike the parser."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
-from duracrawl.settings import TextFormat
+from duracrawl.settings import RenderMode, TextFormat
 
 # The protocol allows 50,000 URLs and 50 MB, and real sitemaps overshoot.
 MAX_SITEMAP_BYTES = 64 * 1024 * 1024
@@ -19,7 +20,13 @@ class ParseJob:
     text_format: TextFormat = "markdown"
     robots_token: str = ""
     is_html: bool = True
+    is_document: bool = False
     may_be_sitemap: bool = False
+    render: RenderMode = "never"
+    wait_for: str | None = None
+    fields: list[str] = field(default_factory=list)
+    hooks: list[str] = field(default_factory=list)
+    headers: dict[str, str] = field(default_factory=dict)  # For hooks.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +39,11 @@ class ParsedPage:
     canonical: str | None = None
     directives: list[str] = field(default_factory=list)  # Of `noindex` and `nofollow`.
     calendar_shape: str | None = None  # For a page that may be a calendar's: a hash of its words, dates left out.
+    description: str | None = None
+    open_graph: dict[str, str] = field(default_factory=dict)
+    json_ld: list[Any] = field(default_factory=list)
+    fields: dict[str, Any] = field(default_factory=dict)
+    problem: str = ""  # Why a document's text is missing or cut short.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,8 +54,22 @@ class Sitemap:
 
 
 @dataclass(frozen=True)
-class PastLimit:
+class Refused:
+    cause: str
+    reason: str
+    transient: bool = False
+
+
+@dataclass(frozen=True)
+class NeedsBrowser:
+    pass
+
+
+@dataclass(frozen=True)
+class CannotParse:
+    """Through a fault of the worker's, not of the page."""
+
     reason: str
 
 
-Parsed = ParsedPage | Sitemap | PastLimit
+Parsed = ParsedPage | Sitemap | Refused | NeedsBrowser | CannotParse

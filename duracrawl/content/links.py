@@ -19,7 +19,7 @@ _NON_ASCII = re.compile(r"[^\x00-\x7f]")
 
 def find_links(document: LexborHTMLParser, url: str, encoding: str, refresh_header: str | None) -> list[str]:
     """Distinct http(s) URLs in document order."""
-    base = _base_url(document, url)
+    base = base_url(document, url)
     references = dict.fromkeys(_without_fragment(reference) for reference in _references(document))
     links = (resolve(_encode_query(reference, encoding), base) for reference in references)
     refreshed = (resolve(reference, url) for reference in _refresh_target(refresh_header or ""))
@@ -28,7 +28,7 @@ def find_links(document: LexborHTMLParser, url: str, encoding: str, refresh_head
 
 def find_canonical(document: LexborHTMLParser, url: str) -> str | None:
     link = document.css_first("link[rel~=canonical i][href]")
-    return resolve(link.attributes["href"] or "", _base_url(document, url)) if link else None
+    return resolve(link.attributes["href"] or "", base_url(document, url)) if link else None
 
 
 def _references(document: LexborHTMLParser) -> Iterator[str]:
@@ -58,7 +58,7 @@ def _without_fragment(reference: str) -> str:
     return before + mark
 
 
-def _base_url(document: LexborHTMLParser, url: str) -> str:
+def base_url(document: LexborHTMLParser, url: str) -> str:
     base = document.css_first("base[href]")
     try:
         joined = ada_url.join_url(url, base.attributes["href"] or "") if base else url

@@ -9,12 +9,17 @@ from lxml import etree, html
 from selectolax.lexbor import LexborHTMLParser
 
 from duracrawl.content.decoding import decode_html
-from duracrawl.content.jobs import Parsed, ParsedPage, ParseJob, PastLimit
+from duracrawl.content.documents import parse_document
+from duracrawl.content.fields import no_fields, read_metadata, select_fields
+from duracrawl.content.hooking import run_hooks
+from duracrawl.content.jobs import NeedsBrowser, Parsed, ParsedPage, ParseJob, Refused
 from duracrawl.content.language import declared_language, detect_language
 from duracrawl.content.links import MAX_LINKS, find_canonical, find_links
 from duracrawl.content.main_text import extract_main_text
 from duracrawl.content.nesting import MAX_NESTING, is_nested_too_deep
+from duracrawl.content.shells import is_empty_shell
 from duracrawl.content.sitemaps import read_sitemap
+from duracrawl.states import Cause
 from duracrawl.web.robots import page_directives
 from duracrawl.web.traps import calendar_template, undated_words
 from duracrawl.wording import printable
@@ -30,23 +35,33 @@ _PARSER = html.HTMLParser(remove_comments=True, remove_pis=True, huge_tree=True,
 def parse(job: ParseJob) -> Parsed:
     if job.may_be_sitemap and (sitemap := read_sitemap(job.body, job.url)):
         return sitemap
-    return parse_page(job) if job.is_html else ParsedPage()
+    if not (job.is_html or job.is_document):
+        return ParsedPage()
+    page = parse_page(job) if job.is_html else replace(parse_document(job), fields=no_fields(job.fields))
+    return run_hooks(job, page) if job.hooks and isinstance(page, ParsedPage) else page
 
 
-def parse_page(job: ParseJob) -> ParsedPage | PastLimit:
+def parse_page(job: ParseJob) -> ParsedPage | Refused | NeedsBrowser:
     source, encoding = decode_html(job.body, job.content_type)
     if is_nested_too_deep(source):
-        return PastLimit(f"its elements are nested more than {MAX_NESTING:,} deep")
+        return Refused(Cause.TOO_LARGE, f"its elements are nested more than {MAX_NESTING:,} deep")
     document = LexborHTMLParser(source)
+    lacks_content = job.render == "auto" and (
+        (job.wait_for and not document.css_first(job.wait_for)) or is_empty_shell(source)
+    )
+    if lacks_content or job.render == "always":
+        return NeedsBrowser()
     links = find_links(document, job.url, encoding, job.refresh)
     if len(links) > MAX_LINKS:
-        return PastLimit(f"it has more than {MAX_LINKS:,} distinct links")
+        return Refused(Cause.TOO_LARGE, f"it has more than {MAX_LINKS:,} distinct links")
     page = ParsedPage(
         title=_title(document),
         language=declared_language(document, job.content_language),
         links=links,
         canonical=find_canonical(document, job.url),
         directives=_directives(document, job.robots_token),
+        fields=select_fields(document, job.url, job.fields),
+        **read_metadata(document),
     )
     if job.text_format != "none":
         page = _with_text(page, document, job)

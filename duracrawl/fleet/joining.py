@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import gc
 import logging
 import os
@@ -15,12 +16,13 @@ from dataclasses import dataclass
 from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
 
 from duracrawl.backends import open_database, open_queue, open_segments
+from duracrawl.browser.finding import find_browser
 from duracrawl.config import Config
 from duracrawl.errors import ServiceUnavailable, StorageError
 from duracrawl.fleet.roll import HEARTBEAT_INTERVAL, read_roster
 from duracrawl.fleet.workers import SPARE_SUFFIX, WorkerOptions
 from duracrawl.frontier.queue import FrontierQueue
-from duracrawl.messages import Role
+from duracrawl.messages import ROLES, Role
 from duracrawl.store import installation
 from duracrawl.store.database import Database
 from duracrawl.store.segments import SegmentStore
@@ -60,12 +62,23 @@ def prepare_process(options: WorkerOptions) -> None:
     Runtime.set_default(runtime)
 
 
+async def with_browser_if_possible(options: WorkerOptions) -> WorkerOptions:
+    """A worker that was asked for the browser role has to have a browser. One that was given no roles may lack it."""
+    if "browser" in options.roles:
+        await find_browser()
+    elif options.takes_any_role:
+        with contextlib.suppress(ServiceUnavailable):
+            await find_browser()
+            return dataclasses.replace(options, roles=ROLES)
+    return options
+
+
 async def open_storage(config: Config, roles: Sequence[Role]) -> Storage:
     """Only the store role touches the database, and the workflow role touches nothing."""
     if "store" in roles:
         return await asyncio.to_thread(_open_all, config)
     segments = open_segments(config)
-    if {"fetch", "parse"} & set(roles) and not await asyncio.to_thread(installation.is_in_use, segments):
+    if {"fetch", "parse", "browser"} & set(roles) and not await asyncio.to_thread(installation.is_in_use, segments):
         _log.warning(
             "Waiting until a store worker uses %s. If one is running, check DURACRAWL_SEGMENTS_URL", segments.name
         )

@@ -16,7 +16,7 @@ from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest, Describe
 from temporalio.service import RPCError
 
 from duracrawl.fleet.workers import HeldBatch, Roster, WorkerStatus
-from duracrawl.messages import ROLES, Role, role_queue, site_workflow_id
+from duracrawl.messages import ESSENTIAL_ROLES, ROLES, Role, role_queue, site_workflow_id
 from duracrawl.temporal import RPC_TIMEOUT, Workflows, translating_errors
 
 HEARTBEAT_INTERVAL = timedelta(seconds=2)
@@ -24,7 +24,9 @@ _SILENT_SECONDS = 8
 _SILENT_POLLER_SECONDS = 70  # A poll lasts a minute. Without heartbeats, that is all there is to go by.
 
 
-async def read_roster(workflows: Workflows, busy_sites: Sequence[tuple[str, str]] = ()) -> Roster:
+async def read_roster(
+    workflows: Workflows, busy_sites: Sequence[tuple[str, str]] = (), *, needs_browser: bool = False
+) -> Roster:
     """Workers are listed with what they hold of `busy_sites`."""
     holds = await _held_batches(workflows, busy_sites)
     queues = dict(zip(ROLES, await asyncio.gather(*(_describe(workflows, role) for role in ROLES)), strict=True))
@@ -56,9 +58,10 @@ async def read_roster(workflows: Workflows, busy_sites: Sequence[tuple[str, str]
         )
         for name in sorted(roles)
     ]
+    needed = ROLES if needs_browser or queues["browser"].stats.approximate_backlog_count else ESSENTIAL_ROLES
     return Roster(
         workers=workers,
-        missing=[role for role in ROLES if not any(role in worker.roles for worker in workers)],
+        missing=[role for role in needed if not any(role in worker.roles for worker in workers)],
         backlog={role: queue.stats.approximate_backlog_count for role, queue in queues.items()},
         backlog_seconds={
             role: queue.stats.approximate_backlog_age.ToMilliseconds() / 1000 for role, queue in queues.items()

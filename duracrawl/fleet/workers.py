@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from duracrawl.messages import ROLES, Role
+from duracrawl.messages import ESSENTIAL_ROLES, Role
 
 SPARE_SUFFIX = "+spare"  # In the name of a worker that leaves when idle.
 
 
 @dataclass(frozen=True, kw_only=True)
 class WorkerOptions:
-    roles: tuple[Role, ...] = ROLES
+    roles: tuple[Role, ...] = ESSENTIAL_ROLES
+    takes_any_role: bool = False
     max_connections: int = 256
     idle_exit: bool = False
     drain_seconds: float = 20
@@ -38,7 +39,7 @@ class WorkerStatus:
 @dataclass(frozen=True, kw_only=True)
 class Roster:
     workers: list[WorkerStatus] = field(default_factory=list)
-    missing: list[Role] = field(default_factory=lambda: list(ROLES))  # The roles that no worker has.
+    missing: list[Role] = field(default_factory=lambda: list(ESSENTIAL_ROLES))  # The needed roles that no worker has.
     # For each role: the tasks that wait for a worker, and the seconds that the oldest has waited.
     backlog: dict[Role, int] = field(default_factory=dict)
     backlog_seconds: dict[Role, float] = field(default_factory=dict)
@@ -51,7 +52,7 @@ class Roster:
 
 
 def describe_missing(roles: Sequence[Role], task_queue: str) -> str:
-    if len(roles) == len(ROLES):
+    if set(roles) >= set(ESSENTIAL_ROLES):
         return f"No worker is on duty for the task queue {task_queue}, so crawls wait; start one with `crawl worker`."
     flags = " ".join(f"--role {role}" for role in roles)
     named = f"role{'s' * (len(roles) > 1)} {', '.join(roles)}"

@@ -10,8 +10,8 @@ from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.screening import screen
 from duracrawl.frontier.trust import pass_on_trust, trust_seeds
 from duracrawl.states import GUARD_OF_CAUSE, Cause, UrlKind, UrlState
-from duracrawl.store.rows import find_url, fingerprint, in_chunks, load_urls, urls_where
-from duracrawl.store.tables import Page, Site, Url
+from duracrawl.store.rows import find_url, fingerprint, in_chunks, load_urls, refresh_statistics, urls_where
+from duracrawl.store.tables import Page, SeedHost, Site, Url
 from duracrawl.web.scope import Verdict, describe_scope, is_under, seed_folder, site_key
 from duracrawl.web.urls import split
 
@@ -50,7 +50,9 @@ class _Placement(NamedTuple):
 def admit_seeds(ledger: Ledger, seeds: Sequence[str]) -> None:
     """Flushes the ledger. A chunk at a time, each with a ledger of its own, so that a long list needs little memory."""
     ledger.flush()
-    for chunk in in_chunks(seeds):
+    for number, chunk in enumerate(in_chunks(seeds)):
+        if number == 3:
+            refresh_statistics(ledger.session, Site, SeedHost)
         _widen_scopes(part := Ledger(ledger.session, ledger.crawl), chunk)
         trust_seeds(part, chunk)
         offer(part, [Offer(url, is_seed=True) for url in chunk])

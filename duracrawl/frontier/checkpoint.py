@@ -142,7 +142,9 @@ class _Checkpoint:
             speed.note_fetched(self._ledger.crawl, len(results.urls), self._ledger.now)
             if any(result.page for result in results.urls) or len(results.urls) > 1:
                 self._site.batch_size = next_batch_size(self._site.batch_size, len(results.urls), output.seconds)
-        self.used_segments += filter(None, (batch.manifest, output.results, results.source if results else None))
+        self.used_segments += filter(None, (batch.manifest, output.results, *(results.replaces if results else ())))
+        if results and results.warc and not self._ledger.settings.keep_raw:
+            self.used_segments.append(results.warc)
         end_lease(self._ledger.session, batch)
 
     def _alert_other_sites(self) -> bool:

@@ -53,7 +53,7 @@ def erase(database: Database, segments: SegmentStore, queue: FrontierQueue | Non
     _detach_recrawls(database, crawl_id)
     keys = set(segments.keys(crawl_id))
     with database.read() as session:
-        taken_over = select(Page.segment).where(Page.crawl_id == crawl_id, _IS_BORROWED).distinct()
+        taken_over = select(Page.segment).where(Page.crawl_id == crawl_id, _IS_BORROWED, Page.segment != "").distinct()
         keys |= _without_owner(session, set(session.exec(taken_over)))
         kept = _borrowed(session, keys)
     segments.delete(keys - kept)

@@ -17,6 +17,7 @@ from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.outcomes import hand_back
 from duracrawl.frontier.outside_queue import discard_queues
 from duracrawl.frontier.politeness import end_lease
+from duracrawl.settings import PAGE_SETTINGS, REPARSE_SETTINGS
 from duracrawl.states import (
     ACTIVE_CRAWL_STATES,
     ENDED_CRAWL_STATES,
@@ -33,7 +34,7 @@ from duracrawl.store.tally import count
 
 _FIXED_SETTINGS = {
     "scope": "the crawl's sites were formed by it",
-    "extract": "its pages would differ in form",
+    **dict.fromkeys(PAGE_SETTINGS, "its pages would differ in form"),
     "sitemaps": "they are looked for when a site starts",
 }
 _ADMISSION_SETTINGS = {
@@ -90,7 +91,8 @@ def update(ledger: Ledger, changes: Mapping[str, Any], seeds: Sequence[str] = ()
     new, urls = old.changed(changes), parse_seeds(seeds) if seeds else []
     changed = {name for name, value in dataclasses.asdict(new).items() if value != getattr(old, name)}
     for name in changed & _FIXED_SETTINGS.keys():
-        raise InvalidInput(f"--{name} cannot change, because {_FIXED_SETTINGS[name]}; start a new crawl instead.")
+        remedy = "use `crawl reparse` when it has ended" if name in REPARSE_SETTINGS else "start a new crawl instead"
+        raise InvalidInput(f"--{name.replace('_', '-')} cannot change, because {_FIXED_SETTINGS[name]}; {remedy}.")
     stored = count(crawl.tally, UrlState.COMPLETED) + count(crawl.tally, UrlState.IN_PROGRESS)
     if "max_pages" in changed and new.max_pages is not None and new.max_pages < stored:
         raise InvalidInput(

@@ -16,7 +16,7 @@ from duracrawl.errors import Conflict, CrawlIdTaken, CrawlNotFound, InvalidInput
 from duracrawl.frontier import events
 from duracrawl.frontier.admission import admit_seeds
 from duracrawl.frontier.ledger import Ledger
-from duracrawl.settings import CrawlSettings
+from duracrawl.settings import PAGE_SETTINGS, CrawlSettings
 from duracrawl.states import CrawlState
 from duracrawl.store.locking import lock, lock_crawl
 from duracrawl.store.rows import get_crawl
@@ -108,7 +108,9 @@ def check_id(session: Session, crawl_id: str) -> None:
 
 def latest_base(session: Session, settings: CrawlSettings, *conditions: Any, **alike: Any) -> Crawl | None:
     """The latest completed crawl that one with these settings can build on."""
-    completed = select(Crawl).where(Crawl.state == CrawlState.COMPLETED, ~col(Crawl.is_being_deleted), *conditions)
+    completed = select(Crawl).where(
+        Crawl.state == CrawlState.COMPLETED, ~col(Crawl.is_being_deleted), ~col(Crawl.is_reparsing), *conditions
+    )
     for crawl in session.exec(completed.order_by(col(Crawl.created_at).desc())):
         if all(getattr(crawl, name) == alike[name] for name in alike) and not _differing_setting(crawl, settings):
             return crawl
@@ -129,14 +131,17 @@ def _find_base(
     # Held to the commit, so that a delete either has begun or will see the new crawl.
     if not lock_crawl(session, base.id) or base.is_being_deleted:
         raise CrawlNotFound(f"Crawl {base.id} is being deleted.")
+    if base.is_reparsing:
+        raise Conflict(f"Crawl {base.id} is being reparsed; wait for that to end.")
     if name := _differing_setting(base, settings):
-        raise InvalidInput(f"Crawl {base.id} has another --{name}, so its pages cannot be taken over; use the same.")
+        flag = "no-keep-raw" if name == "keep_raw" else name.replace("_", "-")
+        raise InvalidInput(f"Crawl {base.id} has another --{flag}, so its pages cannot be taken over; use the same.")
     return base
 
 
 def _differing_setting(base: Crawl, settings: CrawlSettings) -> str | None:
     earlier = CrawlSettings().changed(base.settings)
-    return next((name for name in ("extract",) if getattr(earlier, name) != getattr(settings, name)), None)
+    return next((name for name in PAGE_SETTINGS if getattr(earlier, name) != getattr(settings, name)), None)
 
 
 def _new_id(seed: str) -> str:

@@ -190,6 +190,10 @@ class Leaser:
             timeout=settings.timeout,
             failure_streak_limit=outage.streak_limit(self._site),
             text_format=settings.extract,
+            fields=list(settings.field),
+            hooks=list(settings.hook),
+            render=settings.render,
+            wait_for=settings.wait_for,
         )
         key = new_segment_key(f"{ledger.crawl.id}/{self._site.id}", "manifest.json")
         batch = Batch(

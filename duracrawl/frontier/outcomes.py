@@ -13,13 +13,14 @@ from duracrawl.frontier.robots_files import commit_robots, robots_text
 from duracrawl.frontier.screening import watch_calendar
 from duracrawl.frontier.trust import learn_from
 from duracrawl.states import Cause, UrlKind, UrlState
-from duracrawl.store.batch_files import EarlierPage, Failure, Results, UrlResult
+from duracrawl.store.batch_files import EarlierPage, Failure, Results, StoredResponse, UrlResult
 from duracrawl.store.rows import find_url, insert_rows, load_urls, urls_where
 from duracrawl.store.tables import Batch, FailedAttempt, Page, Site, Url
 from duracrawl.web.urls import MAX_URL_LENGTH, resolve, split
 from duracrawl.wording import printable
 
 MAX_REDIRECTS = 20  # As in the Fetch Standard.
+_NO_TEXT = "Text is missing from"
 _OFFERS_AT_ONCE = 50_000  # PostgreSQL takes a transaction that is long silent for abandoned.
 
 
@@ -66,7 +67,7 @@ def commit_results(ledger: Ledger, site: Site, batch: Batch, results: Results) -
             page = pages[row.id] = (
                 _take_over(ledger, row, result.unchanged, earlier[row.fingerprint])
                 if result.unchanged
-                else _page_values(row, result, results)
+                else _page_values(ledger, row, result, results)
             )
             watch_calendar(ledger, row, page["calendar_shape"], page["links"])
             facts = {"url": row.url, "status": row.status, "title": page["title"], "unchanged": page["is_unchanged"]}
@@ -87,26 +88,42 @@ def commit_results(ledger: Ledger, site: Site, batch: Batch, results: Results) -
     offer(ledger, offers)
 
 
-def _page_values(row: Url, result: UrlResult, results: Results) -> dict[str, Any]:
+def content_of(page: ParsedPage, stored: StoredResponse) -> dict[str, Any]:
+    """The columns that a reparse renews."""
+    names = ("title", "text", "language", "published", "description", "open_graph", "json_ld", "fields")
+    text_hash = hashlib.sha256(page.text.encode()).hexdigest() if page.text else stored.body_hash
+    return {**{name: getattr(page, name) for name in names}, "hash": text_hash}
+
+
+def note_problem(ledger: Ledger, result: UrlResult) -> None:
+    if result.page and result.page.problem and sum(note.startswith(_NO_TEXT) for note in ledger.crawl.notes) < 5:
+        ledger.note(f"{_NO_TEXT} {result.url}: {result.page.problem}.")
+
+
+def _page_values(ledger: Ledger, row: Url, result: UrlResult, results: Results) -> dict[str, Any]:
     stored, page = result.stored, result.page or ParsedPage()
     assert stored
+    note_problem(ledger, result)
     canonical, directives = page.canonical or stored.canonical, (*page.directives, *stored.directives)
+    rendered_offset, rendered_length = result.rendered or (None, None)
     return {
-        **{name: getattr(page, name) for name in ("title", "text", "language", "published", "links", "calendar_shape")},
+        **content_of(page, stored),
+        "links": page.links,
+        "calendar_shape": page.calendar_shape,
         "url_id": row.id,
         "crawl_id": row.crawl_id,
-        "hash": hashlib.sha256(page.text.encode()).hexdigest() if page.text else stored.body_hash,
         "canonical": canonical,
         "is_alias": _is_alias(row.url, canonical),
         "noindex": "noindex" in directives,
         "nofollow": "nofollow" in directives,
-        "segment": results.warc,
+        "segment": results.warc if ledger.settings.keep_raw else "",
         "segment_offset": stored.offset,
         "segment_length": stored.length,
+        "rendered_offset": rendered_offset,
+        "rendered_length": rendered_length,
         "is_unchanged": False,
-        "signature": stored.signature,
-        "etag": stored.etag,
-        "last_modified": stored.last_modified,
+        # That a shell is unchanged says nothing of what its scripts will show.
+        **{name: None if result.rendered else getattr(stored, name) for name in ("signature", "etag", "last_modified")},
     }
 
 

@@ -13,7 +13,7 @@ from duracrawl.settings import SETTING_NAMES, CrawlSettings, as_list, parse_swit
 
 _PATHS = ("seeds_file", "cookies_file", "ca_bundle", "output")
 _LISTS = ("seeds", "header", "cookie", "label", "webhook_on")
-_SWITCHES = ("detach", "until_done", "insecure", "json", "no_sitemaps")
+_SWITCHES = ("detach", "until_done", "insecure", "json", "no_sitemaps", "no_keep_raw")
 
 
 def read_config(path: Path, names: Collection[str]) -> dict[str, Any]:
@@ -45,6 +45,8 @@ def read_config(path: Path, names: Collection[str]) -> dict[str, Any]:
 
 
 def _checked(name: str, value: Any, folder: Path) -> Any:
+    if name == "wait_for":  # It is valid only beside `render`.
+        return CrawlSettings(render="auto", wait_for=value).wait_for
     if name in SETTING_NAMES:
         return getattr(CrawlSettings().changed({name: value}), name)
     if name in _SWITCHES:
@@ -57,6 +59,8 @@ def _checked(name: str, value: Any, folder: Path) -> Any:
         value = str(value)
     if not all(isinstance(item, str) for item in (as_list(value) if name in _LISTS else [value])):
         raise InvalidInput(f"{name.replace('_', '-')} takes text in quotes.")  # It may be a secret, so it is not shown.
+    if name == "output" and value.endswith("/"):
+        return f"{folder / Path(value).expanduser()}/"
     if name in _PATHS:
         return Path(value) if value == STDIN else folder / Path(value).expanduser()
     return as_list(value) if name in _LISTS else value

@@ -13,7 +13,7 @@ import psutil
 
 from duracrawl.config import Config
 from duracrawl.errors import ServiceUnavailable
-from duracrawl.local.state import MEMBER_VARIABLE, StackFiles, StackState, code_version, storage_digest
+from duracrawl.local.state import MEMBER_VARIABLE, StackFiles, StackState, code_version, storage_digest, worker_settings
 from duracrawl.local.temporal_binary import obtain_temporal
 from duracrawl.locks import file_lock, is_locked
 
@@ -46,6 +46,9 @@ class Stack:
                     state = None
                 elif state and state.storage != storage_digest(self._config):
                     self._say("Replacing the stack, which was started with other settings for its storage.")
+                    state = None
+                elif state and (own := worker_settings()).items() - state.settings.items():
+                    self._say(f"Replacing the stack, which was started with another {' or '.join(own)}.")
                     state = None
                 elif state:
                     state = self._wait_until_ready(lambda: is_locked(self._files.alive_lock))
@@ -82,7 +85,7 @@ class Stack:
                 stdout=crash_log,
                 stderr=crash_log,
                 cwd=home,
-                env={**os.environ, "DURACRAWL_HOME": home, MEMBER_VARIABLE: home},
+                env={**os.environ, **worker_settings(), "DURACRAWL_HOME": home, MEMBER_VARIABLE: home},
                 start_new_session=True,  # Out of reach of this terminal's Ctrl-C and hang-up.
             )
         threading.Thread(target=supervisor.wait, daemon=True).start()  # Or it stays a zombie of a long-lived caller.

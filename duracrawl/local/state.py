@@ -3,11 +3,15 @@
 import dataclasses
 import hashlib
 import json
+import os
+import shutil
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from duracrawl.browser.finding import BROWSER_VARIABLE
 from duracrawl.config import Config
+from duracrawl.content.hooks import HOOKS_VARIABLE, hooks_in_settings
 from duracrawl.version import __version__
 
 SUPERVISED_FLAG = "--supervised"
@@ -22,6 +26,7 @@ class StackState:
     pid: int  # The supervisor's, and so the id of the stack's process group.
     version: str
     storage: str = ""
+    settings: dict[str, str] = dataclasses.field(default_factory=dict)
     ready: bool = False
     address: str = ""
     ui_url: str = ""
@@ -65,6 +70,14 @@ def storage_digest(config: Config) -> str:
     """Tells whether a stack and a command use the same database, queue and segments, without their passwords."""
     urls = (config.database_url, config.frontier_url, config.segments_url)
     return hashlib.sha256(repr(urls).encode()).hexdigest()[:6] if any(urls) else ""
+
+
+def worker_settings() -> dict[str, str]:
+    """Those that are set of the variables naming hooks and the browser, with paths that hold in any folder."""
+    hooks = ",".join(f"{name}={target}" for name, target in hooks_in_settings().items())
+    browser = shutil.which(Path(os.environ.get(BROWSER_VARIABLE) or "/").expanduser())
+    settings = {HOOKS_VARIABLE: hooks, BROWSER_VARIABLE: browser and str(Path(browser).absolute())}
+    return {name: value for name, value in settings.items() if value}
 
 
 @cache

@@ -24,6 +24,7 @@ from duracrawl.local.state import (
     code_version,
     storage_digest,
     worker_script,
+    worker_settings,
 )
 from duracrawl.locks import file_lock
 from duracrawl.wording import printable
@@ -89,7 +90,9 @@ class Child:
 class Supervisor:
     def __init__(self, config: Config, binary: Path) -> None:
         self._config, self._binary, self._files = config, binary, StackFiles(config.home)
-        self._state = StackState(pid=os.getpid(), version=code_version(), storage=storage_digest(config))
+        self._state = StackState(
+            pid=os.getpid(), version=code_version(), storage=storage_digest(config), settings=worker_settings()
+        )
         self._ports = temporal_server.USUAL_PORTS
         self._temporal: Child | None = None
         self._worker: Child | None = None

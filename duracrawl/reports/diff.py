@@ -68,7 +68,7 @@ def _both_crawls(session: Session, old_id: str | None, new_id: str | None) -> tu
 
 
 def _compared(database: Database, crawl: Crawl, other: Crawl) -> Iterator[tuple[Session, Sequence[Any]]]:
-    """The URLs of `crawl`, each with what `other` has of it. Those that are the same page in both are left out."""
+    """The URLs of `crawl`, each with what `other` has of it. Those that fared the same in both are left out."""
     twin, twin_page, after = aliased(Url), aliased(Page), 0
     columns: Any = (
         Url.id,
@@ -82,8 +82,9 @@ def _compared(database: Database, crawl: Crawl, other: Crawl) -> Iterator[tuple[
         Page.hash,
     )
     columns += tuple(getattr(twin, name).label(f"other_{name}") for name in ("state", "cause", "status", "reason"))
+    columns += (col(twin_page.hash).label("other_hash"),)
     query = (
-        select(*columns, col(twin_page.hash).label("other_hash"))
+        select(*columns)
         .select_from(Url)
         .outerjoin(Page, col(Page.url_id) == Url.id)
         .outerjoin(twin, (col(twin.fingerprint) == Url.fingerprint) & (col(twin.crawl_id) == other.id))
@@ -95,7 +96,14 @@ def _compared(database: Database, crawl: Crawl, other: Crawl) -> Iterator[tuple[
             if not (rows := session.exec(query.where(Url.id > after).order_by(col(Url.id)).limit(CHUNK)).all()):
                 return
             after = rows[-1].id
-            yield session, [row for row in rows if row.state != row.other_state or row.hash != row.other_hash]
+            yield (
+                session,
+                [
+                    row
+                    for row in rows
+                    if (row.state, row.cause, row.hash) != (row.other_state, row.other_cause, row.other_hash)
+                ],
+            )
 
 
 def _is_gone(cause: str | None, status: int | None) -> bool:
@@ -209,7 +217,7 @@ def _site_id_of(ledger: Ledger, url: str) -> int:
 
 
 def _doubts_by_site(session: Session, old: Crawl, new: Crawl) -> dict[int, str]:
-    """Whatever a site has that was not read might link to a page. Only what gave no page the last time either is let off."""
+    """Any URL that was not read might link to a page, unless the old crawl could not read it either."""
     doubts = {}
     for site_id, state, tally in session.exec(select(Site.id, Site.state, Site.tally).where(Site.crawl_id == new.id)):
         if count(tally, UrlState.PENDING) or count(tally, UrlState.SKIPPED, Cause.TOO_MANY_URLS):  # type: ignore[arg-type]

@@ -6,8 +6,8 @@ import re
 from datetime import datetime
 from typing import Any
 
-# Legal in JSON, but terminals act on the first kind, and many line readers split at the others.
-_AWKWARD = re.compile("[\x7f-\x9f\u2028\u2029]")
+# Legal in JSON, but terminals act on the first kind, many line readers split at the second, and YAML has not the third.
+_AWKWARD = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
 def to_json(value: Any) -> str:

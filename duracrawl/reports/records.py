@@ -36,6 +36,9 @@ class Record:
     noindex: bool = False
     canonical: str | None = None
     duplicate_of: str | None = None  # The stored page that stands for this one.
+    description: str | None = None
+    open_graph: dict[str, str] = field(default_factory=dict)
+    json_ld: list[Any] = field(default_factory=list)
     attempts: int
     linked_as: str | None  # The URL in that page's link, if it is another one that redirects here.
     cause: str | None  # A short name to group by, such as "HTTP 404" or "out of scope".
@@ -100,7 +103,8 @@ def _link_to(session: Session, finder: Url | None) -> tuple[str | None, str | No
 def _record(
     row: Url, page: Page | None, found_on: str | None, linked_as: str | None, duplicate_of: str | None
 ) -> Record:
-    names = ("title", "text", "language", "published", "links", "hash", "noindex", "canonical")
+    names: tuple[str, ...] = ("title", "text", "language", "published", "links", "hash", "noindex", "canonical")
+    names += ("fields", "description", "open_graph", "json_ld")
     return Record(
         url=row.url,
         status=row.status,

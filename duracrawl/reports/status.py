@@ -62,6 +62,7 @@ class CrawlStatus:
     unchanged: int = 0  # Pages taken over from that.
     schedule: str | None = None
     last_event: int = 0
+    reparse: dict[str, int] | None = None  # Of the latest: pages `done`, `failed` among them, and `left`.
     ui_url: str | None = None
 
 
@@ -103,6 +104,7 @@ def read_status(session: Session, crawl: Crawl, *, is_clock_running: bool) -> Cr
         seeds=crawl.seeds,
         sites=site_statuses(session, sites, settings),
         site_counts=site_counts,
+        reparse=_reparse(crawl, counts["completed"]),
         notes=crawl.notes + (_webhook_notes(session, crawl) if crawl.notified_end else []),
         settings=settings,
         created_at=as_datetime(crawl.created_at),
@@ -111,6 +113,13 @@ def read_status(session: Session, crawl: Crawl, *, is_clock_running: bool) -> Cr
         elapsed=round(limits.elapsed(crawl, now), 2),
         urls_per_second=round(speed.urls_per_second(crawl, now), 2) if crawl.state == CrawlState.RUNNING else 0,
     )
+
+
+def _reparse(crawl: Crawl, pages: int) -> dict[str, int] | None:
+    if not crawl.reparse:
+        return None
+    left = max(pages - crawl.reparse["done"], 1) if crawl.is_reparsing else 0
+    return {"done": crawl.reparse["done"], "failed": crawl.reparse["failed"], "left": left}
 
 
 def _webhook_notes(session: Session, crawl: Crawl) -> list[str]:

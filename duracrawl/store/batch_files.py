@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from duracrawl.content.jobs import ParsedPage, Sitemap
 from duracrawl.errors import SegmentMissing
-from duracrawl.settings import TextFormat
+from duracrawl.settings import RenderMode, TextFormat
 from duracrawl.states import UrlKind
 from duracrawl.store.segments import SegmentStore
 from duracrawl.web.cookies import Cookie
@@ -48,6 +48,10 @@ class Manifest:
     timeout: float = 30
     failure_streak_limit: int = 5
     text_format: TextFormat = "markdown"
+    fields: list[str] = field(default_factory=list)
+    hooks: list[str] = field(default_factory=list)
+    render: RenderMode = "never"
+    wait_for: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +68,7 @@ class StoredResponse:
     offset: int
     length: int
     is_html: bool
+    is_document: bool = False
     may_be_sitemap: bool = False
     directives: list[str] = field(default_factory=list)  # From X-Robots-Tag.
     canonical: str | None = None  # From Link.
@@ -74,7 +79,7 @@ class StoredResponse:
 
     @property
     def needs_parsing(self) -> bool:
-        return self.is_html or self.may_be_sitemap
+        return self.is_html or self.is_document or self.may_be_sitemap
 
 
 @dataclass(kw_only=True)
@@ -91,6 +96,9 @@ class UrlResult:
     robots_text: str | None = None
     stored: StoredResponse | None = None
     unchanged: EarlierPage | None = None  # With the validators to send next time.
+    needs_rendering: bool = False
+    rendered: tuple[int, int] | None = None  # The offset and length of its document in the same WARC file.
+    navigations: list[str] = field(default_factory=list)
     page: ParsedPage | None = None
     sitemap: Sitemap | None = None
 
@@ -102,10 +110,14 @@ class Results:
     urls: list[UrlResult] = field(default_factory=list)
     warc: str | None = None
     text_format: TextFormat = "markdown"
+    fields: list[str] = field(default_factory=list)
+    hooks: list[str] = field(default_factory=list)
+    render: RenderMode = "never"
+    wait_for: str | None = None
     robots_token: str = ""
     cookies: list[Cookie] = field(default_factory=list)  # The changes.
     seed_is_public: bool = False
-    source: str | None = None  # The results that these replace.
+    replaces: list[str] = field(default_factory=list)  # The segments of earlier steps.
 
 
 BatchFile = TypeVar("BatchFile", Manifest, Results)

@@ -39,6 +39,12 @@ def insert_rows(
         session.connection().execute(statement.returning(literal_column("1")) if is_postgresql else statement, rows)
 
 
+def refresh_statistics(session: Session, *tables: type[Table]) -> None:
+    """For a transaction that fills tables and reads them. PostgreSQL would go on planning as if they were empty."""
+    if session.get_bind().dialect.name == "postgresql":
+        session.connection().exec_driver_sql(f"ANALYZE (SKIP_LOCKED) {', '.join(str(t.__tablename__) for t in tables)}")
+
+
 def get_crawl(session: Session, crawl_id: str | None) -> Crawl:
     """None means the latest crawl."""
     if crawl_id is None:
@@ -59,6 +65,11 @@ def crawls_to_revive(database: Database) -> list[Crawl]:
         return list(session.exec(query.order_by(col(Crawl.created_at))))
 
 
+def crawls_being_reparsed(database: Database) -> list[str]:
+    with database.read() as session:
+        return list(session.exec(select(Crawl.id).where(Crawl.is_reparsing)))
+
+
 def active_schedules(database: Database) -> list[str]:
     with database.read() as session:
         return list(session.exec(select(Schedule.name).where(~col(Schedule.is_paused)).order_by(col(Schedule.name))))
@@ -68,7 +79,9 @@ def has_work(database: Database) -> bool:
     """Whether anything needs Temporal and a worker, now or later."""
     with database.read() as session:
         has_deliveries = session.exec(select(Delivery.id).limit(1)).first() is not None
-    return has_deliveries or bool(crawls_to_revive(database) or active_schedules(database))
+    return has_deliveries or bool(
+        crawls_to_revive(database) or crawls_being_reparsed(database) or active_schedules(database)
+    )
 
 
 def busy_sites(database: Database) -> list[tuple[str, str]]:

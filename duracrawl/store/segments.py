@@ -26,7 +26,7 @@ class SegmentStore(Protocol):
     name: str
 
     def write(self, key: str, source: IO[bytes]) -> None:
-        """Store the rest of `source`, durably, before returning. A key is written again only with the same content."""
+        """Store the rest of `source`, durably, before returning. Writing a key again replaces it at one stroke."""
 
     def read(self, key: str, offset: int = 0, length: int = -1) -> bytes:
         """Raises `SegmentMissing`."""

@@ -73,6 +73,8 @@ class Crawl(Table, table=True):
     announced: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)  # Its state and counts as of that event.
     notified_end: float | None = Field(default=None, sa_type=Double)  # The end that its webhook was last written for.
     notified_changes: str = ""  # A hash of those in that message.
+    is_reparsing: bool = False
+    reparse: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)  # How far the latest has got.
     is_being_deleted: bool = False
     tally: Tally = Field(default_factory=dict, sa_type=JSON)
     notes: list[str] = Field(default_factory=list, sa_type=JSON)
@@ -199,9 +201,11 @@ class Page(Table, table=True):
 
     url_id: int = Field(primary_key=True, sa_type=_BIG_ID, sa_column_kwargs={"autoincrement": False})
     crawl_id: str
-    segment: str  # The WARC file that holds the response, and the place of its gzip member in that file.
+    segment: str  # The WARC file that holds the response, or none; and the place of its gzip member in that file.
     segment_offset: int = Field(sa_type=BigInteger)
     segment_length: int
+    rendered_offset: int | None = Field(default=None, sa_type=BigInteger)  # Of its rendered document, in the same file.
+    rendered_length: int | None = None
     etag: str | None = None
     last_modified: str | None = None
     signature: str | None = None  # A hash of all that parsing depends on, for servers that send neither of those.
@@ -215,6 +219,10 @@ class Page(Table, table=True):
     title: str | None = None
     language: str | None = None
     published: str | None = None
+    description: str | None = None
+    open_graph: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
+    json_ld: list[Any] = Field(default_factory=list, sa_type=JSON)
+    fields: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
     links: list[str] = Field(default_factory=list, sa_type=JSON)
     text: str | None = None
 

@@ -6,7 +6,7 @@ from sqlmodel import col, select
 
 from duracrawl.frontier import lifecycle
 from duracrawl.store.database import Database
-from duracrawl.store.rows import crawls_to_revive
+from duracrawl.store.rows import crawls_being_reparsed, crawls_to_revive
 from duracrawl.store.tables import Schedule
 from duracrawl.temporal import Workflows
 from duracrawl.watching import deliveries
@@ -18,6 +18,8 @@ async def revive(database: Database, workflows: Workflows) -> None:
     await asyncio.to_thread(lifecycle.stop_clocks, database)
     for crawl in await asyncio.to_thread(crawls_to_revive, database):
         await workflows.wake(crawl.id)
+    for crawl_id in await asyncio.to_thread(crawls_being_reparsed, database):
+        await workflows.reparse(crawl_id)
     for delivery_id in await asyncio.to_thread(deliveries.waiting, database):
         await workflows.send_webhook(delivery_id)
     active = select(Schedule).where(~col(Schedule.is_paused))

@@ -92,6 +92,7 @@ class Schedules:
             webhook=stored(webhook),
             seeds=creation.parse_seeds([seeds] if isinstance(seeds, str) else seeds),
         )
+        await self._services.check_can_run(settings or CrawlSettings())
         await asyncio.to_thread(self._save, schedule, replace, is_trial=True)
         # Temporal first, since it is the judge of cron expressions. Without the row, its runs do nothing.
         timetable = _timetable(await self._services.workflows())

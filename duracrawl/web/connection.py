@@ -58,10 +58,15 @@ class Connection:
         self._visitor.learn(url, response)
         return response
 
+    async def request(self, method: str, url: str, headers: Headers, body: bytes | None) -> Response:
+        """On behalf of a page in the browser. Raises `FetchError`."""
+        async with self._exchange(url):
+            return await self._read(await self._send(url, lambda: None, headers, method, body), MAX_BODY_BYTES)
+
     async def post(self, url: str, headers: Headers, body: bytes) -> int:
         """Returns the status, and reads no further. Raises `FetchError`."""
         async with self._exchange(url):
-            reply = await self._send(url, lambda: None, {b"accept": b"*/*", **headers}, body)
+            reply = await self._send(url, lambda: None, {b"accept": b"*/*", **headers}, "POST", body)
             await reply.aclose()
         return reply.status_code
 
@@ -85,7 +90,7 @@ class Connection:
             await transport.aclose()
 
     async def _send(
-        self, url: str, on_sent: Callable[[], None], extra: Headers, body: bytes | None = None
+        self, url: str, on_sent: Callable[[], None], extra: Headers, method: str = "GET", body: bytes | None = None
     ) -> httpx.Response:
         async def trace(event: str, details: dict[str, Any]) -> None:
             if event == "http11.send_request_headers.started" and details["request"].method == b"GET":
@@ -108,7 +113,7 @@ class Connection:
         headers = {b"host": (parts.host + parts.port).encode(), **_HEADERS, **visitor.headers_for(url), **extra}
         lines = [(name.title(), value) for name, value in headers.items()]
         return await self._transports[proxy].handle_async_request(
-            httpx.Request("GET" if body is None else "POST", url, headers=lines, content=body, extensions=extensions)
+            httpx.Request(method, url, headers=lines, content=body, extensions=extensions)
         )
 
     async def _read(self, reply: httpx.Response, limit: int) -> Response:

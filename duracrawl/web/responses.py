@@ -12,7 +12,8 @@ MAX_BODY_BYTES = 20 * 1024 * 1024
 MAX_RETRY_AFTER = 3600
 REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
 
-_HTML_TYPES = ("text/html", "application/xhtml+xml")
+HTML_TYPES = ("text/html", "application/xhtml+xml")
+_DOCUMENT_TYPES = ("application/pdf", "application/x-pdf", "text/plain", "text/markdown", "text/x-markdown")
 _UNKNOWN_TYPES = ("", "*/*", "unknown/unknown", "application/unknown")
 # The patterns of the MIME Sniffing Standard, section 7.1.
 _LOOKS_LIKE_HTML = re.compile(
@@ -58,13 +59,15 @@ class Response:
 
     @property
     def media_type(self) -> str:
+        if self.declared_type in (*_UNKNOWN_TYPES, "application/octet-stream") and self.body.startswith(b"%PDF-"):
+            return "application/pdf"
         if self.declared_type not in _UNKNOWN_TYPES:
             return self.declared_type
         return "text/html" if _LOOKS_LIKE_HTML.match(self.body[:1445]) else "application/octet-stream"
 
     @property
     def is_html(self) -> bool:
-        return self.media_type in _HTML_TYPES
+        return self.media_type in HTML_TYPES
 
     @property
     def location(self) -> str | None:
@@ -89,6 +92,10 @@ class Response:
         except (ValueError, OverflowError):
             return 0
         return min(max(seconds, 0), MAX_RETRY_AFTER)
+
+
+def may_be_document(media_type: str | None) -> bool:
+    return media_type in _DOCUMENT_TYPES
 
 
 def is_transient_status(status: int) -> bool:

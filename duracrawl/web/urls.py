@@ -62,6 +62,14 @@ def resolve(reference: str, base: str | None = None) -> str | None:
     return _CREDENTIALS.sub(r"\1", url) if "@" in url else url
 
 
+def join(reference: str, base: str) -> str:
+    """As a browser shows a link, whatever its scheme. One that is invalid stays as it is."""
+    try:
+        return ada_url.join_url(base, reference)
+    except ValueError:
+        return reference
+
+
 def is_ip_address(host: str) -> bool:
     return host.startswith("[") or host.rpartition(".")[2].isdigit()
 

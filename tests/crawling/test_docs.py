@@ -8,7 +8,7 @@ import typer
 
 import duracrawl
 from duracrawl.cli.main import app
-from duracrawl.reports.export import ALL_COLUMNS
+from duracrawl.exports.choices import ALL_COLUMNS
 from tests.support.home import ROOT
 from tests.support.site import tree
 
@@ -28,7 +28,10 @@ def test_every_command_and_flag_is_documented():
         flag for command in commands.values() for option in command.params for flag in option.opts if flag[0] == "-"
     }
     assert (
-        undocumented([*(f"crawl {name}" for name in commands), *flags], doc("commands", "workers", "watching", "http"))
+        undocumented(
+            [*(f"crawl {name}" for name in commands), *flags],
+            doc("commands", "workers", "watching", "http", "results", "fields", "rendering"),
+        )
         == []
     )
 
@@ -39,7 +42,7 @@ def test_every_environment_variable_is_documented():
     assert (
         undocumented(
             set(re.findall(r"DURACRAWL_[A-Z_]+", source)) - internal,
-            doc("embedded-stack", "storage", "workers", "watching", "http"),
+            doc("embedded-stack", "storage", "workers", "watching", "http", "results", "fields", "rendering"),
         )
         == []
     )

@@ -12,13 +12,14 @@ from duracrawl.backends import open_database, open_queue
 from duracrawl.batches.budget import ConnectionBudget
 from duracrawl.batches.fetching import BatchFetch
 from duracrawl.batches.parsing import BatchParse
+from duracrawl.browser.rendering import BatchRender, Renderer
 from duracrawl.content.page import parse
 from duracrawl.frontier import creation
 from duracrawl.frontier.checkpoint import checkpoint
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.lifecycle import plan
 from duracrawl.inputs.access import capture
-from duracrawl.messages import CheckpointInput, PlanInput
+from duracrawl.messages import CheckpointInput, PlanInput, RenderInput
 from duracrawl.store.batch_files import Manifest, read_batch_file
 from duracrawl.store.locking import lock_crawl
 from duracrawl.web.urls import split
@@ -32,10 +33,14 @@ class InlineParser:
         return parse(job)
 
 
-async def work_on(batch, segments, pool, network=None):
+async def work_on(batch, segments, pool, network=None, renderer=None):
     manifest = read_batch_file(segments, batch.manifest, Manifest)
     fetched = await BatchFetch(batch, manifest, segments, ConnectionBudget(256), network).run()
-    return fetched.release, await BatchParse(fetched, segments, pool).run() if fetched.to_parse else fetched
+    output = await BatchParse(fetched, segments, pool).run() if fetched.to_parse else fetched
+    if output.to_render:
+        output = await BatchRender(RenderInput(manifest=batch.manifest, parsed=output), renderer).run()
+        output = await BatchParse(output, segments, pool).run() if output.to_parse else output
+    return fetched.release, output
 
 
 @dataclass
@@ -70,7 +75,7 @@ async def crawl_by_hand(
             since=since,
             webhook=webhook,
         ).id
-    skipped = 0
+    skipped, renderer = 0, Renderer(segments, ConnectionBudget(256), network)
     while sites := plan(database, PlanInput(crawl_id=crawl_id, running=[], now=time.time() + 10**6), 50).start:
         epoch, outputs = str(uuid.uuid4()), []
         for sequence in itertools.count():
@@ -85,12 +90,13 @@ async def crawl_by_hand(
             if reply.done:
                 break
             outputs = await asyncio.gather(
-                *(work_on(batch, segments, InlineParser(), network) for batch in reply.batches)
+                *(work_on(batch, segments, InlineParser(), network, renderer) for batch in reply.batches)
             )
             if not outputs and reply.progress.state == "retrying":
                 skipped += reply.wake_in
             elif not outputs:
                 await asyncio.sleep(reply.wake_in)
+    await renderer.chromium.close()
     status = await home.client.status(crawl_id)
     home.assert_counters_equal_rows(status)
     return Crawled(status, {record.url: record async for record in home.client.pages(crawl_id, all_urls=True)}, home)

@@ -1,0 +1,1 @@
+"""Rendering with Chromium. Only `finding` can be imported without Playwright."""

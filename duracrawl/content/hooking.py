@@ -1,0 +1,31 @@
+"""Running a crawl's hooks on a parsed page."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from duracrawl.content.decoding import decode_html
+from duracrawl.content.fields import as_plain_data
+from duracrawl.content.hooks import FetchedPage, load_hook
+from duracrawl.content.jobs import CannotParse, ParsedPage, ParseJob, Refused
+from duracrawl.errors import RetryPage
+from duracrawl.states import Cause
+
+
+def run_hooks(job: ParseJob, page: ParsedPage) -> ParsedPage | Refused | CannotParse:
+    html = decode_html(job.body, job.content_type)[0] if job.is_html else ""
+    for name in job.hooks:
+        try:
+            hook = load_hook(name)
+        except (Exception, SystemExit) as error:  # No page is to blame, so none may fail for it.
+            return CannotParse(f"The hook {name} cannot be loaded: {error}")
+        facts = {"title": page.title, "text": page.text, "json_ld": page.json_ld, "fields": dict(page.fields)}
+        try:
+            fields = hook(FetchedPage(url=job.url, headers=job.headers, body=job.body, html=html, **facts))  # type: ignore[arg-type]
+            if not isinstance(fields, Mapping | None):
+                raise TypeError(f"it returned a {type(fields).__name__}, not a dict")
+            page = replace(page, fields=page.fields | as_plain_data(fields or {}))
+        except RetryPage as error:
+            return Refused(Cause.REJECTED, f"the hook {name} rejected it: {error or 'no reason given'}", transient=True)
+        except (Exception, SystemExit) as error:
+            return Refused(Cause.HOOK, f"the hook {name} failed: {type(error).__name__}: {error}")
+    return page

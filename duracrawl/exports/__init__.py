@@ -1,0 +1,1 @@
+"""Writing a crawl's records out, a chunk at a time."""
