@@ -12,5 +12,10 @@ def printable(text: str, limit: int | None = None) -> str:
     return text if limit is None or len(text) <= limit else text[: limit - 1] + "…"
 
 
+def as_markdown(text: str) -> str:
+    """Plain text in which a Markdown viewer finds no tag, link or image."""
+    return re.sub(r"\\(?=[^\w\s])|<|\](?=[(:])", r"\\\g<0>", text)
+
+
 def count_of(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

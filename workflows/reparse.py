@@ -1,6 +1,7 @@
 """Parsing a crawl's stored responses again, a stretch of pages at a time."""
 
 import asyncio
+import dataclasses
 
 from temporalio import workflow
 from temporalio.exceptions import ActivityError
@@ -31,8 +32,18 @@ class ReparseWorkflow:
                 return
             if history_is_full(_HISTORY_EVENTS):
                 workflow.continue_as_new(crawl)  # The database knows how far it has got.
-            parsed = await asyncio.gather(*map(self._parse, step.batches))
-            step = ReparseStep(crawl_id=crawl.crawl_id, token=step.token, span=step.span, batches=parsed)
+            step = await self._parse_unless_woken(step)
+
+    async def _parse_unless_woken(self, step: ReparseStep) -> ReparseStep:
+        """New settings, or a cancel, have to get through to a reparse that waits for a hook that is not there."""
+        parses = [asyncio.create_task(self._parse(batch)) for batch in step.batches]
+        await workflow.wait_condition(lambda: self._woken or all(parse.done() for parse in parses))
+        if self._woken:
+            for parse in parses:
+                parse.cancel()
+            await asyncio.gather(*parses, return_exceptions=True)
+            return ReparseStep(crawl_id=step.crawl_id)
+        return dataclasses.replace(step, batches=[parse.result() for parse in parses])
 
     async def _parse(self, stored: BatchOutput) -> BatchOutput:
         try:

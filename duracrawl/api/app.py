@@ -25,6 +25,7 @@ _HEALTH_SECONDS = 3
 
 
 def make_app(client: Client, *, token: str | None, allow_private: bool) -> FastAPI:
+    bearer = [Depends(HTTPBearer(auto_error=False))] if token else []  # For OpenAPI. The gate checks the token.
     app = FastAPI(
         title="duracrawl",
         version=__version__,
@@ -32,7 +33,7 @@ def make_app(client: Client, *, token: str | None, allow_private: bool) -> FastA
         # FastAPI's own pages for this would load scripts from other hosts.
         docs_url=None,
         redoc_url=None,
-        dependencies=[Depends(HTTPBearer(auto_error=False))] if token else [],  # For OpenAPI. The gate checks it.
+        dependencies=[Depends(_refuse_unknown_parameters), *bearer],
         exception_handlers={DuracrawlError: _explain, RequestValidationError: _explain_invalid},
     )
     app.state.client, app.state.allow_private = client, allow_private
@@ -45,6 +46,16 @@ def make_app(client: Client, *, token: str | None, allow_private: bool) -> FastA
     app.get("/docs", include_in_schema=False)(lambda: FileResponse(_PAGE / "docs.html"))
     app.mount("/page", StaticFiles(directory=_PAGE))
     return app
+
+
+async def _refuse_unknown_parameters(request: Request) -> None:
+    """A mistyped filter would otherwise give everything."""
+    route = request.scope["route"]
+    known = {parameter.alias for parameter in route.dependant.query_params}
+    for name in sorted(request.query_params.keys() - known) if route.include_in_schema else ():
+        raise InvalidInput(
+            f"There is no parameter '{name[:60]}'; this route takes {', '.join(sorted(known)) or 'none'}."
+        )
 
 
 async def list_workers(client: TheClient) -> Response:

@@ -1,6 +1,7 @@
 """Parsing the pages of one fetched batch."""
 
 import asyncio
+import contextlib
 import dataclasses
 import hashlib
 import time
@@ -8,7 +9,7 @@ from collections import deque
 
 from duracrawl.content.jobs import CannotParse, NeedsBrowser, ParsedPage, ParseJob, Refused, Sitemap
 from duracrawl.content.pool import ParserPool, PoisonPage
-from duracrawl.errors import ServiceUnavailable
+from duracrawl.errors import SegmentMissing, ServiceUnavailable
 from duracrawl.messages import BatchOutput
 from duracrawl.states import Cause
 from duracrawl.store.batch_files import Failure, Results, UrlResult, read_batch_file, write_batch_file
@@ -36,7 +37,9 @@ class BatchParse:
 
         async def parse_in_turn() -> None:
             while waiting:
-                await self._parse(waiting.popleft(), warc, results)
+                # A damaged record can be fetched again with its batch. In a reparse, the others have to go on.
+                with contextlib.suppress(*([SegmentMissing] if results.is_reparse else [])):
+                    await self._parse(waiting.popleft(), warc, results)
 
         try:
             async with asyncio.TaskGroup() as lanes:

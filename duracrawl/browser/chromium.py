@@ -15,6 +15,7 @@ from duracrawl.errors import ServiceUnavailable
 from duracrawl.wording import printable
 
 PAGES_PER_BROWSER = 300
+ANSWER_SECONDS = 30  # A browser that takes longer over anything but a page is taken for dead.
 CLOSE_SECONDS = 10
 _IDLE_SECONDS = 90
 
@@ -49,7 +50,7 @@ class Chromium:
         """For that many pages. Raises Playwright's errors if the browser dies."""
         running = await self._take(pages)
         try:
-            context = await running.browser.new_context(**options)
+            context = await asyncio.wait_for(running.browser.new_context(**options), ANSWER_SECONDS)
             try:
                 yield context
             finally:

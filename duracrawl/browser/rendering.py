@@ -13,7 +13,7 @@ from collections import deque
 from playwright.async_api import BrowserContext, Error
 
 from duracrawl.batches.budget import ConnectionBudget
-from duracrawl.browser.chromium import CLOSE_SECONDS, Chromium
+from duracrawl.browser.chromium import ANSWER_SECONDS, Chromium
 from duracrawl.browser.requests import PageRequests, ScriptCache
 from duracrawl.browser.session import Session
 from duracrawl.browser.tab import Rendered, Tab
@@ -97,12 +97,13 @@ class BatchRender:
             async with self._renderer.chromium.context(
                 len(pages), service_workers="block", accept_downloads=False, **options
             ) as context:
-                await context.route("**/*", lambda route: route.abort())  # Of windows that a page opens.
-                await self._session.give(context, self._cookies)
+                async with asyncio.timeout(ANSWER_SECONDS):
+                    await context.route("**/*", lambda route: route.abort())  # Of windows that a page opens.
+                    await self._session.give(context, self._cookies)
                 async with asyncio.TaskGroup() as lanes:
                     for _ in range(min(TABS, self._manifest.connections)):
                         lanes.create_task(render_in_turn(context))
-                await asyncio.wait_for(self._session.keep(context, self._cookies), 3 * CLOSE_SECONDS)
+                await asyncio.wait_for(self._session.keep(context, self._cookies), ANSWER_SECONDS)
                 has_survived = True
         except* (Error, TimeoutError):
             pass
@@ -115,9 +116,9 @@ class BatchRender:
         document = read_response(self._warc.read(page.stored.length))
         tab = Tab(page.url, document, self._requests)
         try:
+            async with self._pace.turn():
+                pass
             async with self._renderer.tabs:
-                async with self._pace.turn():
-                    pass
                 rendered = await tab.render(context, self._results.wait_for, self._manifest.timeout)
         except FetchError as error:
             page.failure = Failure(cause=error.cause, reason=printable(error.reason, 300), transient=error.transient)
@@ -144,5 +145,5 @@ def _failure_of(rendered: Rendered, source: bytes) -> Failure | None:
     """Many pages have a request that always fails, so one counts only if the page has nothing to show without it."""
     if rendered.trouble is None or not is_empty_shell(rendered.html):
         return None
-    has_something = bool(rendered.navigations) or has_gained_text(source, rendered.html)
+    has_something = rendered.has_left or has_gained_text(source, rendered.html)
     return rendered.trouble if rendered.is_own_trouble or not has_something else None

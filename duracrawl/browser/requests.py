@@ -12,12 +12,13 @@ from duracrawl.store.batch_files import Manifest
 from duracrawl.web.addresses import Network
 from duracrawl.web.connection import Connection, Headers
 from duracrawl.web.responses import FetchError, Response
-from duracrawl.web.urls import resolve, split
+from duracrawl.web.urls import join, resolve, split
 from duracrawl.web.visitor import Visitor
 
 _REDIRECTS = 10
 _CONNECTIONS_TO_OTHERS = 4
 _OUR_HEADERS = ("host", "user-agent", "accept-encoding", "connection", "content-length", "transfer-encoding")
+_RELATIVE_IMPORT = re.compile(rb"""(\b(?:from|import) ?\(?["'])(\.{0,2}/[\w@./~+-]+)""")
 _CACHE_BYTES = 64 * 1024 * 1024
 _CACHE_SECONDS = 600
 
@@ -77,10 +78,19 @@ class PageRequests:
         if is_script and (cached := self._cache.get(self._site, url)):
             return cached
         target, lines = url, self._headers_for(url, headers)
+        cookies: list[bytes] = []
         for _ in range(_REDIRECTS):
             response = await self._send_once(method, target, lines, body)
+            # The browser takes the answer for the first URL's, so it gets the cookies of that origin alone.
+            new = [value for name, value in response.headers if name.lower() == b"set-cookie"]
+            if split(target).origin == split(url).origin:
+                cookies += new
+                lines = _with_cookies(lines, new)
             if response.location is None or (following := resolve(response.location, target)) is None:
+                others = [(name, value) for name, value in response.headers if name.lower() != b"set-cookie"]
+                response.headers = [*others, *((b"set-cookie", cookie) for cookie in cookies)]
                 if is_script:
+                    response.body = response.body if target == url else _with_imports_from(response.body, target)
                     self._cache.put(self._site, url, response)
                 return response
             if split(following).origin != split(target).origin:
@@ -115,6 +125,17 @@ class PageRequests:
             others = [pair for pair in cookies.split("; ") if pair.partition("=")[0] not in self._given_cookies]
             kept |= {"cookie": "; ".join(others)} if others else {}
         return {name.encode(): value.encode(errors="replace") for name, value in kept.items()}
+
+
+def _with_cookies(headers: Headers, set_cookies: list[bytes]) -> Headers:
+    pairs = [*headers.get(b"cookie", b"").split(b"; "), *(line.partition(b";")[0].strip() for line in set_cookies)]
+    latest = {pair.partition(b"=")[0]: pair for pair in pairs if pair}
+    return headers | {b"cookie": b"; ".join(latest.values())} if latest else headers
+
+
+def _with_imports_from(script: bytes, url: str) -> bytes:
+    """The browser does not know that the module was redirected, and would not find its neighbours."""
+    return _RELATIVE_IMPORT.sub(lambda match: match[1] + join(match[2].decode(), url).encode(), script)
 
 
 def _size(response: Response) -> int:

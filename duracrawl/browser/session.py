@@ -30,7 +30,12 @@ class Session:
                 domain = self._host if cookie.domain == jar_domain(self._host) else cookie.domain
                 values: Any = {"name": cookie.name, "value": cookie.value or "", "domain": domain, "path": cookie.path}
                 with contextlib.suppress(Error):  # One that Chromium does not take.
-                    await context.add_cookies([values | {"secure": cookie.secure, "expires": cookie.expires or -1}])
+                    await context.add_cookies(
+                        [
+                            values
+                            | {"secure": cookie.secure, "httpOnly": cookie.http_only, "expires": cookie.expires or -1}
+                        ]
+                    )
 
     async def keep(self, context: BrowserContext, given: list[Cookie]) -> None:
         self.storage, self._given = await context.storage_state(indexed_db=True), list(map(vars, given))
@@ -44,6 +49,7 @@ class Session:
                 domain=found["domain"] if found["domain"].startswith(".") else jar_domain(found["domain"]),
                 path=_as_bytes(found["path"]),
                 secure=found["secure"],
+                http_only=found["httpOnly"],
                 expires=int(found["expires"]) if found["expires"] > 0 else None,
             )
             for found in (self.storage or {}).get("cookies", ())

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from playwright.async_api import BrowserContext, Error, Page, Route
 
-from duracrawl.browser.chromium import CLOSE_SECONDS
+from duracrawl.browser.chromium import ANSWER_SECONDS, CLOSE_SECONDS
 from duracrawl.browser.requests import PageRequests
 from duracrawl.states import Cause
 from duracrawl.store.batch_files import Failure
@@ -36,7 +36,10 @@ _DOCUMENT = """limit => {
     for (const child of children) copy.appendChild(flatten(child));
     return copy;
   };
-  return ("<!doctype html>" + flatten(document.documentElement).outerHTML).slice(0, limit).toWellFormed();
+  const root = flatten(document.documentElement), base = inert.createElement("base");
+  base.href = document.baseURI;  // A script may have changed the URL that its links are relative to.
+  root.prepend(base);
+  return ("<!doctype html>" + root.outerHTML).slice(0, limit).toWellFormed();
 }"""
 
 
@@ -44,7 +47,8 @@ _DOCUMENT = """limit => {
 class Rendered:
     html: str = ""
     navigations: list[str] = field(default_factory=list)  # Where it tried to go. The frontier decides on those.
-    trouble: Failure | None = None  # With one of its requests.
+    has_left: bool = False  # One of those was the page's own, not a frame's.
+    trouble: Failure | None = None  # With one of its requests or scripts.
     is_own_trouble: bool = False  # That request was to its own site, and may work next time.
 
 
@@ -58,13 +62,16 @@ class Tab:
 
     async def render(self, context: BrowserContext, wait_for: str | None, timeout: float) -> Rendered:
         """Raises `FetchError` for a tab that hangs or crashes, and Playwright's errors if the whole browser does."""
-        page = await asyncio.wait_for(context.new_page(), 3 * CLOSE_SECONDS)
+        page = await asyncio.wait_for(context.new_page(), ANSWER_SECONDS)
         try:
             async with asyncio.timeout(timeout):
+                page.on("pageerror", self._note_error)
                 await page.route("**/*", self._answer)
                 await page.goto(self._url, wait_until="commit", timeout=0)
                 await self._settle(page, wait_for, time.monotonic() + timeout / 2)
                 self._rendered.html = await page.evaluate(_DOCUMENT, MAX_BODY_BYTES + 1)
+                if (shown := resolve(page.url)) and shown != self._url:
+                    self._rendered.navigations.append(shown)
         except TimeoutError:
             raise FetchError(Cause.RENDERING, f"its tab did not finish within {timeout:g} s") from None
         except Error as error:
@@ -86,7 +93,7 @@ class Tab:
                 shape, self._active_at = new_shape, time.monotonic()
             if is_ready:
                 ready_at = ready_at or now
-                is_quiet = now > self._active_at + _QUIET_SECONDS and (has_text or bool(self._rendered.navigations))
+                is_quiet = now > self._active_at + _QUIET_SECONDS and (has_text or self._rendered.has_left)
                 if is_quiet or (now > ready_at + _RESTLESS_SECONDS and (has_text or not self._under_way)):
                     break
             await asyncio.sleep(_LOOK_SECONDS)
@@ -102,6 +109,7 @@ class Tab:
                     return await _fulfil(route, document)
                 if url and request.method == "GET" and len(self._rendered.navigations) < _MOST_REQUESTS:
                     self._rendered.navigations.append(url)
+                    self._rendered.has_left |= request.frame.parent_frame is None
                 return await route.fulfill(status=204)  # Which leaves the page where it is.
             self._made += 1
             if url is None or request.resource_type not in _WANTED or self._made > _MOST_REQUESTS:
@@ -113,8 +121,9 @@ class Tab:
             self._under_way[sending] = url
             try:
                 response = await sending
-                if is_transient_status(response.status):
-                    self._note_trouble(url, f"HTTP {response.status}", f"HTTP {response.status}")
+                if response.status >= 400 and request.resource_type != "stylesheet":
+                    cause, is_transient = Cause.RENDERING, is_transient_status(response.status)
+                    self._note_trouble(url, cause, f"HTTP {response.status}", is_transient=is_transient)
                 await (route.abort() if response.truncated and response.is_success else _fulfil(route, response))
             except FetchError as error:
                 self._note_trouble(url, error.cause, error.reason, is_transient=error.transient)
@@ -124,8 +133,12 @@ class Tab:
                 self._active_at = time.monotonic()
         return None
 
+    def _note_error(self, error: Error) -> None:
+        text = printable(f"it stayed empty after an error in its script: {error.message}", 300)
+        self._rendered.trouble = self._rendered.trouble or Failure(cause=Cause.RENDERING, reason=text, transient=False)
+
     def _note_trouble(self, url: str, cause: str, reason: str, *, is_transient: bool = True) -> None:
-        if not self._rendered.trouble or self._requests.is_own(url):
+        if not self._rendered.trouble or (is_transient and self._requests.is_own(url)):
             text = printable(f"it stayed empty without {url[:150]} ({reason})", 300)
             self._rendered.trouble = Failure(cause=cause, reason=text, transient=is_transient)
             self._rendered.is_own_trouble = is_transient and self._requests.is_own(url)

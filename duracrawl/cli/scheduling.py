@@ -45,6 +45,8 @@ async def add(
         name, request.seeds, request.settings, replace=replace, **timing, **request.details
     )
     _report(schedule, json, f"`{command_line(f'schedule run {name}')}` runs it now.")
+    if schedule.keep == 1:
+        say("With --keep 1, only a webhook can tell you the changes; `crawl diff` needs --keep 2.")
     if not os.environ.get("TEMPORAL_ADDRESS"):
         say(
             "It runs only while the embedded stack does, which now stays up. After a reboot or `crawl down`, nothing "
@@ -64,7 +66,8 @@ async def list_schedules(label: options.LabelFilter = None, as_json: AsJson = Fa
     else:
         show(*texts.table([("NAME", "STATE", "WHEN", "NEXT", "LAST RUN", "LABELS"), *map(_row, schedules)]))
     if any(schedule.state == "interrupted" for schedule in schedules):
-        say(f"An interrupted schedule does not run; `{command_line('schedule resume NAME')}` starts it again.")
+        remedy = "schedule resume NAME" if os.environ.get("TEMPORAL_ADDRESS") else "up"
+        say(f"An interrupted schedule does not run; `{command_line(remedy)}` starts it again.")
 
 
 @app.command()
@@ -105,7 +108,7 @@ async def remove(name: Name) -> None:
 
 
 def _report(schedule: "ScheduleStatus", as_json: bool, *more: str) -> None:
-    next_run = f" Its next run is at {texts.local_time(schedule.next_run_at)}." if schedule.next_run_at else ""
+    next_run = f" Its next run is at {texts.zoned_time(schedule.next_run_at)}." if schedule.next_run_at else ""
     say(f"Schedule {schedule.name} is {schedule.state}: {_when(schedule)}.{next_run}", *more)
     if as_json:
         show_json(schedule)
@@ -118,5 +121,5 @@ def _when(schedule: "ScheduleStatus") -> str:
 def _row(schedule: "ScheduleStatus") -> tuple[str, ...]:
     last = f"{schedule.last_run} ({schedule.last_run_state})" if schedule.last_run else "-"
     last += f", {schedule.skipped:,} skipped" if schedule.skipped else ""
-    next_run = texts.local_time(schedule.next_run_at) if schedule.next_run_at else "-"
+    next_run = texts.zoned_time(schedule.next_run_at) if schedule.next_run_at else "-"
     return schedule.name, schedule.state, _when(schedule), next_run, last, texts.labels(schedule.labels)

@@ -41,11 +41,12 @@ async def serve(
     with _listen(host.strip("[]"), parse_whole_number(port, "--port", 0, 65535), has_token=bool(token)) as listener:
         client = open_client()
         await client.crawls(limit=0)
-        if not Config.from_environment().temporal_address:
-            say(f"The embedded stack runs until `crawl down`. Its Web UI: {await client.up()}")
+        ui_url = None if Config.from_environment().temporal_address else await client.up()
         address, number = listener.getsockname()[:2]
         url = f"http://{f'[{address}]' if ':' in address else address}:{number}"
         say(f"Serving at {url} until Ctrl-C. The API is described at {url}/docs")
+        if ui_url:
+            say(f"The embedded stack runs until `crawl down`. Its Web UI: {ui_url}")
         application = make_app(client, token=token or None, allow_private=allow_private)
         options = uvicorn.Config(
             application, log_level="warning", timeout_graceful_shutdown=_SHUTDOWN_SECONDS, ws="none"

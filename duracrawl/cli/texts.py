@@ -23,6 +23,10 @@ def local_time(time: datetime) -> str:
     return time.astimezone().strftime("%Y-%m-%d %H:%M:%S")
 
 
+def zoned_time(time: datetime) -> str:
+    return f"{local_time(time)} {time.astimezone():%Z}"
+
+
 def labels(values: dict[str, str]) -> str:
     return ", ".join(f"{name}={value}" for name, value in values.items())
 
@@ -33,13 +37,14 @@ def table(rows: list[tuple[str, ...]]) -> list[str]:
 
 
 def introduction(status: CrawlStatus) -> list[str]:
-    lines = [f"Started crawl {status.id}.", *_scope_and_pace(status)]
+    is_later = status.state == CrawlState.PENDING and status.waiting_until
+    lines = [f"{'Recorded' if is_later else 'Started'} crawl {status.id}.", *_scope_and_pace(status)]
     if status.settings.delay is None and any(site.delay for site in status.sites):
         lines.append(_labelled("", "On a site of your own, go faster with --delay 0 --concurrency 8."))
     if status.since:
         lines.append(_labelled("Since", status.since))
     lines += _web_ui(status)
-    if status.state == CrawlState.PENDING and status.waiting_until:
+    if is_later:
         lines.append(waiting(status))
         if not os.environ.get("TEMPORAL_ADDRESS"):
             lines.append("If the embedded stack is down by then, as after a reboot, it starts at the next `crawl up`.")
@@ -113,7 +118,7 @@ def reparse_progress(status: CrawlStatus) -> str:
     done, failed, left = ((status.reparse or {}).get(name, 0) for name in ("done", "failed", "left"))
     parts = [
         f"{count_of(done - failed, 'page')} reparsed",
-        failed and f"{failed:,} kept as they were",
+        failed and f"{failed:,} kept as they were" + " (three are named)" * (failed > 3),
         left and f"{left:,} left",
     ]
     return ", ".join(str(part) for part in parts if part)

@@ -7,7 +7,7 @@ import time
 from duracrawl.content.decoding import decode_html
 from duracrawl.content.jobs import ParsedPage, ParseJob
 from duracrawl.content.language import detect_language
-from duracrawl.wording import printable
+from duracrawl.wording import as_markdown, printable
 
 _NOT_TEXT = re.compile("[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _PDF_SECONDS = 15  # Of CPU time. Half of what would make it a poison page.
@@ -26,7 +26,7 @@ def parse_document(job: ParseJob) -> ParsedPage:
         text = decode_html(job.body, job.content_type)[0]
     text = _NOT_TEXT.sub("", re.sub(r"\r\n?|\f", "\n", text)).strip()
     if job.text_format == "markdown":
-        text = text.replace("<", "\\<")  # Or a Markdown viewer would take it for markup.
+        text = as_markdown(text)
     return ParsedPage(title=title, text=text or None, language=detect_language(text), problem=problem)
 
 

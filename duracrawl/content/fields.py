@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections.abc import Iterable, Mapping
 from datetime import date
 from decimal import Decimal
@@ -16,7 +15,6 @@ from duracrawl.web.urls import join
 
 _URL_ATTRIBUTES = ("href", "src", "action", "poster")
 _OPEN_GRAPH_PREFIXES = ("og:", "article:", "product:", "book:", "profile:", "music:", "video:")
-_SCRIPT_WRAPPER = re.compile(r"\A[\s/*]*(?:<!--|<!\[CDATA\[)[\s/*]*|[\s/*]*(?:-->|\]\]>)[\s/*]*\Z|;\s*\Z")
 _BREAKS = "br, p, div, li, td, th, dt, dd, h1, h2, h3, h4, h5, h6"
 _DEEPEST = 50
 
@@ -44,7 +42,7 @@ def read_metadata(document: LexborHTMLParser) -> dict[str, Any]:
     blocks = []
     for script in document.css("script[type^='application/ld+json' i]"):
         try:
-            block = as_plain_data(json.loads(_SCRIPT_WRAPPER.sub("", script.text().strip()), strict=False))
+            block = as_plain_data(json.loads(_unwrapped(script.text()), strict=False))
         except (ValueError, RecursionError):
             continue
         blocks += block if isinstance(block, list) else [block]
@@ -77,6 +75,13 @@ def as_plain_data(value: Any, depth: int = 0) -> Any:
         case list() | tuple():
             return [as_plain_data(item, depth + 1) for item in value]
     raise ValueError(f"a {type(value).__name__} cannot be stored")
+
+
+def _unwrapped(script: str) -> str:
+    """Templates put comments and CDATA marks around it."""
+    padding = " \t\r\n/*;"
+    script = script.strip(padding).removeprefix("<!--").removeprefix("<![CDATA[")
+    return script.removesuffix("-->").removesuffix("]]>").strip(padding)
 
 
 def _value(node: LexborNode, rule: FieldRule, document: LexborHTMLParser, url: str) -> str | None:

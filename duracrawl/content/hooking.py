@@ -1,7 +1,9 @@
 """Running a crawl's hooks on a parsed page."""
 
+import traceback
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
 from duracrawl.content.decoding import decode_html
 from duracrawl.content.fields import as_plain_data
@@ -25,7 +27,11 @@ def run_hooks(job: ParseJob, page: ParsedPage) -> ParsedPage | Refused | CannotP
                 raise TypeError(f"it returned a {type(fields).__name__}, not a dict")
             page = replace(page, fields=page.fields | as_plain_data(fields or {}))
         except RetryPage as error:
-            return Refused(Cause.REJECTED, f"the hook {name} rejected it: {error or 'no reason given'}", transient=True)
+            return Refused(
+                Cause.REJECTED, f"the hook {name} rejected it: {str(error) or 'no reason given'}", transient=True
+            )
         except (Exception, SystemExit) as error:
-            return Refused(Cause.HOOK, f"the hook {name} failed: {type(error).__name__}: {error}")
+            frames = traceback.extract_tb(error.__traceback__)[1:]
+            place = f" at {Path(frames[0].filename).name}:{frames[0].lineno}" if frames else ""
+            return Refused(Cause.HOOK, f"the hook {name} failed{place}: {type(error).__name__}: {error}")
     return page

@@ -83,7 +83,7 @@ def _entry_points() -> dict[str, str]:
 @cache
 def _run_file(path: str, _changed_at: int) -> Any:
     """Again whenever it has changed, so that a hook can be worked on with `crawl reparse`."""
-    module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(f"duracrawl_hook_{Path(path).stem}", None))
+    module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(Path(path).name, None))
     module.__file__, sys.modules[module.__name__] = path, module
     exec(compile(Path(path).read_bytes(), path, "exec"), vars(module))
     return module

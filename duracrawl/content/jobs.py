@@ -43,7 +43,7 @@ class ParsedPage:
     open_graph: dict[str, str] = field(default_factory=dict)
     json_ld: list[Any] = field(default_factory=list)
     fields: dict[str, Any] = field(default_factory=dict)
-    problem: str = ""  # Why a document's text is missing or cut short.
+    problem: str = ""  # Why its text may be missing or cut short.
 
 
 @dataclass(frozen=True, kw_only=True)

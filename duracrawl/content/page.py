@@ -22,7 +22,7 @@ from duracrawl.content.sitemaps import read_sitemap
 from duracrawl.states import Cause
 from duracrawl.web.robots import page_directives
 from duracrawl.web.traps import calendar_template, undated_words
-from duracrawl.wording import printable
+from duracrawl.wording import as_markdown, printable
 
 # lxml refuses these, and none of them is text.
 _NOT_TEXT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufdd0\ufffe\uffff]")
@@ -61,6 +61,7 @@ def parse_page(job: ParseJob) -> ParsedPage | Refused | NeedsBrowser:
         canonical=find_canonical(document, job.url),
         directives=_directives(document, job.robots_token),
         fields=select_fields(document, job.url, job.fields),
+        problem="--wait-for never matched" if job.wait_for and not document.css_first(job.wait_for) else "",
         **read_metadata(document),
     )
     if job.text_format != "none":
@@ -75,7 +76,7 @@ def _with_text(page: ParsedPage, document: LexborHTMLParser, job: ParseJob) -> P
     root = html.document_fromstring(_NOT_TEXT.sub("", (document.html or "").replace("\f", " ")), parser=_PARSER)
     if _IS_TOO_DEEP_TO_EXTRACT(root):
         text = _all_text(document)
-        page = replace(page, text=text.replace("<", "\\<") if job.text_format == "markdown" else text)
+        page = replace(page, text=as_markdown(text) if job.text_format == "markdown" else text)
     else:
         published = find_date(root, extensive_search=False, original_date=True, url=job.url)
         page = replace(page, published=published, text=extract_main_text(root, job.text_format))

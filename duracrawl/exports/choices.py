@@ -56,7 +56,7 @@ def choose_columns(
     if export_format == "warc" and requested:
         raise InvalidInput("A WARC file has whole responses, so it takes no --columns.")
     if export_format in ("warc", "markdown") and all_urls:
-        raise InvalidInput(f"--format {export_format} has only pages, so it does not go with --all.")
+        raise InvalidInput(f"{export_format} has only pages, so it goes with neither --all nor a --status outside 2xx.")
     names = [parse_field_rule(rule).name for rule in settings.field]
     if not requested:
         # A spreadsheet cannot look inside a cell.

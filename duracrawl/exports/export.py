@@ -71,12 +71,14 @@ class Export:
             yield from (output.write(part.decode() if is_text else part) for part in self.parts(is_file=False))
         elif self._format == "markdown":
             with files.replacing_folder(Path(output)) as folder:
-                yield from write_markdown(self._chunks, self._columns, folder)
+                yield from write_markdown(
+                    self._chunks, self._columns, folder, is_plain=self._crawl.settings["extract"] == "text"
+                )
         else:
             path = Path(output)
             with files.replacing(path) as file:
                 yield from map(
-                    file.write, self.parts(is_file=not files.is_stream(path), compressed=path.suffix != ".warc")
+                    file.write, self.parts(is_file=not files.is_stream(path), compressed=path.suffix.lower() != ".warc")
                 )
 
     def _counting(self, chunks: Iterator[list[Record]]) -> Iterator[list[Record]]:

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from duracrawl.exports.choices import values_of
 from duracrawl.reports.json_text import to_json
 from duracrawl.reports.records import Record
+from duracrawl.wording import as_markdown
 
 FILE_NAME = re.compile(r"[a-z0-9-]+-[0-9a-f]{16}\.md")
 
@@ -21,14 +22,17 @@ def file_name(url: str) -> str:
     return f"{words or 'page'}-{hashlib.sha256(url.encode()).hexdigest()[:16]}.md"
 
 
-def write_markdown(chunks: Iterable[list[Record]], columns: list[str], folder: Path) -> Iterator[None]:
+def write_markdown(
+    chunks: Iterable[list[Record]], columns: list[str], folder: Path, *, is_plain: bool
+) -> Iterator[None]:
     for records in chunks:
         for record in records:
             values = values_of(record, [name for name in columns if name != "text"])
             # JSON is YAML, and keeps whatever a site wrote inside its quotes.
             lines = (f"{_key(name)}: {to_json(value)}\n" for name, value in values.items() if value not in (None, {}))
+            text = as_markdown(record.text or "") if is_plain else record.text or ""
             with (folder / file_name(record.url)).open("x", encoding="utf-8", newline="") as file:
-                file.write(f"---\n{''.join(lines)}---\n\n{record.text or ''}\n")
+                file.write(f"---\n{''.join(lines)}---\n\n{text}\n")
         yield
 
 

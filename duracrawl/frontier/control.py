@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import update as update_rows
 from sqlmodel import col, select
 
-from duracrawl.errors import InvalidInput
+from duracrawl.errors import Conflict, InvalidInput
 from duracrawl.frontier import limits
 from duracrawl.frontier.admission import RULE_CAUSES, admit_seeds, settle
 from duracrawl.frontier.creation import SEEDS_SHOWN, parse_seeds
@@ -17,6 +17,7 @@ from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.outcomes import hand_back
 from duracrawl.frontier.outside_queue import discard_queues
 from duracrawl.frontier.politeness import end_lease
+from duracrawl.frontier.reparsing import REPARSE_NOTE
 from duracrawl.settings import PAGE_SETTINGS, REPARSE_SETTINGS
 from duracrawl.states import (
     ACTIVE_CRAWL_STATES,
@@ -54,9 +55,14 @@ def pause(ledger: Ledger, reason: str = "") -> None:
         _set_state(ledger, CrawlState.PAUSED, reason)
 
 
-def cancel(ledger: Ledger) -> None:
+def cancel(ledger: Ledger) -> bool:
+    """Returns whether that stopped a reparse."""
+    was_reparsing, ledger.crawl.is_reparsing = ledger.crawl.is_reparsing, False
+    if was_reparsing:
+        ledger.note(f"{REPARSE_NOTE}the rest was cancelled after {ledger.crawl.reparse['done']:,} pages.")
     if ledger.crawl.state not in ENDED_CRAWL_STATES:
         _set_state(ledger, CrawlState.CANCELLED)
+    return was_reparsing
 
 
 def resume(ledger: Ledger) -> None:
@@ -137,6 +143,8 @@ def alert_sites(ledger: Ledger, site_ids: Iterable[int]) -> bool:
 
 def _set_state(ledger: Ledger, state: CrawlState, reason: str = "") -> None:
     crawl = ledger.crawl
+    if crawl.is_reparsing:
+        raise Conflict(f"Crawl {crawl.id} is being reparsed; wait for that, or stop it with `crawl cancel {crawl.id}`.")
     crawl.state, crawl.reason, crawl.stopped_by, crawl.closed = state, reason, "", False
     crawl.finished_at = time.time() if state in ENDED_CRAWL_STATES else None
     limits.stop_clock(crawl, ledger.now)

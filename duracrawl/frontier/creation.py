@@ -76,6 +76,8 @@ def create(
     ledger = Ledger(session, crawl)
     if since and not base:
         ledger.note("No earlier crawl has completed with these seeds and labels, so this one fetches everything.")
+    if base and base.state != CrawlState.COMPLETED:
+        ledger.note(f"Crawl {base.id} is {base.state}, so only the pages that it has can be taken over.")
     admit_seeds(ledger, urls)
     events.publish(session, crawl)
     return crawl

@@ -20,7 +20,7 @@ from duracrawl.web.urls import MAX_URL_LENGTH, resolve, split
 from duracrawl.wording import printable
 
 MAX_REDIRECTS = 20  # As in the Fetch Standard.
-_NO_TEXT = "Text is missing from"
+_NO_TEXT = "Text may be missing from"
 _OFFERS_AT_ONCE = 50_000  # PostgreSQL takes a transaction that is long silent for abandoned.
 
 

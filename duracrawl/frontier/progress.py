@@ -114,7 +114,8 @@ def _end_with_nothing_left(ledger: Ledger, site: Site) -> None:
         col(Url.cause).not_in((Cause.REDIRECT, Cause.SITEMAP)),
     )
     if not has_pages and (seed := ledger.session.exec(seeds.order_by(col(Url.id)).limit(1)).first()):
-        _end(ledger, site, SiteState.FAILED, f"{printable(seed.url, 200)} was not fetched: {seed.reason}")
+        fate = "gave no page" if seed.status and seed.status < 300 else "was not fetched"
+        _end(ledger, site, SiteState.FAILED, f"{printable(seed.url, 200)} {fate}: {seed.reason}")
     else:
         _end(ledger, site, SiteState.COMPLETED)
 

@@ -24,7 +24,7 @@ from duracrawl.web.responses import HTML_TYPES, may_be_document
 
 _PAGES_AT_ONCE = 400
 _FOLDER = "_reparse"  # Apart from the crawl's own files, which its end sweeps up.
-_NOTE = "In reparsing, "
+REPARSE_NOTE = "In reparsing, "
 
 
 def begin(ledger: Ledger, changes: Mapping[str, Any]) -> None:
@@ -39,7 +39,7 @@ def begin(ledger: Ledger, changes: Mapping[str, Any]) -> None:
         raise Conflict(f"Crawl {other.id}{which} is still {other.state}; wait for its end, or cancel it.")
     crawl.settings, crawl.is_reparsing = dataclasses.asdict(settings), True
     crawl.reparse = {"token": secrets.token_hex(8), "after": 0, "done": 0, "failed": 0}
-    crawl.notes = [note for note in crawl.notes if not note.startswith(_NOTE)]
+    crawl.notes = [note for note in crawl.notes if not note.startswith(REPARSE_NOTE)]
 
 
 def step(database: Database, segments: SegmentStore, request: ReparseStep) -> ReparseStep:
@@ -84,7 +84,7 @@ def _store(ledger: Ledger, results: list[UrlResult], span: list[int]) -> None:
         failed += 1
         if failed + ledger.crawl.reparse["failed"] <= 3:
             reason = result.failure.reason if result.failure else "its stored response cannot be read"
-            ledger.note(f"{_NOTE}{result.url} stayed as it was: {reason}.")
+            ledger.note(f"{REPARSE_NOTE}{result.url} stayed as it was: {reason}.")
     before = ledger.crawl.reparse
     ledger.crawl.reparse = before | {
         "after": span[1],
@@ -118,7 +118,12 @@ def _write_batches(segments: SegmentStore, folder: str, rows: list[Any], setting
     batches = []
     for segment, urls in by_segment.items():
         results = Results(
-            urls=urls, warc=segment, text_format=settings.extract, fields=[*settings.field], hooks=[*settings.hook]
+            urls=urls,
+            warc=segment,
+            is_reparse=True,
+            text_format=settings.extract,
+            fields=[*settings.field],
+            hooks=[*settings.hook],
         )
         key = write_batch_file(segments, new_segment_key(folder, "stored.json"), results)
         batches.append(BatchOutput(batch_id=0, results=key, to_parse=len(urls)))

@@ -41,7 +41,8 @@ def apply_command(database: Database, request: ControlInput) -> None:
                 case "pause":
                     control.pause(ledger, request.reason)
                 case "resume":
-                    control.resume(ledger)
+                    with contextlib.suppress(InvalidInput):
+                        control.resume(ledger)
                 case "cancel":
                     control.cancel(ledger)
                 case "retry":

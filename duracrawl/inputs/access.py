@@ -79,7 +79,11 @@ def _cookie(name: str, value: str, domain: str = "", path: str = "/", **attribut
 
 def _cookies_in_line(line: str) -> list[Cookie]:
     try:
-        return [_cookie(*map(str.strip, pair.split("=", 1))) for pair in line.split(";") if pair.strip()]
+        pairs = [pair.split("=", 1) for pair in line.split(";") if pair.strip()]
+        # Hidden from a rendered page's scripts, but for the kind that exists to be read by them.
+        return [
+            _cookie(name.strip(), value.strip(), http_only=not re.search("(?i)[cx]srf", name)) for name, value in pairs
+        ]
     except (TypeError, ValueError):
         raise InvalidInput("--cookie takes NAME=VALUE, or several with semicolons between them.") from None
 
@@ -96,7 +100,7 @@ def _cookies_in_file(path: str | os.PathLike[str]) -> list[Cookie]:
 
 def _netscape_cookies(text: str, path: object) -> Iterator[Cookie]:
     for number, line in enumerate(text.split("\n"), 1):
-        line = line.strip().removeprefix("#HttpOnly_")
+        is_hidden, line = line.strip().startswith("#HttpOnly_"), line.strip().removeprefix("#HttpOnly_")
         if line and not line.startswith("#"):
             try:
                 fields = line.split("\t" if "\t" in line else None, 6)  # Editors turn the tabs into spaces.
@@ -105,7 +109,7 @@ def _netscape_cookies(text: str, path: object) -> Iterator[Cookie]:
                     raise ValueError
                 domain = ("." if is_wide.upper() == "TRUE" else "") + domain.lstrip(".")
                 attributes = {"secure": secure.upper() == "TRUE", "expires": _expiry(expires or 0)}
-                yield _cookie(name, "".join(value), domain, cookie_path, **attributes)
+                yield _cookie(name, "".join(value), domain, cookie_path, http_only=is_hidden, **attributes)
             except (ValueError, OverflowError):
                 raise InvalidInput(
                     f"{path}, line {number}: this is not a line of a Netscape cookies.txt file."
@@ -118,7 +122,11 @@ def _json_cookies(text: str, path: object) -> Iterator[Cookie]:
         document = json.loads(text)
         for entry in document["cookies"] if isinstance(document, dict) else document:
             expires = _expiry(entry.get("expirationDate") or entry.get("expires") or 0)
-            attributes = {"secure": bool(entry.get("secure")), "expires": expires}
+            attributes = {
+                "secure": bool(entry.get("secure")),
+                "http_only": bool(entry.get("httpOnly")),
+                "expires": expires,
+            }
             yield _cookie(entry["name"], entry["value"], entry["domain"], entry.get("path", "/"), **attributes)
     except json.JSONDecodeError as error:
         raise InvalidInput(f"{path}, line {error.lineno}: this is not valid JSON ({error.msg}).") from None

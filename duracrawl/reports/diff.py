@@ -47,7 +47,7 @@ def text_diff(session: Session, old_id: str | None, new_id: str | None, typed_ur
     after = _page(session, new.id, url)
     base, before = _last_seen(session, old, url) if after else (old, _page(session, old.id, url))
     if not (before or after):
-        raise InvalidInput(f"Neither crawl has the page {printable(url, 200)}.")
+        raise InvalidInput(f"Neither crawl has the page {printable(url, 200)}; a path starts with /.")
     before_lines, after_lines = [
         (page.text or f"[no text; SHA-256 {page.hash}]").split("\n") if page else [] for page in (before, after)
     ]
@@ -58,7 +58,7 @@ def text_diff(session: Session, old_id: str | None, new_id: str | None, typed_ur
 def _both_crawls(session: Session, old_id: str | None, new_id: str | None) -> tuple[Crawl, Crawl]:
     new = get_crawl(session, new_id)
     if old_id is None and new.since is None:
-        raise InvalidInput(f"Crawl {new.id} builds on no crawl that still exists; name the one to compare it with.")
+        raise InvalidInput(f"Crawl {new.id} had no --since, or that crawl is gone; name the one to compare it with.")
     old = get_crawl(session, old_id or new.since)
     if old.is_being_deleted or new.is_being_deleted:
         raise CrawlNotFound("One of the two crawls is being deleted.")
@@ -184,7 +184,11 @@ def _lost(database: Database, old: Crawl, new: Crawl) -> Iterator[list[Change]]:
                 changes.append(Change(row.url, "removed", row.other_reason))
             elif row.other_state:
                 changes.append(
-                    Change(row.url, "unchecked", row.other_reason or row.other_cause or "it was not fetched")
+                    Change(
+                        row.url,
+                        "unchecked",
+                        row.other_reason or row.other_cause or "a limit or a stop left it unfetched",
+                    )
                 )
             elif doubt := _doubt_about_unseen(ledger, row, doubts):
                 changes.append(Change(row.url, "unchecked", doubt))

@@ -117,6 +117,7 @@ class Results:
     robots_token: str = ""
     cookies: list[Cookie] = field(default_factory=list)  # The changes.
     seed_is_public: bool = False
+    is_reparse: bool = False
     replaces: list[str] = field(default_factory=list)  # The segments of earlier steps.
 
 

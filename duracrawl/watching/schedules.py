@@ -220,6 +220,8 @@ def _status(session: Session, schedule: Schedule) -> ScheduleStatus:
 
 
 def _interval(every: float | str) -> int:
+    if isinstance(every, str) and re.fullmatch(r"[\d. ]+", every):  # Seconds would crawl a site without pause.
+        raise InvalidInput(f"--every needs a unit, as in {every.strip()}h.")
     if (seconds := round(parse_duration(every, "--every"))) < 1:
         raise InvalidInput("--every must be at least a second.")
     return seconds

@@ -31,7 +31,9 @@ class Timetable:
             except RPCError as error:
                 if error.status != RPCStatusCode.INVALID_ARGUMENT:
                     raise
-                raise InvalidInput(f"Temporal refuses the schedule: {printable(error.message, 200)}.") from error
+                raise InvalidInput(
+                    f"--cron is not valid: {printable(error.message.rpartition(': ')[2], 200)}."
+                ) from error
 
     async def set_paused(self, name: str, is_paused: bool) -> None:
         with translating_errors():

@@ -61,7 +61,9 @@ class Connection:
     async def request(self, method: str, url: str, headers: Headers, body: bytes | None) -> Response:
         """On behalf of a page in the browser. Raises `FetchError`."""
         async with self._exchange(url):
-            return await self._read(await self._send(url, lambda: None, headers, method, body), MAX_BODY_BYTES)
+            return await self._read(
+                await self._send(url, lambda: None, headers, method, body), MAX_BODY_BYTES, keep_errors=True
+            )
 
     async def post(self, url: str, headers: Headers, body: bytes) -> int:
         """Returns the status, and reads no further. Raises `FetchError`."""
@@ -116,7 +118,7 @@ class Connection:
             httpx.Request(method, url, headers=lines, content=body, extensions=extensions)
         )
 
-    async def _read(self, reply: httpx.Response, limit: int) -> Response:
+    async def _read(self, reply: httpx.Response, limit: int, *, keep_errors: bool = False) -> Response:
         response = Response(
             status=reply.status_code,
             status_text=reply.reason_phrase,
@@ -141,7 +143,7 @@ class Connection:
                 raise FetchError(Cause.CUT_BODY, "the connection ended before the body did") from error
         finally:
             await reply.aclose()
-        if response.is_success:
+        if response.is_success or (keep_errors and body and not response.truncated):
             response.body = await _decompress(bytes(body), response, limit)
             response.truncated = response.truncated or len(response.body) > limit
         return response

@@ -25,6 +25,7 @@ class Cookie:
     path: str = "/"
     secure: bool = False
     expires: int | None = None
+    http_only: bool = False
     is_given: bool = field(default=False, compare=False)  # By the user.
 
     @property
@@ -109,7 +110,7 @@ def _to_library(cookie: Cookie) -> cookiejar.Cookie:
     value = None if cookie.value is None else _shield(cookie.value)
     return cookiejar.Cookie(
         *(0, _shield(cookie.name), value, None, False, _shield(cookie.domain), is_wide, is_wide, _shield(cookie.path)),
-        *(True, cookie.secure, cookie.expires, False, None, None, {}),
+        *(True, cookie.secure, cookie.expires, False, None, None, {"HttpOnly": ""} if cookie.http_only else {}),
     )
 
 
@@ -120,5 +121,6 @@ def _from_library(cookie: cookiejar.Cookie) -> Cookie:
         domain=_unshield(cookie.domain),
         path=_unshield(cookie.path),
         secure=cookie.secure,
+        http_only="httponly" in map(str.lower, cookie._rest),  # type: ignore[attr-defined]
         expires=cookie.expires and min(cookie.expires, 2**40),
     )

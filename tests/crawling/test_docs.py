@@ -50,7 +50,7 @@ def test_every_environment_variable_is_documented():
 
 def test_the_public_api_and_the_fields_of_results_are_documented():
     names = [name for name in duracrawl.__all__ if getattr(duracrawl, name) and name != "__version__"]
-    methods = [name for name in vars(duracrawl.Client) if not name.startswith("_")]
+    methods = [name for name in dir(duracrawl.Client) if not name.startswith("_")]
     assert undocumented([*names, *methods], doc("python")) == []
     keys = [field.name for field in dataclasses.fields(duracrawl.CrawlStatus)]
     assert undocumented([*ALL_COLUMNS, *keys], doc("results")) == []

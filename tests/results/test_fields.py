@@ -180,3 +180,20 @@ async def test_no_keep_raw_leaves_no_file(home, site):
     for arguments in (["reparse"], ["export", "--format=warc"]):
         assert "--no-keep-raw" in home.run(*arguments, first, expect=2).stderr
     home.run("delete", second["id"], "--yes")
+
+
+async def test_a_reparse_that_waits_for_a_broken_hook_can_be_replaced(own_home, site, tmp_path):
+    site.serve({"/": page("/gone")})
+    (tmp_path / "broken.py").write_text("import a_missing_library")
+    own_home.environment["DURACRAWL_HOOKS"] = f"{tmp_path}/broken.py:read"
+    own_home.run("start", site.url(), "--id=c")
+    own_home.run("reparse", "--hook=read", "--detach")
+    await own_home.until("c", lambda status: "a_missing_library" in (status.waiting_for or ""))
+    with pytest.raises(Conflict, match="being reparsed"):
+        await own_home.client.retry("c")
+    assert own_home.json("reparse", "--clear=hook", "--field=t=title")["reparse"] == {"done": 1, "failed": 0, "left": 0}
+
+
+def test_a_documents_text_is_no_markup():
+    job = ParseJob(url="http://a.test/", body=rb"\<img src=x> ![x](y) C:\dir [1]", is_html=False, is_document=True)
+    assert parse(job).text == r"\\\<img src=x> ![x\](y) C:\dir [1]"

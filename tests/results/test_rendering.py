@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 from duracrawl import Access
+from duracrawl.browser.chromium import Chromium
 from duracrawl.content.shells import is_empty_shell
 from tests.support.frontier import crawl_by_hand
 from tests.support.site import Reply, in_turn, page, redirect, robots, tree
@@ -183,3 +184,60 @@ def test_a_missing_browser_is_explained_before_anything_starts(own_home, tmp_pat
 )
 def test_which_pages_are_empty_shells(body, is_shell):
     assert is_empty_shell(body) == is_shell
+
+
+@needs_chromium
+async def test_redirects_and_errors_of_a_pages_requests_work_as_in_a_browser(crawl, site):
+    me = Reply('{"user": "nobody"}', 401, {"Content-Type": "application/json"})
+    show = "import {word} from './word.js'; const me = await (await fetch('/login')).json();"
+    show += "root.append(`${word} ${me.user} ${document.cookie}`)"
+    site.serve({"/": Reply('<div id="root"></div><script type=module src="/latest.js"></script>'), "/me": me})
+    site.serve({"/latest.js": redirect("/v2/app.js"), "/v2/app.js": script(show)})
+    site.serve({"/v2/word.js": script("export const word = 'Hello'")})
+    site.serve({"/login": Reply(status=302, headers={"Location": "/me", "Set-Cookie": "hop=1"})})
+    site.serve({"/robots.txt": Reply(headers={"Set-Cookie": "sid=hunter2; httponly"})})
+    crawled = await crawl(render="auto", access=Access(cookie=["given=hunter2"]))
+    assert crawled.pages["/"].text == "Hello nobody hop=1"
+    [sent] = [request.headers["Cookie"] for request in site.requests if request.path == "/me"]
+    assert sorted(sent.split("; ")) == ["given=hunter2", "hop=1", "sid=hunter2"]
+
+
+@needs_chromium
+async def test_a_shell_whose_script_is_refused_fails_and_is_not_stored_empty(crawl, site):
+    shell = Reply('<div id="root"></div><iframe src="/"></iframe><script src="/app.js"></script>')
+    site.serve(
+        {
+            "/": page("/app", "/throws"),
+            "/throws": running("throw Error('boom')"),
+            "/app": shell,
+            "/app.js": Reply(status=403),
+        }
+    )
+    crawled = await crawl(render="auto")
+    assert crawled.causes("failed") == {"/app": "rendering", "/throws": "rendering"}
+    assert "app.js (HTTP 403)" in crawled.records[site.url("/app")].reason
+
+
+@needs_chromium
+async def test_a_frozen_browser_is_replaced(monkeypatch):
+    monkeypatch.setattr("duracrawl.browser.chromium.CLOSE_SECONDS", 5)
+    chromium = Chromium()
+    async with chromium.context(1):
+        [frozen] = browsers(psutil.Process().pid)
+    frozen.suspend()
+    with monkeypatch.context() as patch, pytest.raises(TimeoutError):
+        patch.setattr("duracrawl.browser.chromium.ANSWER_SECONDS", 1)
+        async with chromium.context(1):
+            pass
+    async with chromium.context(1) as context:
+        assert await context.cookies() == []
+    await chromium.close()
+    await eventually(lambda: not frozen.is_running() or frozen.status() == "zombie")
+
+
+@needs_chromium
+async def test_links_follow_a_route_change_and_a_wait_in_vain_is_noted(crawl, site):
+    site.serve({"/": running("history.replaceState({}, '', '/new/'); root.innerHTML = '<a href=child>Child</a>'")})
+    crawled = await crawl(render="auto", wait_for=".typo", timeout=8, scope="page")
+    assert crawled.pages["/"].links == [site.url("/new/child"), site.url("/new/")]
+    assert "--wait-for never matched" in crawled.status.notes[0]

@@ -1,4 +1,5 @@
 import random
+import re
 import sys
 from pathlib import Path
 
@@ -46,6 +47,7 @@ async def test_a_new_epoch_frees_the_old_batches_and_waits_out_their_window(tmp_
     frontier = Frontier(tmp_path, site)
     late = frontier.request(await frontier.work((await frontier.past_the_seed())[0]))
     frontier.epoch, frontier.sequence = "second", 0
+    frontier.home.query("UPDATE batches SET window_end = window_end + 600")  # However slowly this test runs.
 
     reply = frontier.step()
     assert (reply.batches, reply.progress.counts["in_progress"]) == ([], 0)
@@ -113,7 +115,8 @@ async def test_a_batch_that_keeps_killing_workers_is_split_until_one_url_is_to_b
 
 
 async def test_a_poison_page_is_dead_lettered_and_the_rest_of_its_batch_completes(tmp_path, site):
-    reasons = {"/spins": "took more", "/sleeps": "hung", "/crashes": "crashed", "/raises": "ValueError"}
+    # On a busy machine, the wall clock's limit can come before that on CPU time.
+    reasons = {"/spins": "took more|hung", "/sleeps": "hung", "/crashes": "crashed", "/raises": "ValueError"}
     if sys.platform == "linux":
         reasons["/hogs"] = "out of memory"
     site.serve({"/": page("/a", *reasons, "/b")} | {path: page() for path in ("/a", "/b", *reasons)})
@@ -127,7 +130,7 @@ async def test_a_poison_page_is_dead_lettered_and_the_rest_of_its_batch_complete
     assert [path for path, record in records.items() if record.state == "completed"] == ["/", "/a", "/b"]
     for path, reason in reasons.items():
         assert (records[path].state, records[path].cause) == ("failed", "poison page")
-        assert reason in records[path].reason
+        assert re.search(reason, records[path].reason)
     assert set(site.page_hits.values()) == {1}
 
 

@@ -127,6 +127,14 @@ def test_other_origins_are_refused(strict, headers):
     assert [strict.request(method, "/crawls", headers=headers).status_code for method in ("GET", "POST")] == [403, 403]
 
 
+def test_a_mistyped_filter_is_refused(strict):
+    assert [strict.get(path).status_code for path in ("/crawls?lable=a=b", "/crawls?label=a=b", "/?from=mail")] == [
+        422,
+        200,
+        200,
+    ]
+
+
 def test_a_request_past_the_limit_is_refused_with_or_without_its_length(strict):
     large = [b" " * 2**20] * 9
     assert [strict.post("/crawls", content=body).status_code for body in (b"".join(large), iter(large))] == [413, 413]

@@ -112,10 +112,11 @@ async def test_cron_follows_its_time_zone_and_a_schedule_can_be_paused_and_repla
 @pytest.mark.parametrize(
     ("options", "words"),
     [
+        ({"every": "6"}, "needs a unit"),
         ({}, "either --every"),
         ({"every": "1h", "cron": "@daily"}, "either --every"),
         ({"cron": "0 3 * *"}, "five fields"),
-        ({"cron": "61 3 * * *"}, "Temporal refuses"),
+        ({"cron": "61 3 * * *"}, "--cron is not valid"),
         ({"cron": "0 3 30 2 *"}, "never comes"),
         ({"cron": "@daily", "time_zone": "Paris"}, "Europe/Paris"),
         ({"every": "1h", "keep": 0}, "--keep"),
