@@ -132,7 +132,7 @@ async def serve(options: WorkerOptions, *, is_supervised: bool = False) -> None:
     if not is_supervised:
         options = await joining.with_browser_if_possible(options)
     pool = ParserPool(config.parse_seconds)
-    background = [asyncio.create_task(pool.warm_up())] if "parse" in options.roles else []
+    background = [asyncio.create_task(pool.warm_up())] if is_supervised else []  # While its Temporal starts.
     address = config.temporal_address or ""
     if is_supervised:
         # The supervisor sends the address once the server there is known to be its own, and closes the pipe by dying.

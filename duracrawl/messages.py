@@ -122,6 +122,7 @@ class Handover:
 
     running: list[str]
     roll_call_at: float = 0
+    commands: list[ControlInput] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -42,7 +42,7 @@ class CrawlWorkflow:
         self._plan = Plan(progress=Progress(state="pending"))
         # Each running site with the task that watches it, or None if an earlier run started it.
         self._sites: dict[str, asyncio.Task[None] | None] = dict.fromkeys(handover.running if handover else ())
-        self._commands: list[ControlInput] = []
+        self._commands: list[ControlInput] = list(handover.commands) if handover else []
         self._woken = self._is_cancelled = False
         self._roll_call_at = handover.roll_call_at if handover else 0.0
 
@@ -52,7 +52,7 @@ class CrawlWorkflow:
         if workflow.info().workflow_id != crawl_workflow_id(self._crawl_id):
             return await self._run_under_its_own_id(request)
         if not await wind_down_if_cancelled(self._crawl(request), self._on_cancel):
-            handover = Handover(running=list(self._sites), roll_call_at=self._roll_call_at)
+            handover = Handover(running=list(self._sites), roll_call_at=self._roll_call_at, commands=self._commands)
             workflow.continue_as_new(args=[None, handover])
         return self._plan.progress
 
@@ -71,7 +71,7 @@ class CrawlWorkflow:
                 continue
             await asyncio.gather(*map(self._start_site, self._plan.start))
             await self._wait_for_news()
-            if self._history_is_full() and not self._commands:
+            if self._history_is_full():
                 return False
 
     async def _record_commands_and_plan(self) -> None:

@@ -1,5 +1,6 @@
 """Choosing a site's next batches, and writing their manifests."""
 
+import itertools
 import math
 import time
 from collections import defaultdict
@@ -38,6 +39,7 @@ LARGEST_BATCH_SIZE = 400
 _WINDOW_SLACK_SECONDS = 5  # For Temporal to hand the batch to a worker. What is not used is given back.
 _MOST_EXTRA_SLACK_SECONDS = 120
 _LEASING_SECONDS = 1  # Bounds one transaction when robots.txt forbids long runs of URLs.
+_LEAST_ROUNDS = 8  # However busy the worker is.
 _DUE_RETRIES_AT_ONCE = 2000
 
 
@@ -66,7 +68,9 @@ class Leaser:
                 self._lease_batch([probe])
             return
         give_up_at = time.monotonic() + _LEASING_SECONDS
-        while time.monotonic() < give_up_at:
+        for round_number in itertools.count():
+            if round_number >= _LEAST_ROUNDS and time.monotonic() > give_up_at:
+                break
             if len(self._in_flight) >= BATCHES_IN_FLIGHT or any(batch.alone for batch in self._in_flight):
                 return
             if not self._lease_round():

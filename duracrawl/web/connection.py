@@ -94,8 +94,14 @@ class Connection:
     async def _send(
         self, url: str, on_sent: Callable[[], None], extra: Headers, method: str = "GET", body: bytes | None = None
     ) -> httpx.Response:
+        is_the_request = False  # And not a proxy's CONNECT.
+
         async def trace(event: str, details: dict[str, Any]) -> None:
-            if event == "http11.send_request_headers.started" and details["request"].method == b"GET":
+            nonlocal is_the_request
+            if event == "http11.send_request_headers.started":
+                is_the_request = details["request"].method != b"CONNECT"
+            # Once it has left: a stall just before that would bring it closer to the next request.
+            elif event == "http11.send_request_headers.complete" and is_the_request:
                 self._sent_at = time.monotonic()
                 on_sent()
 

@@ -75,7 +75,7 @@ def test_start_reports_on_stderr_and_exports_what_it_stored(home, site, tmp_path
         assert words in result.stderr
     assert "\x1b" not in result.stderr
     pages = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
-    assert [list(record) for record in pages] == [PAGE_KEYS.split()] * 2
+    assert [list(record) for record in pages] == [[*PAGE_KEYS.split(), "description", "open_graph", "json_ld"]] * 2
     assert pages == home.json_lines("export", crawl_id)
     everything = {record["url"]: record for record in home.json_lines("export", crawl_id, "--all")}
     assert (everything[site.url("/gone")]["attempts"], everything[site.url("/gone")]["reason"]) == (

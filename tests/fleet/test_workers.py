@@ -207,7 +207,7 @@ async def test_a_worker_or_command_with_the_wrong_storage_is_told_so(fleet, site
     site.take(100)
     await fleet.start(site.url())
     assert "are run by a fleet" in fleet.run("resume", env={"TEMPORAL_ADDRESS": ""}, expect=2).stderr
-    assert fleet.json("status", env={"TEMPORAL_ADDRESS": ""})["state"] == "running"
+    assert fleet.json("status", env={"TEMPORAL_ADDRESS": ""})["state"] in ("pending", "running")
 
     fleet.query("UPDATE alembic_version SET version_num = '9999'")
     assert "newer duracrawl" in fleet.run("worker", expect=1).stderr

@@ -2,6 +2,7 @@
 
 import contextlib
 import socket
+import struct
 import threading
 import time
 from collections import Counter
@@ -123,16 +124,25 @@ class Site:
         self.closing.set()
         self.switch_off()
 
-    def _answer(self, path, headers, body):
+    def _answer(self, path, headers, body, arrived_at):
         with self._lock:
             self._concurrent += 1
-            self.requests.append(Request(path, headers, time.time(), self._concurrent, body))
+            self.requests.append(Request(path, headers, arrived_at, self._concurrent, body))
         try:
             reply = self.intercept(path) or self.routes.get(path, Reply("Not here", 404))
             return reply() if callable(reply) else reply
         finally:
             with self._lock:
                 self._concurrent -= 1
+
+
+def _arrival(connection):
+    """By the kernel's clock where it has one, since on a busy machine this thread can be late."""
+    now = time.time()
+    if not hasattr(socket, "TCP_INFO"):
+        return now
+    [milliseconds] = struct.unpack_from("I", connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 56), 52)
+    return now - max(milliseconds - 10, 0) / 1000  # tcpi_last_data_recv, less its resolution.
 
 
 class _Server(ThreadingHTTPServer):
@@ -155,9 +165,8 @@ def _handler_for(site):
                 site._connections.discard(self.connection)
 
         def do_GET(self):
-            reply = site._answer(
-                self.path, dict(self.headers), self.rfile.read(int(self.headers["Content-Length"] or 0))
-            )
+            body = self.rfile.read(int(self.headers["Content-Length"] or 0))
+            reply = site._answer(self.path, dict(self.headers), body, _arrival(self.connection))
             if isinstance(reply, Raw):
                 self.close_connection = True
                 for chunk in reply.chunks:
