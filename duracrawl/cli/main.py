@@ -1,5 +1,7 @@
 """The command's entry point, and the one place where errors become a sentence and an exit code."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -43,6 +45,9 @@ def main() -> None:
 
 
 def run(commands: typer.Typer, name: str) -> None:
+    # Most of a short command's time goes on imports, whose objects the collector would go through again and again.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         commands(prog_name=name)
