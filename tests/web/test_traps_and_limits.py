@@ -34,7 +34,7 @@ def test_only_what_is_surely_noise_is_taken_out_of_a_url(target, expected):
 async def test_session_ids_and_tracking_parameters_make_no_new_pages_and_are_counted(crawl, site):
     serve_endlessly(site, "/p", lambda _: page(f"/p1?PHPSESSID={secrets.token_hex()}", "/p2?utm_medium=mail&n=2"))
     crawled = await crawl(site.url("/p"))
-    assert (list(site.page_hits), crawled.status.skipped_by_cause) == (
+    assert (sorted(site.page_hits), crawled.status.skipped_by_cause) == (
         ["/p", "/p1", "/p2?n=2"],
         {"session id": 3, "tracking parameters": 1},
     )

@@ -1,0 +1,35 @@
+"""Scrapy, set up as its Optimization page advises: little logging, one query per page, uvloop, nothing unused."""
+
+from collections.abc import Iterator
+
+import scrapy
+from common import CONNECTIONS, OUTPUT, SEED, record
+from scrapy.crawler import AsyncCrawlerProcess
+from scrapy.http import HtmlResponse, Response
+
+
+class Spider(scrapy.Spider):
+    name, start_urls = "benchmark", (SEED,)
+
+    def parse(self, response: Response) -> Iterator[object]:
+        if isinstance(response, HtmlResponse):
+            yield record(response.url, response.body)
+            references = {reference.partition("#")[0] for reference in response.xpath("//a/@href").getall()}
+            yield from (scrapy.Request(url) for url in map(response.urljoin, references) if url.startswith(SEED))
+
+
+process = AsyncCrawlerProcess(
+    {
+        "CONCURRENT_REQUESTS": CONNECTIONS,
+        "CONCURRENT_REQUESTS_PER_DOMAIN": CONNECTIONS,
+        "DOWNLOAD_DELAY": 0,
+        "LOG_LEVEL": "WARNING",
+        "COOKIES_ENABLED": False,
+        "RETRY_ENABLED": False,
+        "TELNETCONSOLE_ENABLED": False,
+        "ASYNCIO_EVENT_LOOP": "uvloop.Loop",
+        "FEEDS": {OUTPUT: {"format": "jsonlines", "overwrite": True}},
+    }
+)
+process.crawl(Spider)
+process.start()
