@@ -84,7 +84,7 @@ async def running_workers(
         watch = WatchActivities(storage.database, temporal.Workflows(client, config.task_queue))
         settings["store"] = {"activities": store.all + watch.all, "max_concurrent_activities": _STORE_SLOTS}
     if "fetch" in options.roles:
-        fetch = FetchActivities(storage.segments, budget).fetch
+        fetch = FetchActivities(storage.segments, budget, pool if "parse" in options.roles else None).fetch
         settings["fetch"] = {"activities": [fetch], "max_concurrent_activities": budget.size}
     if "parse" in options.roles:
         parse = ParseActivities(storage.segments, pool).parse
@@ -132,9 +132,10 @@ async def serve(options: WorkerOptions, *, is_supervised: bool = False) -> None:
     if not is_supervised:
         options = await joining.with_browser_if_possible(options)
     pool = ParserPool(config.parse_seconds)
-    background = [asyncio.create_task(pool.warm_up())] if is_supervised else []  # While its Temporal starts.
+    background: list[asyncio.Task[None]] = []
     address = config.temporal_address or ""
     if is_supervised:
+        pool.warm_up()  # While its Temporal starts.
         # The supervisor sends the address once the server there is known to be its own, and closes the pipe by dying.
         address = (await asyncio.to_thread(sys.stdin.readline)).strip()
         loop.add_reader(sys.stdin, os._exit, 1)

@@ -1,4 +1,6 @@
 import asyncio
+import contextlib
+import dataclasses
 import time
 from collections import Counter
 
@@ -7,17 +9,22 @@ from temporalio import activity
 from activities.attempt import attempting, log
 from duracrawl.batches.budget import ConnectionBudget
 from duracrawl.batches.fetching import BatchFetch
+from duracrawl.batches.parsing import BatchParse
+from duracrawl.content.pool import ParserPool
+from duracrawl.errors import DuracrawlError
 from duracrawl.fleet import metrics
 from duracrawl.messages import BatchOutput, HostRelease, LeasedBatch
 from duracrawl.store.batch_files import Manifest, Results, read_batch_file, write_batch_file
 from duracrawl.store.segments import SegmentStore, sibling_key
 
 _HEARTBEAT_TRAVEL_SECONDS = 0.3
+_LONE_PAGE_SECONDS = 0.5
 
 
 class FetchActivities:
-    def __init__(self, segments: SegmentStore, budget: ConnectionBudget) -> None:
-        self._segments, self._budget = segments, budget
+    def __init__(self, segments: SegmentStore, budget: ConnectionBudget, pool: ParserPool | None = None) -> None:
+        """`pool` is for a worker that has the parse role too."""
+        self._segments, self._budget, self._pool = segments, budget, pool
 
     @activity.defn
     async def fetch(self, batch: LeasedBatch) -> BatchOutput:
@@ -46,7 +53,17 @@ class FetchActivities:
                 failed=failed,
                 seconds=round(output.seconds, 2),
             )
-            return output
+            return await self._parse_a_lone_page(output)
+
+    async def _parse_a_lone_page(self, fetched: BatchOutput) -> BatchOutput:
+        """An activity costs more than one page's parsing. Whatever is slow or goes wrong is still left to one."""
+        if self._pool and fetched.to_parse == 1:
+            with contextlib.suppress(DuracrawlError, OSError, asyncio.CancelledError):
+                async with asyncio.timeout(_LONE_PAGE_SECONDS):
+                    parsed = await BatchParse(fetched, self._segments, self._pool).run()
+                metrics.PAGES_PARSED.inc()
+                return dataclasses.replace(parsed, release=fetched.release)
+        return fetched
 
     def _hand_back_once_writable(self, batch: LeasedBatch) -> BatchOutput:
         """Fails while the segment store does, so that the site is not asked again for pages we cannot keep."""

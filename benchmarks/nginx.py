@@ -20,7 +20,7 @@ load_module {njs};
 daemon off; master_process off; pid nginx.pid; error_log stderr;
 events {{ worker_connections 1024; }}
 http {{
-    access_log off; sendfile on; keepalive_requests 1000000; types {{ text/html html; }} index none; autoindex on;
+    access_log off; sendfile on; keepalive_requests 1000000; types {{ text/html html; }} autoindex on;
     client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
     js_import site from {folder}/site.js;
     server {{ listen 127.0.0.1:{port}; location / {{ {content} }} }}

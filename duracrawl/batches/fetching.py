@@ -25,10 +25,10 @@ from duracrawl.store.batch_files import (
 )
 from duracrawl.store.segments import SegmentStore, sibling_key
 from duracrawl.store.warc import response_record
-from duracrawl.web.addresses import Network
 from duracrawl.web.connection import Connection
 from duracrawl.web.responses import MAX_BODY_BYTES, FetchError, Response, is_transient_status, may_be_document
 from duracrawl.web.robots import MAX_ROBOTS_BYTES, MAX_ROBOTS_REDIRECTS, decode_robots, page_directives, robots_token
+from duracrawl.web.sockets import Network
 from duracrawl.web.urls import resolve
 from duracrawl.web.visitor import Visitor
 from duracrawl.web.window import Window, WindowClosed

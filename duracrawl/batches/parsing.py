@@ -8,7 +8,7 @@ import time
 from collections import deque
 
 from duracrawl.content.jobs import CannotParse, NeedsBrowser, ParsedPage, ParseJob, Refused, Sitemap
-from duracrawl.content.pool import ParserPool, PoisonPage
+from duracrawl.content.pool import PAGES_AHEAD, ParserPool, PoisonPage
 from duracrawl.errors import SegmentMissing, ServiceUnavailable
 from duracrawl.messages import BatchOutput
 from duracrawl.states import Cause
@@ -43,8 +43,7 @@ class BatchParse:
 
         try:
             async with asyncio.TaskGroup() as lanes:
-                # One more than the pool can serve, so that a page is ready whenever a process is free.
-                for _ in range(self._pool.size + 1):
+                for _ in range(min(len(waiting), (self._pool.size + 1) * PAGES_AHEAD)):
                     lanes.create_task(parse_in_turn())
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
@@ -84,6 +83,8 @@ class BatchParse:
         )
         try:
             match await self._pool.parse(job):
+                case ParsedPage() as page if not result.navigations:
+                    result.page = page
                 case ParsedPage() as page:
                     result.page = dataclasses.replace(page, links=list(dict.fromkeys(page.links + result.navigations)))
                 case Sitemap() as sitemap:

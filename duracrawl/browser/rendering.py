@@ -23,10 +23,10 @@ from duracrawl.states import Cause
 from duracrawl.store.batch_files import Failure, Manifest, Results, UrlResult, read_batch_file, write_batch_file
 from duracrawl.store.segments import SegmentStore, sibling_key
 from duracrawl.store.warc import read_response, rendered_record
-from duracrawl.web.addresses import Network
 from duracrawl.web.cookies import merge_cookies
 from duracrawl.web.responses import FetchError
 from duracrawl.web.robots import USER_AGENT
+from duracrawl.web.sockets import Network
 from duracrawl.web.urls import split
 from duracrawl.web.window import Window
 from duracrawl.wording import printable

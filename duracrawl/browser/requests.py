@@ -9,9 +9,9 @@ from collections import OrderedDict, defaultdict
 from duracrawl.batches.budget import ConnectionBudget
 from duracrawl.states import Cause
 from duracrawl.store.batch_files import Manifest
-from duracrawl.web.addresses import Network
 from duracrawl.web.connection import Connection, Headers
 from duracrawl.web.responses import FetchError, Response
+from duracrawl.web.sockets import Network
 from duracrawl.web.urls import join, resolve, split
 from duracrawl.web.visitor import Visitor
 
@@ -88,7 +88,7 @@ class PageRequests:
                 lines = _with_cookies(lines, new)
             if response.location is None or (following := resolve(response.location, target)) is None:
                 others = [(name, value) for name, value in response.headers if name.lower() != b"set-cookie"]
-                response.headers = [*others, *((b"set-cookie", cookie) for cookie in cookies)]
+                response = dataclasses.replace(response, headers=[*others, *((b"set-cookie", one) for one in cookies)])
                 if is_script:
                     response.body = response.body if target == url else _with_imports_from(response.body, target)
                     self._cache.put(self._site, url, response)

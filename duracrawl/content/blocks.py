@@ -45,7 +45,7 @@ class Block:
 
 
 def letters_of(text: str) -> str:
-    return re.sub(r"[\W_]+", "", text)
+    return "".join(filter(str.isalnum, text))
 
 
 def split_into_blocks(body: HtmlElement) -> list[Block]:

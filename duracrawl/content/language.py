@@ -8,6 +8,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 _LANGUAGE_TAG = re.compile(r"\s*([a-z]{2,3})(?:[-_][a-z0-9]+)*\s*", re.IGNORECASE)
 _LEAST_CONFIDENCE = 0.4
+_SAMPLE_BYTES = 3000
 
 
 def declared_language(document: LexborHTMLParser, content_language: str | None) -> str | None:
@@ -20,7 +21,9 @@ def declared_language(document: LexborHTMLParser, content_language: str | None) 
 
 
 def detect_language(text: str) -> str | None:
-    prose = re.sub(r"(?s)```.*?```", " ", text[:20_000])[:3000]
+    prose = (
+        re.sub(r"(?s)```.*?```", " ", text[:20_000]).encode(errors="replace")[:_SAMPLE_BYTES].decode(errors="ignore")
+    )
     if not re.search(r"[^\W\d_]{2}", prose):
         return None
     language, confidence = _identifier().classify(prose)

@@ -4,16 +4,21 @@ trafilatura finds the prose. Its own output loses most headings, many code block
 reference pages, so it serves as a vote on the page's blocks, and the chosen blocks are written from the page itself.
 """
 
+import copy
 from collections import Counter
 
 import trafilatura
+from lxml import etree
 from lxml.html import HtmlElement
-from trafilatura.settings import Document
+from trafilatura.settings import Document, Extractor
 
 from duracrawl.content.blocks import Block, letters_of, split_into_blocks
 from duracrawl.content.writing import write_text
 from duracrawl.settings import TextFormat
 
+_OPTIONS = Extractor(fast=True, comments=False, output_format="xml")
+# trafilatura's time grows with the number of elements, and these say nothing about a block.
+_STYLING = ("span", "code", "em", "strong", "b", "i", "u", "tt", "kbd", "samp", "var", "abbr", "acronym", "sub", "sup")
 _PROSE_LETTERS = 40  # A shorter block, such as "Next", can occur in trafilatura's text by chance.
 _BARE_PROSE_LETTERS = 300  # Less than this says little about where a page's content lies.
 _SHORT_PROSE_LETTERS = 600
@@ -25,14 +30,21 @@ def extract_main_text(root: HtmlElement, text_format: TextFormat) -> str:
     body = root.find("body")
     if body is None:
         return ""
-    found = trafilatura.bare_extraction(root, fast=True, include_comments=False, output_format="xml")
-    found_letters = letters_of("".join(found.body.itertext())) if isinstance(found, Document) else ""
     blocks = split_into_blocks(body)
-    chosen = _choose(blocks, found_letters, body)
+    chosen = _choose(blocks, _found_by_trafilatura(root, blocks), body)
     for block in blocks:
         if block not in chosen:
             block.element.drop_tree()
     return write_text(body, text_format)
+
+
+def _found_by_trafilatura(root: HtmlElement, blocks: list[Block]) -> str:
+    for block in blocks:  # Where it finds no article, it takes only paragraphs that call themselves so.
+        if block.element.tag == "div" and len(block.letters) >= _PROSE_LETTERS and not block.is_mostly_links:
+            block.element.tag = "p"
+    etree.strip_tags(ballot := copy.deepcopy(root), *_STYLING)
+    found = trafilatura.bare_extraction(ballot, options=_OPTIONS)
+    return letters_of("".join(found.body.itertext())) if isinstance(found, Document) else ""
 
 
 def _choose(blocks: list[Block], found_letters: str, body: HtmlElement) -> set[Block]:

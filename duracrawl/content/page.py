@@ -30,6 +30,8 @@ _MAX_TITLE_LENGTH = 1000
 # The extractors recurse. Such a page gets all its text instead, in one piece.
 _IS_TOO_DEEP_TO_EXTRACT = etree.XPath(f"boolean({'/*' * 250})")
 _PARSER = html.HTMLParser(remove_comments=True, remove_pis=True, huge_tree=True, collect_ids=False)
+# The usual look-up runs Python for every element, to give forms classes of their own.
+_PARSER.set_element_class_lookup(etree.ElementDefaultClassLookup(element=html.HtmlElement))
 
 
 def parse(job: ParseJob) -> Parsed:

@@ -1,6 +1,7 @@
 """The program that each process of the parser pool runs. It ends when its input does, so it outlives no worker."""
 
 import contextlib
+import gc
 import logging
 import os
 import pickle
@@ -29,6 +30,8 @@ def serve(parse: Callable[[ParseJob], Parsed]) -> None:
         answers.write(len(data).to_bytes(8) + data)
         answers.flush()
 
+    gc.freeze()  # Or the collector goes through all that the libraries hold, again and again.
+    gc.set_threshold(20_000)
     send("ready")
     while length := jobs.read(8):
         job = pickle.loads(jobs.read(int.from_bytes(length)))

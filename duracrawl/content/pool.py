@@ -1,27 +1,38 @@
 """Parser processes, one per core.
 
-Each takes one page at a time, so a hang or a crash names its page and costs no other. The standard library's pools
-can do neither: they cannot stop one task, and one dead process breaks them all.
+Each answers its pages one by one and in order, so a hang or a crash names its page and costs no other. The standard
+library's pools can do neither: they cannot stop one task, and one dead process breaks them all.
 """
 
 import asyncio
 import contextlib
+import fcntl
+import math
 import os
 import pickle
 import signal
 import sys
+from collections import deque
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from duracrawl.content.jobs import Parsed, ParseJob
 from duracrawl.errors import ServiceUnavailable
 
 PARSER_COMMAND = (sys.executable, "-P", "-Wignore", "-m", "duracrawl.content.parser_process")
 PARSE_TRIES = 3
+PAGES_AHEAD = 24  # Sent to a process before it is free, so that it does not wait whenever the worker is busy.
+_BYTES_AHEAD = 512 * 1024
 _WALL_TIME_FACTOR = 4  # For a parser that is stuck without using the CPU.
 
 
 class PoisonPage(Exception):
     """The page hung, crashed or exhausted the parser on every try."""
+
+
+class _Order(NamedTuple):
+    job: ParseJob
+    answer: asyncio.Future[Parsed | str]  # The page, or what went wrong.
 
 
 class _Parser:
@@ -38,6 +49,9 @@ class _Parser:
                 stdout=asyncio.subprocess.PIPE,
                 env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
             )
+            assert self._process.stdin
+            with contextlib.suppress(AttributeError, OSError):  # Only Linux can, and up to a limit.
+                fcntl.fcntl(self._process.stdin.get_extra_info("pipe"), fcntl.F_SETPIPE_SZ, _BYTES_AHEAD)
             try:
                 await asyncio.wait_for(self._receive(self._process), 120)
             except (asyncio.IncompleteReadError, TimeoutError) as error:
@@ -45,20 +59,31 @@ class _Parser:
                 raise ServiceUnavailable("A parser process could not start; see the worker's log.") from error
         return self._process
 
-    async def parse(self, job: ParseJob) -> Parsed | str:
-        """The page, or what went wrong."""
-        process = await self.start()
+    async def work_off(self, waiting: deque[_Order], parsers: int) -> None:
+        """Returns when no order is left, or when the process has died. The pages that it did not get to go back."""
+        process, sent = await self.start(), deque[_Order]()
         assert process.stdin
         try:
+            while self._process:
+                if len(sent) <= PAGES_AHEAD // 2:
+                    process.stdin.write(b"".join(map(_message, _take_share(waiting, sent, parsers))))
+                if not sent:
+                    return
+                answer, order = await self._next_answer(process), sent.popleft()
+                if not order.answer.done():
+                    order.answer.set_result(answer)
+        finally:
+            waiting.extendleft(reversed(sent))
+
+    async def _next_answer(self, process: asyncio.subprocess.Process) -> Parsed | str:
+        try:
             async with asyncio.timeout(self._cpu_seconds * _WALL_TIME_FACTOR):
-                data = pickle.dumps(job)
-                process.stdin.write(len(data).to_bytes(8) + data)
                 return await self._receive(process)
         except TimeoutError:
             await self.stop()
             return "the parser hung"
         except asyncio.IncompleteReadError:
-            code = await process.wait()
+            self._process, code = None, await process.wait()
             if code == -signal.SIGPROF:
                 return f"parsing took more than {self._cpu_seconds:g} s"
             return f"the parser crashed ({signal.strsignal(-code) if code < 0 else f'exit code {code}'})"
@@ -78,38 +103,65 @@ class _Parser:
         return answer
 
 
+def _take_share(waiting: deque[_Order], sent: deque[_Order], parsers: int) -> list[_Order]:
+    """Moves orders from `waiting` to `sent`, and leaves the other processes theirs."""
+    share = min(math.ceil(len(waiting) / parsers), PAGES_AHEAD - len(sent))
+    taken, room = list[_Order](), _BYTES_AHEAD - sum(len(order.job.body) for order in sent)
+    while waiting and len(taken) < share and room > 0:
+        if not (order := waiting.popleft()).answer.done():
+            taken.append(order)
+            room -= len(order.job.body)
+    sent.extend(taken)
+    return taken
+
+
+def _message(order: _Order) -> bytes:
+    data = pickle.dumps(order.job)
+    return len(data).to_bytes(8) + data
+
+
 class ParserPool:
     def __init__(self, cpu_seconds: float, command: Sequence[str] = PARSER_COMMAND) -> None:
         self.size = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         self._parsers = [_Parser(command, cpu_seconds) for _ in range(self.size)]
         # The last one used is used first, so a light load on a large machine starts few processes.
         self._idle = list(self._parsers)
-        self._turns = asyncio.Semaphore(self.size)
+        self._waiting: deque[_Order] = deque()
+        self._shifts: set[asyncio.Task[None]] = set()
 
-    async def warm_up(self) -> None:
-        with contextlib.suppress(ServiceUnavailable):  # The first page meets the same fault, and reports it.
-            await asyncio.gather(*(self._run(None) for _ in range(min(2, self.size))))
+    def warm_up(self) -> None:
+        for _ in range(2):
+            self._put_one_to_work()
 
     async def parse(self, job: ParseJob) -> Parsed:
         """Raises `PoisonPage`. Several tries, because a parser may also be killed from outside."""
         for _ in range(PARSE_TRIES):
-            answer = await self._run(job)
-            if answer is not None and not isinstance(answer, str):
+            self._waiting.append(order := _Order(job, asyncio.get_running_loop().create_future()))
+            self._put_one_to_work()
+            if not isinstance(answer := await order.answer, str):
                 return answer
         raise PoisonPage(f"{answer}, in {PARSE_TRIES} tries")
 
     async def close(self) -> None:
+        for shift in self._shifts:
+            shift.cancel()
+        await asyncio.gather(*self._shifts, return_exceptions=True)
         for parser in self._parsers:
             await parser.stop()
 
-    async def _run(self, job: ParseJob | None) -> Parsed | str | None:
-        async with self._turns:
-            parser = self._idle.pop()
+    def _put_one_to_work(self) -> None:
+        if self._idle:
+            self._shifts.add(shift := asyncio.create_task(self._work(self._idle.pop())))
+            shift.add_done_callback(self._shifts.discard)
+
+    async def _work(self, parser: _Parser) -> None:
+        while True:
             try:
-                await parser.start()
-                return await parser.parse(job) if job else None
-            except asyncio.CancelledError:
-                await parser.stop()  # Its late answer would be taken for the next page's.
-                raise
-            finally:
+                await parser.work_off(self._waiting, self.size)
+            except Exception as error:  # Ours, and no page's. Whoever is next in line reports it.
+                await parser.stop()
+                if self._waiting and not (answer := self._waiting.popleft().answer).done():
+                    answer.set_exception(error)
+            if not self._waiting:
                 self._idle.append(parser)
+                return

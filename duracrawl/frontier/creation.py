@@ -21,8 +21,8 @@ from duracrawl.states import CrawlState
 from duracrawl.store.locking import lock, lock_crawl
 from duracrawl.store.rows import get_crawl
 from duracrawl.store.tables import Crawl
+from duracrawl.web.identity import Secrets
 from duracrawl.web.urls import parse_seed, split
-from duracrawl.web.visitor import Secrets
 from duracrawl.wording import printable
 
 SEEDS_SHOWN = 10

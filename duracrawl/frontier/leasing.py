@@ -35,7 +35,8 @@ BATCHES_IN_FLIGHT = 4
 BATCH_SECONDS = 5
 LONGEST_PACED_BATCH_SECONDS = 60
 FIRST_BATCH_SIZE = 16
-LARGEST_BATCH_SIZE = 400
+LARGEST_BATCH_SIZE = 1000
+_GROWTH = 16
 _WINDOW_SLACK_SECONDS = 5  # For Temporal to hand the batch to a worker. What is not used is given back.
 _MOST_EXTRA_SLACK_SECONDS = 120
 _LEASING_SECONDS = 1  # Bounds one transaction when robots.txt forbids long runs of URLs.
@@ -44,12 +45,12 @@ _DUE_RETRIES_AT_ONCE = 2000
 
 
 def next_batch_size(previous: int, fetched: int, seconds: float) -> int:
-    """Toward BATCH_SECONDS of work at the speed just seen, growing no faster than fourfold."""
+    """Toward BATCH_SECONDS of work at the speed just seen, as far as that many URLs can tell."""
     previous = previous or FIRST_BATCH_SIZE
     fitting = int(fetched * BATCH_SECONDS / max(seconds, 0.001))
     if seconds <= BATCH_SECONDS:
         fitting = max(fitting, previous)  # A small batch is slow for its size, which says nothing about a larger one.
-    return max(1, min(fitting, max(4 * fetched, previous), LARGEST_BATCH_SIZE))
+    return max(1, min(fitting, max(_GROWTH * fetched, previous), LARGEST_BATCH_SIZE))
 
 
 class Leaser:
@@ -95,7 +96,7 @@ class Leaser:
         fetching = [batch for batch in self._in_flight if batch.connections and batch.host == site.key]
         if ledger.settings.scope != "domain" and sum(batch.connections for batch in fetching) >= pace.concurrency:
             return False
-        rows = self._pop(int(min(self._batch_size(pace, is_first_of_two=not fetching), pages_left)))
+        rows = self._pop(int(min(self._batch_size(pace, fetching), pages_left)))
         if rows is None:
             return False
         if refresh := self._robots.refresh_before(rows):
@@ -119,7 +120,7 @@ class Leaser:
             find_host(self._ledger.session, host_key), host_key, self._ledger.settings, self._site.crawl_delay
         )
 
-    def _batch_size(self, pace: Pace, *, is_first_of_two: bool) -> int:
+    def _batch_size(self, pace: Pace, fetching: list[Batch]) -> int:
         size = self._site.batch_size or FIRST_BATCH_SIZE
         if pace.delay:
             # Longer batches mean fewer files and less load on Temporal; a young, small crawl shows progress sooner.
@@ -127,8 +128,11 @@ class Leaser:
             seconds = max(age / 20, self._running_sites, BATCH_SECONDS)
             growth = min(seconds, LONGEST_PACED_BATCH_SECONDS) / BATCH_SECONDS
             return max(1, int(min(growth * BATCH_SECONDS / pace.delay, growth * size, LARGEST_BATCH_SIZE)))
-        if is_first_of_two and pace.concurrency > 1:
-            size = min(size, math.ceil(count(self._site.tally, UrlState.PENDING, Cause.NONE) / 2))
+        if pace.concurrency > 1:
+            # The host's two batches should end together. One from an earlier checkpoint is half done, on average.
+            new = {leased.id for leased in self.leased}
+            under_way = sum(len(batch.url_ids) * (1 if batch.id in new else 0.5) for batch in fetching)
+            size = min(size, math.ceil((count(self._site.tally, UrlState.PENDING, Cause.NONE) + under_way) / 2))
         return max(size, pace.share)
 
     def _pop(self, size: int) -> list[Url] | None:

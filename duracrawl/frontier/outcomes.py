@@ -16,6 +16,7 @@ from duracrawl.states import Cause, UrlKind, UrlState
 from duracrawl.store.batch_files import EarlierPage, Failure, Results, StoredResponse, UrlResult
 from duracrawl.store.rows import find_url, insert_rows, load_urls, urls_where
 from duracrawl.store.tables import Batch, FailedAttempt, Page, Site, Url
+from duracrawl.web.traps import has_ambiguous_session
 from duracrawl.web.urls import MAX_URL_LENGTH, resolve, split
 from duracrawl.wording import printable
 
@@ -79,12 +80,20 @@ def commit_results(ledger: Ledger, site: Site, batch: Batch, results: Results) -
     for unrequested in rows.values():
         settle(ledger, unrequested)
     insert_rows(ledger.session, Page, list(pages.values()))
-    for url_id, page in pages.items():
-        row = finished[url_id]
-        offers += link_offers(ledger, row, page["links"], depth=row.depth + 1, nofollow=page["nofollow"])
+    _offer_links(ledger, [(finished[url_id], page) for url_id, page in pages.items()], offers)
+
+
+def _offer_links(ledger: Ledger, pages: list[tuple[Url, dict[str, Any]]], offers: list[Offer]) -> None:
+    """Most links are on many pages of a batch. With the shallowest page first, the later offers could be no better."""
+    settled: set[str] = set()
+    for row, page in sorted(pages, key=lambda pair: pair[0].depth):
+        links = [link for link in page["links"] if link not in settled]
+        offers += (new := link_offers(ledger, row, links, depth=row.depth + 1, nofollow=page["nofollow"]))
+        # A link that may hold a session id is judged by the others on its page, so none of those may be left out.
+        settled.update(each.url for each in new if not (each.barrier or has_ambiguous_session(each.url)))
         if len(offers) > _OFFERS_AT_ONCE:
             offer(ledger, offers)
-            offers = []
+            offers, settled = [], set()
     offer(ledger, offers)
 
 

@@ -29,15 +29,16 @@ class Link(NamedTuple):
 def screen(ledger: Ledger, finder: Url, links: Sequence[str], *, nofollow: bool = False) -> Iterator[Link]:
     guards_off = ledger.settings.no_guard
     is_dated = "calendars" not in guards_off and traps.calendar_template(finder.url) is not None
-    cleaned = {link: traps.without_noise(link, guards_off) for link in links if len(link) <= MAX_URL_LENGTH}
+    if nofollow and not ledger.settings.ignore_robots:
+        yield from (Link(link, Cause.NOFOLLOW) for link in links)
+        return
+    suspects = (link for link in links if len(link) <= MAX_URL_LENGTH and (is_dated or not traps.is_plain(link)))
+    cleaned = {link: traps.without_noise(link, guards_off) for link in suspects}
     # One visitor has one session, so links that differ in nothing but such an id are different pages.
     sessions = Counter(clean for clean, noise in cleaned.values() if noise == Cause.SESSION_ID)
     for link in links:
         if link not in cleaned:
             yield Link(link)
-            continue
-        if nofollow and not ledger.settings.ignore_robots:
-            yield Link(link, Cause.NOFOLLOW)
             continue
         clean, noise = cleaned[link]
         is_an_id = noise == Cause.SESSION_ID and sessions[clean] > 1 and traps.has_ambiguous_session(link)

@@ -10,9 +10,9 @@ from duracrawl.frontier.ledger import Ledger
 from duracrawl.store.batch_files import Results
 from duracrawl.store.tables import SeedHost, Site, shortened
 from duracrawl.web.cookies import Cookie, jar_domain, merge_cookies
+from duracrawl.web.identity import Identity, Secrets
 from duracrawl.web.scope import site_key
 from duracrawl.web.urls import UrlParts, is_ip_address, split
-from duracrawl.web.visitor import Identity, Secrets
 
 _SECRETS = TypeAdapter(Secrets)
 

@@ -13,8 +13,8 @@ from duracrawl.errors import InvalidInput
 from duracrawl.inputs.text_files import read_text
 from duracrawl.settings import as_list
 from duracrawl.web.cookies import Cookie, merge_cookies
+from duracrawl.web.identity import Secrets
 from duracrawl.web.proxies import capture_proxies
-from duracrawl.web.visitor import Secrets
 
 _HEADER = re.compile(r"([!#$%&'*+.^_`|~\w-]+)[ \t]*:[ \t]*([^\x00-\x1f\x7f]*?)[ \t]*", re.ASCII)
 _OUR_HEADERS = ("host", "content-length", "transfer-encoding", "connection", "user-agent")

@@ -13,7 +13,7 @@ from duracrawl.settings import RenderMode, TextFormat
 from duracrawl.states import UrlKind
 from duracrawl.store.segments import SegmentStore
 from duracrawl.web.cookies import Cookie
-from duracrawl.web.visitor import Identity
+from duracrawl.web.identity import Identity
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -133,6 +133,8 @@ class Site(Table, table=True):
 
 class Url(Table, table=True):
     __tablename__ = "urls"
+    # SQLAlchemy's tracking is enough. Pydantic's too would triple the cost.
+    __setattr__ = object.__setattr__  # type: ignore[assignment]
     __table_args__ = (
         # PostgreSQL takes a crawl that is newer than its statistics for an empty one. Given an index that starts with
         # the crawl, it would read all of the crawl's URLs to find one.

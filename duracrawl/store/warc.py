@@ -1,15 +1,15 @@
-"""Responses as WARC 1.1 records, each a gzip member of its own so that it can be read by offset."""
+"""Responses as WARC 1.1 records, each a gzip member of its own so that it can be read by offset.
 
-import gzip
-import io
+Only records written here are ever read, so both directions are a few lines. warcio's cost more than a page's request.
+"""
+
+import base64
+import hashlib
 import re
-import zlib
-from collections.abc import Callable
-from typing import Any
+import uuid
+from datetime import UTC, datetime
 
-from warcio.archiveiterator import ArchiveIterator
-from warcio.statusandheaders import StatusAndHeaders
-from warcio.warcwriter import WARCWriter
+from isal import isal_zlib
 
 from duracrawl.errors import SegmentMissing
 from duracrawl.version import __version__
@@ -20,67 +20,68 @@ RENDERED_TYPE = "text/html; charset=utf-8"
 _OUTDATED_HEADERS = (b"content-encoding", b"transfer-encoding", b"content-length")
 _PRIVATE_HEADERS = (b"set-cookie", b"set-cookie2", b"authorization", b"authentication-info")
 _NOT_ASCII = re.compile(rb"[^\x20-\x7e\t]")
+_BLANK_LINE = b"\r\n\r\n"
+_GZIP = 16 + isal_zlib.MAX_WBITS
 
 
 def response_record(url: str, response: Response) -> bytes:
-    headers = [
-        (("X-Crawler-" if name.lower() in _OUTDATED_HEADERS else "") + _ascii(name), _ascii(value))
-        for name, value in response.headers
-        if name.lower() not in _PRIVATE_HEADERS
-    ]
-    headers.append(("Content-Length", str(len(response.body))))
-    status_line = f"{response.status} {_ascii(response.status_text.encode())}"
-    return _member(
-        lambda writer: writer.create_warc_record(
-            url,
-            "response",
-            payload=io.BytesIO(response.body),
-            length=len(response.body),
-            http_headers=StatusAndHeaders(status_line, headers, protocol=response.http_version),
-            warc_headers_dict={"WARC-Truncated": "length"} if response.truncated else {},
-        )
-    )
+    lines = [f"{response.http_version} {response.status} {response.status_text}".encode()]
+    for name, value in response.headers:
+        if (known_as := name.lower()) not in _PRIVATE_HEADERS:
+            lines.append(b"%s%s: %s" % (b"X-Crawler-" * (known_as in _OUTDATED_HEADERS), name, value))
+    lines.append(b"Content-Length: %d" % len(response.body))
+    head = b"\r\n".join(_NOT_ASCII.sub(_escape, line) for line in lines) + _BLANK_LINE
+    fields = {"WARC-Target-URI": url, "WARC-Payload-Digest": _digest(response.body)}
+    if response.truncated:
+        fields["WARC-Truncated"] = "length"
+    return _member("response", fields, "application/http; msgtype=response", head + response.body)
 
 
 def rendered_record(url: str, html: str) -> bytes:
-    body = html.encode(errors="replace")
-    return _member(
-        lambda writer: writer.create_warc_record(
-            url, "conversion", payload=io.BytesIO(body), length=len(body), warc_content_type=RENDERED_TYPE
-        )
-    )
+    return _member("conversion", {"WARC-Target-URI": url}, RENDERED_TYPE, html.encode(errors="replace"))
 
 
 def info_record(crawl_id: str) -> bytes:
-    facts = {"software": f"duracrawl/{__version__}", "format": "WARC File Format 1.1", "isPartOf": crawl_id}
-    return _member(lambda writer: writer.create_warcinfo_record(f"{crawl_id}.warc.gz", facts))
-
-
-def _member(make_record: Callable[[Any], Any]) -> bytes:
-    writer = WARCWriter(buffer := io.BytesIO(), gzip=False, warc_version="1.1")
-    writer.write_record(make_record(writer))
-    return gzip.compress(buffer.getvalue(), compresslevel=3)  # warcio's own gzip is fixed at the slowest level.
-
-
-def _read_record(member: bytes) -> Any:
-    try:
-        return next(ArchiveIterator(io.BytesIO(gzip.decompress(member))))
-    except (OSError, EOFError, zlib.error, StopIteration) as error:
-        raise SegmentMissing("A WARC segment is damaged.") from error
+    facts = f"software: duracrawl/{__version__}\r\nformat: WARC File Format 1.1\r\nisPartOf: {crawl_id}\r\n"
+    return _member("warcinfo", {"WARC-Filename": f"{crawl_id}.warc.gz"}, "application/warc-fields", facts.encode())
 
 
 def read_rendered(member: bytes) -> bytes:
-    return bytes(_read_record(member).raw_stream.read())
+    return _block_of(member)
 
 
 def read_response(member: bytes) -> Response:
-    record = _read_record(member)
-    return Response(
-        status=int(record.http_headers.get_statuscode()),
-        headers=[(name.encode(), value.encode()) for name, value in record.http_headers.headers],
-        body=record.raw_stream.read(),
-    )
+    head, _, body = _block_of(member).partition(_BLANK_LINE)
+    status_line, *lines = head.split(b"\r\n")
+    headers = [(name, value) for name, _, value in (line.partition(b": ") for line in lines)]
+    return Response(status=int(status_line.split()[1]), headers=headers, body=body)
 
 
-def _ascii(value: bytes) -> str:
-    return _NOT_ASCII.sub(lambda match: b"%%%02X" % match[0][0], value).decode()
+def _member(kind: str, fields: dict[str, str], content_type: str, block: bytes) -> bytes:
+    fields = {
+        "WARC-Type": kind,
+        "WARC-Record-ID": f"<urn:uuid:{uuid.uuid4()}>",
+        "WARC-Date": datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z"),
+        **fields,
+        "WARC-Block-Digest": _digest(block),
+        "Content-Type": content_type,
+        "Content-Length": str(len(block)),
+    }
+    head = "WARC/1.1" + "".join(f"\r\n{name}: {value}" for name, value in fields.items())
+    return isal_zlib.compress(b"".join((head.encode(), _BLANK_LINE, block, _BLANK_LINE)), 2, _GZIP)
+
+
+def _block_of(member: bytes) -> bytes:
+    try:
+        record = isal_zlib.decompress(member, _GZIP)
+    except isal_zlib.error as error:  # type: ignore[misc]
+        raise SegmentMissing("A WARC segment is damaged.") from error
+    return record.partition(_BLANK_LINE)[2].removesuffix(_BLANK_LINE)
+
+
+def _digest(data: bytes) -> str:
+    return "sha1:" + base64.b32encode(hashlib.sha1(data, usedforsecurity=False).digest()).decode()
+
+
+def _escape(match: re.Match[bytes]) -> bytes:
+    return b"%%%02X" % match[0][0]

@@ -22,11 +22,12 @@ from duracrawl.store.database import Database
 from duracrawl.store.locking import lock_crawl
 from duracrawl.store.tables import Crawl, Delivery
 from duracrawl.watching.webhooks import signed_headers
-from duracrawl.web.addresses import Network
 from duracrawl.web.connection import Connection
+from duracrawl.web.identity import Identity, Secrets
 from duracrawl.web.responses import FetchError
+from duracrawl.web.sockets import Network
 from duracrawl.web.urls import split
-from duracrawl.web.visitor import Identity, Secrets, Visitor
+from duracrawl.web.visitor import Visitor
 from duracrawl.wording import printable
 
 TIMEOUT_SECONDS = 20

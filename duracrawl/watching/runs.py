@@ -12,7 +12,7 @@ from duracrawl.states import ENDED_CRAWL_STATES, CrawlState
 from duracrawl.store.database import Database
 from duracrawl.store.locking import lock_crawl
 from duracrawl.store.tables import Crawl, Schedule
-from duracrawl.web.visitor import Secrets
+from duracrawl.web.identity import Secrets
 
 
 def begin(database: Database, name: str, token: str = "") -> tuple[Crawl, bool] | None:

@@ -2,13 +2,11 @@
 
 import asyncio
 import ipaddress
-import socket
 from collections.abc import Iterable
-
-import httpcore
 
 from duracrawl.states import Cause
 from duracrawl.web.responses import FetchError
+from duracrawl.web.sockets import Network, Stream
 from duracrawl.web.urls import is_ip_address, is_loopback
 
 _CARRIERS_OF_IPV4 = [ipaddress.IPv6Network(prefix) for prefix in ("::ffff:0:0/96", "::/96", "64:ff9b::/96")]
@@ -33,13 +31,7 @@ def is_plainly_private(host: str) -> bool:
     return is_loopback(host) or (is_ip_address(host) and not is_public(host))
 
 
-class Network(httpcore.AnyIOBackend):
-    async def resolve(self, host: str, port: int) -> list[str]:
-        answers = await asyncio.get_running_loop().getaddrinfo(host.encode(), port, type=socket.SOCK_STREAM)
-        return list(dict.fromkeys(str(answer[4][0]) for answer in answers))
-
-
-class AddressGuard(httpcore.AsyncNetworkBackend):
+class AddressGuard:
     """Resolves a name once, and connects to an address that it checked, so a second DNS answer cannot change it.
 
     `private_hosts` are the names under which the user gave one host as a seed, and may have meant a private one. That
@@ -55,14 +47,7 @@ class AddressGuard(httpcore.AsyncNetworkBackend):
         if not self._is_seed(host) and is_plainly_private(host):
             raise _refusal(f"{host} is a private address")
 
-    async def connect_tcp(
-        self,
-        host: str,
-        port: int,
-        timeout: float | None = None,
-        local_address: str | None = None,
-        socket_options: Iterable[httpcore.SOCKET_OPTION] | None = None,
-    ) -> httpcore.AsyncNetworkStream:
+    async def connect(self, host: str, port: int) -> Stream:
         found = [host] if ":" in host or is_ip_address(host) else await self._network.resolve(host, port)
         allowed = [address for address in found if is_public(address)]
         if self._is_seed(host):
@@ -74,12 +59,12 @@ class AddressGuard(httpcore.AsyncNetworkBackend):
         refusal = None
         for address in others:
             try:
-                return await self._network.connect_tcp(address, port, _SECONDS_PER_ADDRESS)
-            except (httpcore.ConnectError, httpcore.ConnectTimeout) as error:
-                refusal = refusal or (error if isinstance(error, httpcore.ConnectError) else None)
+                return await asyncio.wait_for(self._network.connect(address, port), _SECONDS_PER_ADDRESS)
+            except OSError as error:
+                refusal = refusal or (None if isinstance(error, TimeoutError) else error)
         try:
-            return await self._network.connect_tcp(last, port, timeout)
-        except httpcore.ConnectError as error:
+            return await self._network.connect(last, port)
+        except OSError as error:
             first_error = refusal or error
         raise first_error
 

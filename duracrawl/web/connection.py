@@ -7,16 +7,16 @@ import re
 import socket
 import ssl
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
-from typing import Any
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from functools import lru_cache
+from typing import Any, cast
 
-import httpcore
 import httpx
 
 from duracrawl.states import Cause
-from duracrawl.web.addresses import AddressGuard
 from duracrawl.web.compression import undo_content_encoding
 from duracrawl.web.responses import MAX_BODY_BYTES, FetchError, Response
+from duracrawl.web.transport import DirectTransport
 from duracrawl.web.urls import split
 from duracrawl.web.visitor import Visitor
 
@@ -31,13 +31,6 @@ _MAX_ERROR_BODY_BYTES = 64 * 1024  # Read only so that the connection can be use
 _INLINE_INFLATE_BYTES = 16 * 1024
 
 
-class _GuardedTransport(httpx.AsyncHTTPTransport):
-    """httpx has no argument for httpcore's network backend."""
-
-    def __init__(self, context: ssl.SSLContext, guard: AddressGuard) -> None:
-        self._pool = httpcore.AsyncConnectionPool(context, max_connections=1, keepalive_expiry=5, network_backend=guard)
-
-
 class Connection:
     """Uses httpx's transport without its client, whose own handling of Location and cookies raises on real sites.
 
@@ -46,7 +39,7 @@ class Connection:
 
     def __init__(self, visitor: Visitor, timeout: float) -> None:
         self._visitor, self._timeout = visitor, timeout
-        self._transports: dict[str | None, httpx.AsyncHTTPTransport] = {}
+        self._transports: dict[str | None, httpx.AsyncBaseTransport] = {}
         self._sent_at = 0.0
 
     async def get(
@@ -94,34 +87,28 @@ class Connection:
     async def _send(
         self, url: str, on_sent: Callable[[], None], extra: Headers, method: str = "GET", body: bytes | None = None
     ) -> httpx.Response:
-        is_the_request = False  # And not a proxy's CONNECT.
-
-        async def trace(event: str, details: dict[str, Any]) -> None:
-            nonlocal is_the_request
-            if event == "http11.send_request_headers.started":
-                is_the_request = details["request"].method != b"CONNECT"
-            # Once it has left: a stall just before that would bring it closer to the next request.
-            elif event == "http11.send_request_headers.complete" and is_the_request:
-                self._sent_at = time.monotonic()
-                on_sent()
+        def note_sending() -> None:
+            self._sent_at = time.monotonic()
+            on_sent()
 
         visitor, parts = self._visitor, split(url)
-        extensions: dict[str, Any] = {"trace": trace}
+        extensions: dict[str, Any]
         if proxy := visitor.proxy_for(url):
             visitor.guard.check_name(parts.host)
-        else:
-            extensions["target"] = parts.target.encode()  # httpx would escape it again in its own way.
+            address, extensions = httpx.URL(url), {"trace": _trace_for(note_sending)}
+        else:  # httpx would escape the target again in its own way.
+            address, extensions = _origin(parts.origin), {"target": parts.target.encode(), "on_sent": note_sending}
         if proxy not in self._transports:
             self._transports[proxy] = (
                 httpx.AsyncHTTPTransport(verify=visitor.tls, proxy=proxy, limits=httpx.Limits(max_connections=1))
                 if proxy
-                else _GuardedTransport(visitor.tls, visitor.guard)
+                else DirectTransport(visitor)
             )
         # Given a Host header, httpx leaves out its IDNA check, which refuses hosts that browsers accept.
         headers = {b"host": (parts.host + parts.port).encode(), **_HEADERS, **visitor.headers_for(url), **extra}
         lines = [(name.title(), value) for name, value in headers.items()]
         return await self._transports[proxy].handle_async_request(
-            httpx.Request(method, url, headers=lines, content=body, extensions=extensions)
+            httpx.Request(method, address, headers=lines, content=body, extensions=extensions)
         )
 
     async def _read(self, reply: httpx.Response, limit: int, *, keep_errors: bool = False) -> Response:
@@ -139,7 +126,7 @@ class Connection:
                 response.truncated = True
                 return response
             body = bytearray()
-            async for chunk in reply.aiter_raw():
+            async for chunk in cast(httpx.AsyncByteStream, reply.stream):
                 body += chunk
                 if len(body) > (limit if response.is_success else _MAX_ERROR_BODY_BYTES):
                     response.truncated = True
@@ -153,6 +140,24 @@ class Connection:
             response.body = await _decompress(bytes(body), response, limit)
             response.truncated = response.truncated or len(response.body) > limit
         return response
+
+
+_origin = lru_cache(maxsize=4096)(httpx.URL)
+
+
+def _trace_for(on_sent: Callable[[], None]) -> Callable[[str, dict[str, Any]], Awaitable[None]]:
+    """How httpx's own transport tells that a request has left."""
+    is_the_request = False  # And not a proxy's CONNECT.
+
+    async def trace(event: str, details: dict[str, Any]) -> None:
+        nonlocal is_the_request
+        if event == "http11.send_request_headers.started":
+            is_the_request = details["request"].method != b"CONNECT"
+        # Once it has left: a stall just before that would bring it closer to the next request.
+        elif event == "http11.send_request_headers.complete" and is_the_request:
+            on_sent()
+
+    return trace
 
 
 async def _decompress(body: bytes, response: Response, limit: int) -> bytes:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from datetime import UTC
 from email.utils import parsedate_to_datetime
+from functools import cached_property
 from urllib.parse import quote_from_bytes
 
 from duracrawl.states import Cause
@@ -47,13 +48,20 @@ class Response:
         return lines[-1] if (lines := self.header_lines(name)) else None
 
     def header_lines(self, name: bytes) -> list[str]:
-        return [value.decode("latin-1") for key, value in self.headers if key.lower() == name]
+        return self._lines_by_name.get(name, [])
+
+    @cached_property
+    def _lines_by_name(self) -> dict[bytes, list[str]]:
+        lines: dict[bytes, list[str]] = {}
+        for name, value in self.headers:
+            lines.setdefault(name.lower(), []).append(value.decode("latin-1"))
+        return lines
 
     @property
     def is_success(self) -> bool:
         return 200 <= self.status < 300
 
-    @property
+    @cached_property
     def declared_type(self) -> str:
         return re.split(r"[;,]", self.header(b"content-type") or "")[0].strip().lower()
 

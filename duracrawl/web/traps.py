@@ -14,12 +14,16 @@ _TRACKING = re.compile(
     re.IGNORECASE,
 )
 # Names such as `sid` also number stories and sections, so they count only with a value that looks random.
+_AMBIGUOUS_NAMES = "(?:sid|sessid|session|session_?id)"
+_AMBIGUOUS_SESSION = re.compile(f"[?&]{_AMBIGUOUS_NAMES}=", re.IGNORECASE)
 _SESSION = re.compile(
     r"(?:phpsessid|jsessionid|aspsessionid\w*|cfid|cftoken|oscsid|zenid)=.*"
-    r"|(?:sid|sessid|session|session_?id)=(?=.*\d)(?=.*[a-z])(?:[a-z0-9]{26}|[a-z0-9]{32,})",
+    rf"|{_AMBIGUOUS_NAMES}=(?=.*\d)(?=.*[a-z])(?:[a-z0-9]{{26}}|[a-z0-9]{{32,}})",
     re.IGNORECASE,
 )
 _SESSION_IN_PATH = re.compile(r";jsessionid=[^/;]*|/\(S\([a-z0-9]{24}\)\)", re.IGNORECASE)
+
+_NOT_PLAIN = re.compile(r"[?;(]|%25")
 
 _DATE_PARAMETER = re.compile(
     r"[?&](?:y|yr|m|(?:\w{0,40}(?:[_-]|%5B))?(?:year|month|week|day|date|jahr|monat|datum)(?:%5D)?)=[+-]?\d",
@@ -31,6 +35,12 @@ _DATE_SHAPE = re.compile(
     re.IGNORECASE,
 )
 _YEAR = re.compile(r"(?<!\d)([12]\d{3})(?:[01]\d(?:[0-3]\d)?)?(?!\d)")
+
+
+def is_plain(url: str) -> bool:
+    """A quick way to tell of most URLs that they have no noise and no repetitions."""
+    segments = url.split("/")
+    return not _NOT_PLAIN.search(url) and len(set(segments)) >= len(segments) - url.endswith("/")
 
 
 def without_noise(url: str, guards_off: Collection[str]) -> tuple[str, Cause]:
@@ -47,7 +57,7 @@ def without_noise(url: str, guards_off: Collection[str]) -> tuple[str, Cause]:
 
 
 def has_ambiguous_session(url: str) -> bool:
-    return re.search(r"[?&](?:sid|sessid|session|session_?id)=", url, re.IGNORECASE) is not None
+    return "=" in url and _AMBIGUOUS_SESSION.search(url) is not None
 
 
 def repetitions(url: str) -> int:

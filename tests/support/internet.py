@@ -3,10 +3,9 @@
 import socket
 import ssl
 
-import httpcore
 import trustme
 
-from duracrawl.web.addresses import Network
+from duracrawl.web.sockets import Network
 from tests.support.site import Site
 
 
@@ -32,11 +31,11 @@ class FakeInternet(Network):
             raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
         return self.names[host]
 
-    async def connect_tcp(self, host, port, timeout=None):
+    async def connect(self, host, port):
         self.attempts.append(host)
         if (host, port) not in self._sites:
-            raise httpcore.ConnectError from ConnectionRefusedError()
-        return await super().connect_tcp("127.0.0.1", self._sites[host, port].port, timeout)
+            raise ConnectionRefusedError
+        return await super().connect("127.0.0.1", self._sites[host, port].port)
 
     def close(self):
         for served in self._sites.values():

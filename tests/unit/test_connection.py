@@ -9,9 +9,10 @@ import pytest
 import zstandard
 
 from duracrawl.web.connection import Connection
+from duracrawl.web.identity import Identity, Secrets
 from duracrawl.web.responses import FetchError, Response
 from duracrawl.web.urls import split
-from duracrawl.web.visitor import Identity, Secrets, Visitor
+from duracrawl.web.visitor import Visitor
 from tests.support.site import Raw, Reply, unused_port
 
 PAGE = b"<!doctype html><title>T</title><p>Harbour opens at nine.</p>" * 3
