@@ -11,7 +11,7 @@ from duracrawl.messages import DeliveryRef, ScheduleRef
 from duracrawl.states import ACTIVE_CRAWL_STATES
 from duracrawl.store.database import Database
 from duracrawl.temporal import Workflows
-from duracrawl.watching import deliveries, runs
+from duracrawl.watching import deliveries, runs, sending
 
 
 class WatchActivities:
@@ -36,7 +36,7 @@ class WatchActivities:
     @activity.defn
     async def deliver(self, delivery: DeliveryRef) -> None:
         async with attempting():
-            await deliveries.deliver(self._database, delivery.id)
+            await sending.deliver(self._database, delivery.id)
 
     @activity.defn
     async def give_up_delivery(self, delivery: DeliveryRef) -> None:

@@ -37,7 +37,7 @@ class Case:
 CASES = {
     "links": Case(),
     "text": Case(work="text"),
-    "slow": Case((10_000, 10, 200), connections=64, allowed_rate=320),
+    "slow": Case((20_000, 10, 200), connections=64, allowed_rate=320),
     "paced": Case((100, 10, 0), delay=1, allowed_rate=1),
     "chain": Case((300, 0, 0)),
 }

@@ -21,9 +21,8 @@ def declared_language(document: LexborHTMLParser, content_language: str | None) 
 
 
 def detect_language(text: str) -> str | None:
-    prose = (
-        re.sub(r"(?s)```.*?```", " ", text[:20_000]).encode(errors="replace")[:_SAMPLE_BYTES].decode(errors="ignore")
-    )
+    prose = re.sub(r"(?s)```.*?```", " ", text[:20_000])
+    prose = prose.encode(errors="replace")[:_SAMPLE_BYTES].decode(errors="ignore")
     if not re.search(r"[^\W\d_]{2}", prose):
         return None
     language, confidence = _identifier().classify(prose)

@@ -9,6 +9,7 @@ import os
 import resource
 import secrets
 import socket
+import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -50,6 +51,9 @@ def prepare_process(options: WorkerOptions) -> None:
     # A thread for each connection if need be, or look-ups of dead names would hold up all others.
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(options.max_connections + _OTHER_THREADS))
     gc.freeze()  # What was imported stays, and every full collection would go through it again.
+    gc.set_threshold(20_000)
+    # Beside a busy checkpoint's thread, each read from a socket would wait 5 ms for the interpreter.
+    sys.setswitchinterval(0.0005)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError, OSError):  # A socket and a spool file for each connection.
         wanted = max(soft, 2 * options.max_connections + 1024)

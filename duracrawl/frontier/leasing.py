@@ -37,6 +37,7 @@ LONGEST_PACED_BATCH_SECONDS = 60
 FIRST_BATCH_SIZE = 16
 LARGEST_BATCH_SIZE = 1000
 _GROWTH = 16
+_APART_SECONDS = 1
 _WINDOW_SLACK_SECONDS = 5  # For Temporal to hand the batch to a worker. What is not used is given back.
 _MOST_EXTRA_SLACK_SECONDS = 120
 _LEASING_SECONDS = 1  # Bounds one transaction when robots.txt forbids long runs of URLs.
@@ -128,8 +129,12 @@ class Leaser:
             seconds = max(age / 20, self._running_sites, BATCH_SECONDS)
             growth = min(seconds, LONGEST_PACED_BATCH_SECONDS) / BATCH_SECONDS
             return max(1, int(min(growth * BATCH_SECONDS / pace.delay, growth * size, LARGEST_BATCH_SIZE)))
+        # Of two batches that end together, one would wait for its successor while the other is committed.
+        just_begun = time.time() + BATCH_SECONDS + _WINDOW_SLACK_SECONDS - _APART_SECONDS
+        if size < LARGEST_BATCH_SIZE and any(len(b.url_ids) > size / 2 and b.window_end > just_begun for b in fetching):
+            size //= 2
         if pace.concurrency > 1:
-            # The host's two batches should end together. One from an earlier checkpoint is half done, on average.
+            # The last URLs are shared out evenly. A batch from an earlier checkpoint is half done, on average.
             new = {leased.id for leased in self.leased}
             under_way = sum(len(batch.url_ids) * (1 if batch.id in new else 0.5) for batch in fetching)
             size = min(size, math.ceil((count(self._site.tally, UrlState.PENDING, Cause.NONE) + under_way) / 2))

@@ -1,41 +1,26 @@
 """Webhook messages on their way. Each is a row until it has been delivered or given up, and outlives its crawl."""
 
-import asyncio
 import hashlib
 import secrets
-import time
 from collections import Counter
 from typing import Any
 
-from sqlalchemy import delete, update
+from sqlalchemy import delete
 from sqlmodel import col, select
 
-from duracrawl.errors import CrawlNotFound, DuracrawlError
+from duracrawl.errors import CrawlNotFound
 from duracrawl.frontier import events
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.reports.diff import compare
 from duracrawl.reports.json_text import to_json
 from duracrawl.reports.status import read_status
 from duracrawl.reports.times import as_datetime
-from duracrawl.states import Cause, CrawlState
+from duracrawl.states import CrawlState
 from duracrawl.store.database import Database
 from duracrawl.store.locking import lock_crawl
 from duracrawl.store.tables import Crawl, Delivery
-from duracrawl.watching.webhooks import signed_headers
-from duracrawl.web.connection import Connection
-from duracrawl.web.identity import Identity, Secrets
-from duracrawl.web.responses import FetchError
-from duracrawl.web.sockets import Network
-from duracrawl.web.urls import split
-from duracrawl.web.visitor import Visitor
-from duracrawl.wording import printable
 
-TIMEOUT_SECONDS = 20
 _CHANGES_LISTED = 100
-
-
-class NotDelivered(DuracrawlError):
-    """The receiver did not take the message, but may yet."""
 
 
 def prepare(database: Database, crawl_id: str) -> list[str]:
@@ -65,34 +50,9 @@ def waiting(database: Database, *conditions: Any) -> list[str]:
         return list(session.exec(select(Delivery.id).where(*conditions)))
 
 
-async def deliver(database: Database, delivery_id: str, network: Network | None = None) -> None:
-    """Raises `NotDelivered`. A message that can never arrive is given up."""
-    if (delivery := await asyncio.to_thread(_find, database, delivery_id)) is None:
-        return
-    url, body, access = delivery.webhook["url"], delivery.body.encode(), Secrets(**delivery.secrets)
-    own_hosts = [split(url).host] if access.allow_private else []
-    visitor = Visitor(Identity(host_key=split(url).host_key, secrets=access, private_hosts=own_hosts), network)
-    connection = Connection(visitor, TIMEOUT_SECONDS)
-    try:
-        status = await connection.post(
-            url, signed_headers(delivery.webhook["secret"], delivery.id, body, time.time()), body
-        )
-        error, is_final = ("", True) if 200 <= status < 300 else (f"HTTP {status}", status == 410)
-    except FetchError as failure:
-        error, is_final = printable(failure.reason, 300), failure.cause == Cause.PRIVATE_ADDRESS
-    finally:
-        await connection.close()
-    if is_final:
-        await asyncio.to_thread(finish, database, delivery_id, error)
-        return
-    if error != delivery.error:
-        await asyncio.to_thread(_note_error, database, delivery_id, error)
-    raise NotDelivered(error)
-
-
 def finish(database: Database, delivery_id: str, error: str | None = None) -> None:
     """An empty `error` means delivered, and None given up after its last one."""
-    if delivery := _find(database, delivery_id):
+    if delivery := find(database, delivery_id):
         error = (delivery.error or "it was not tried") if error is None else error
         with database.write() as session:
             crawl = lock_crawl(session, delivery.crawl_id)
@@ -127,11 +87,6 @@ def _delivery(crawl: Crawl, message_type: str, data: dict[str, Any]) -> Delivery
     )
 
 
-def _find(database: Database, delivery_id: str) -> Delivery | None:
+def find(database: Database, delivery_id: str) -> Delivery | None:
     with database.read() as session:
         return session.get(Delivery, delivery_id)
-
-
-def _note_error(database: Database, delivery_id: str, error: str) -> None:
-    with database.write() as session:
-        session.exec(update(Delivery).where(col(Delivery.id) == delivery_id).values(error=error))

@@ -7,7 +7,7 @@ import standardwebhooks
 from duracrawl import Access, Conflict, CrawlSettings, InvalidInput, Webhook
 from duracrawl.backends import open_database
 from duracrawl.inputs.start_times import parse_start_time
-from duracrawl.watching import deliveries
+from duracrawl.watching import deliveries, sending
 from duracrawl.watching.webhooks import stored
 from tests.support.frontier import crawl_by_hand
 from tests.support.histories import replay_all
@@ -169,7 +169,7 @@ async def test_a_webhook_is_under_the_address_guard_and_gets_none_of_the_sites_s
     crawled = await crawl_by_hand(tmp_path, "http://shop.test/", network=internet, access=access, webhook=webhook)
     database = open_database(crawled.home.config)
     [delivery] = deliveries.prepare(database, crawled.status.id)
-    await deliveries.deliver(database, delivery, internet)
+    await sending.deliver(database, delivery, internet)
 
     assert deliveries.prepare(database, crawled.status.id) == []
     assert [message["type"] for message in messages(receiver)] == ["crawl.failed"] * arrives
