@@ -40,7 +40,7 @@ def log(message: str, level: int = logging.INFO, **facts: object) -> None:
     _log.log(level, message, extra={"facts": {"crawl": crawl, **({"site": site} if site else {}), **facts}})
 
 
-class Attempt:
+class ActivityAttempt:
     """Earlier attempts that met a known fault of ours said so in a last heartbeat. Any other one crashed."""
 
     def __init__(self) -> None:
@@ -56,8 +56,8 @@ class Attempt:
 
 
 @contextlib.asynccontextmanager
-async def attempting() -> AsyncIterator[Attempt]:
-    attempt = Attempt()
+async def attempting() -> AsyncIterator[ActivityAttempt]:
+    attempt = ActivityAttempt()
 
     async def keep_beating() -> None:
         while True:

@@ -6,6 +6,7 @@ Usage, with nothing else running: .venv/bin/python -m benchmarks.compare [CASE..
 import argparse
 import contextlib
 import json
+import math
 import statistics
 import subprocess
 import sys
@@ -52,6 +53,15 @@ def peers_python() -> Path:
     return python
 
 
+def expected_pages(case: Case, seed: str) -> list[str]:
+    if case.made_up:
+        paths = map(str, range(1, case.made_up[0]))
+    else:
+        files = [str(path.relative_to(HANDBOOK)) for path in HANDBOOK.rglob("*.html")]
+        paths = (*files, *(f"{folder.name}/" for folder in HANDBOOK.iterdir()))
+    return sorted(seed + path for path in ("", *paths))
+
+
 def run_peer(script: str, case: Case, seed: str, folder: Path) -> tuple[Usage, list[dict]]:
     command = [peers_python(), PEERS / script, seed, output := folder / "pages.jsonl", case.work]
     started = time.perf_counter()
@@ -77,22 +87,24 @@ def compare(name: str, case: Case, runs: int, *, is_alone: bool) -> None:
     if not (is_alone or case.allowed_rate):
         crawlers[STOPPED] = partial(run_ours, is_running=False)
         crawlers |= {peer: partial(run_peer, f"with_{peer.lower()}.py") for peer in ("Scrapy", "Crawlee")}
-    usages, pages = defaultdict(list), None
+    usages = defaultdict(list)
     with Nginx(None if case.made_up else HANDBOOK) as nginx:
         seed = nginx.made_up(*case.made_up) if case.made_up else nginx.url
+        pages = expected_pages(case, seed)
         for _ in range(runs):
             for crawler, run in crawlers.items():
                 with tempfile.TemporaryDirectory() as folder:
                     usage, records = run(case, seed, Path(folder))
-                urls = {record["url"] for record in records}
-                pages = pages or urls
-                assert urls == pages, f"{crawler} differs from the first run in {sorted(urls ^ pages)[:10]}"
+                urls = sorted(record["url"] for record in records)
+                assert urls == pages, (
+                    f"{crawler} has {len(urls)} pages, and differs in {sorted({*urls} ^ {*pages})[:9]}"
+                )
+                assert usage.seconds >= len(pages) / (case.allowed_rate or math.inf), f"{crawler} was not polite."
                 assert case.work != "text" or sum(bool(record["text"]) for record in records) > 0.95 * len(pages)
                 usages[crawler].append(usage)
             if case.work == "text" and not is_alone:
                 command = [peers_python(), PEERS / "trafilatura_alone.py", HANDBOOK, "", "text"]
                 usages[TRAFILATURA].append((float(subprocess.check_output(command)),))
-    assert not case.made_up or len(pages) == case.made_up[0]
     report(name, case, len(pages), usages)
 
 

@@ -24,7 +24,7 @@ from duracrawl.inputs.start_times import parse_start_time
 from duracrawl.reader import Reader
 from duracrawl.reports.status import CrawlStatus, read_status
 from duracrawl.services import Services
-from duracrawl.settings import CrawlSettings, compile_pattern, parse_statuses
+from duracrawl.settings import CrawlSettings
 from duracrawl.states import ACTIVE_CRAWL_STATES, CrawlState, UrlState
 from duracrawl.store.database import RESTART_SECONDS
 from duracrawl.store.installation import check_pairing
@@ -32,6 +32,7 @@ from duracrawl.store.locking import lock_crawl
 from duracrawl.store.rows import get_crawl
 from duracrawl.store.tables import Crawl
 from duracrawl.store.tally import count
+from duracrawl.values import compile_pattern, parse_statuses
 from duracrawl.watching import deliveries
 from duracrawl.watching.schedules import Schedules
 from duracrawl.watching.webhooks import Webhook, stored
@@ -76,7 +77,7 @@ class Client(Reader):
         `since` is the id of a crawl to build on, or "last". A repeat with the same `idempotency_key` gives the crawl
         that the first call made.
         """
-        urls = await asyncio.to_thread(creation.parse_seeds, _as_list(seeds))
+        urls = await asyncio.to_thread(creation.parse_seeds, seeds)
         key = hashlib.sha256(idempotency_key.encode(errors="replace")).hexdigest() if idempotency_key else ""
         is_repeat = bool(key and await self._database.reading(creation.find_by_token, key))
         details: dict[str, Any] = {
@@ -117,7 +118,7 @@ class Client(Reader):
         self, crawl_id: str | None = None, *, seeds: str | Sequence[str] = (), **settings: Any
     ) -> CrawlStatus:
         """Add seeds, or change settings by their names in `CrawlSettings`. A finished crawl that gains work goes on."""
-        crawl, _ = await self._change(crawl_id, lambda ledger: control.update(ledger, settings, _as_list(seeds)))
+        crawl, _ = await self._change(crawl_id, lambda ledger: control.update(ledger, settings, seeds))
         return await self._run(crawl)
 
     async def reparse(self, crawl_id: str | None = None, **settings: Any) -> CrawlStatus:
@@ -135,14 +136,14 @@ class Client(Reader):
     async def pause(self, crawl_id: str | None = None) -> CrawlStatus:
         """Returns once requests have stopped and what they fetched is stored, or after 15 s."""
         crawl, _ = await self._change(crawl_id, control.pause)
-        return await self._halt(crawl, lambda now: not count(now.tally, UrlState.IN_PROGRESS))
+        return await self._halt(crawl, lambda current: not count(current.tally, UrlState.IN_PROGRESS))
 
     async def cancel(self, crawl_id: str) -> CrawlStatus:
         """End the crawl. Its pages stay, and `resume` can still take it up."""
         crawl, was_reparsing = await self._change(_required(crawl_id), control.cancel)
         if was_reparsing and (workflows := await self._services.workflows_if_up()):
             await workflows.reparse(crawl.id)
-        return await self._halt(crawl, lambda now: now.closed)
+        return await self._halt(crawl, lambda current: current.closed)
 
     async def delete(self, crawl_id: str) -> None:
         """Cancel the crawl, and remove its rows and files."""
@@ -267,10 +268,6 @@ class Client(Reader):
                         while not has_stopped(await self._database.reading(get_crawl, crawl.id)):
                             await asyncio.sleep(0.05)
         return await self.status(crawl.id)
-
-
-def _as_list(seeds: str | Sequence[str]) -> list[str]:
-    return [seeds] if isinstance(seeds, str) else list(seeds)
 
 
 def _required(crawl_id: str) -> str:

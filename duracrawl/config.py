@@ -9,7 +9,8 @@ import platformdirs
 
 from duracrawl.durations import parse_duration
 from duracrawl.errors import StorageError
-from duracrawl.settings import parse_whole_number
+from duracrawl.messages import HISTORY_EVENTS
+from duracrawl.values import parse_whole_number
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +25,7 @@ class Config:
     segments_url: str | None = field(default=None, repr=False)
     idle_seconds: float = 300
     parse_seconds: float = 30
-    history_limit: int = 2000  # Workflows continue as new from this many events on.
+    history_limit: int = HISTORY_EVENTS
 
     @classmethod
     def from_environment(cls, home: str | os.PathLike[str] | None = None) -> "Config":

@@ -16,6 +16,7 @@ REPARSE_WORKFLOW = "ReparseWorkflow"
 WEBHOOK_WORKFLOW = "WebhookWorkflow"
 
 LONGEST_TEMPORAL_NAME = 255  # On PostgreSQL, Temporal never gets done with starting a workflow whose id is longer.
+HISTORY_EVENTS = 2000  # Workflows continue as new from this many on.
 WORKFLOW_TASK_TIMEOUT = timedelta(seconds=5)
 
 DELETED = "deleted"  # The state that a workflow reports for a crawl that is not in the database.
@@ -44,6 +45,10 @@ def site_workflow_id(crawl_id: str, site: str) -> str:
 
 def dead_letters_workflow_id(crawl_id: str) -> str:
     return f"dead-letters/{crawl_id}"
+
+
+def reparse_workflow_id(crawl_id: str) -> str:
+    return f"reparse/{crawl_id}"
 
 
 def role_queue(workflow_queue: str, role: Role) -> str:
@@ -112,7 +117,7 @@ class Plan:
     dismiss: list[str] = field(default_factory=list)
     wake_in: float | None = None
     ended: bool = False
-    history_limit: int = 2000
+    history_limit: int = HISTORY_EVENTS
     searchable: bool = False
 
 
@@ -141,7 +146,7 @@ class Absentees:
 class SiteInput:
     crawl_id: str
     site: str
-    history_limit: int = 2000
+    history_limit: int = HISTORY_EVENTS
     browser_queue: str = ""
 
 

@@ -19,10 +19,10 @@ from duracrawl.reports.records import Listing, Record, read_records
 from duracrawl.reports.selection import Selection
 from duracrawl.reports.speeds import Speed, read_speeds
 from duracrawl.reports.status import SiteStatus
-from duracrawl.settings import compile_pattern, parse_statuses, parse_whole_number
 from duracrawl.states import SiteState, UrlState
 from duracrawl.store.rows import fingerprint, get_crawl, in_chunks
 from duracrawl.store.tables import Crawl, Site, Url
+from duracrawl.values import compile_pattern, parse_statuses, parse_whole_number
 from duracrawl.watching.feed import Event, EventFeed
 
 Result = TypeVar("Result")

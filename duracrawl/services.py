@@ -24,7 +24,7 @@ from duracrawl.settings import CrawlSettings
 from duracrawl.states import ACTIVE_CRAWL_STATES, OPEN_SITE_STATES, CrawlState
 from duracrawl.store.database import Database
 from duracrawl.store.installation import runner_of
-from duracrawl.store.rows import active_schedules, busy_sites, crawls_to_revive
+from duracrawl.store.outstanding import active_schedules, busy_sites, crawls_to_revive
 
 if TYPE_CHECKING:
     from duracrawl.temporal import Diagnosis, Workflows
@@ -115,7 +115,7 @@ class Services:
         self._refuse_if_run_elsewhere()
         if (workflows := await self.workflows_if_up()) is None:
             return Roster()
-        from duracrawl.fleet.roll import read_roster
+        from duracrawl.fleet.roster import read_roster
 
         sites = []
         try:
@@ -126,7 +126,7 @@ class Services:
 
     async def warn_of_missing_workers(self, *, needs_browser: bool = False) -> None:
         if self._config.temporal_address:
-            from duracrawl.fleet.roll import read_roster
+            from duracrawl.fleet.roster import read_roster
 
             with contextlib.suppress(ServiceUnavailable):
                 if missing := (await read_roster(await self.workflows(), needs_browser=needs_browser)).missing:

@@ -10,6 +10,7 @@ from typing import Any, Literal, get_args
 from duracrawl.durations import parse_duration
 from duracrawl.errors import InvalidInput
 from duracrawl.field_rules import checked_selector, parse_field_rule
+from duracrawl.values import as_list, comma_separated, compile_pattern, parse_statuses, parse_switch, parse_whole_number
 
 ScopeKind = Literal["prefix", "host", "domain", "page"]
 TextFormat = Literal["markdown", "text", "none"]
@@ -95,27 +96,6 @@ def split_priority_rule(rule: str) -> tuple[str, int]:
     return pattern, parse_whole_number(number, "--priority", -MAX_PRIORITY, MAX_PRIORITY)
 
 
-def compile_pattern(pattern: object, option: str) -> re.Pattern[str]:
-    if not isinstance(pattern, str):
-        raise InvalidInput(f"{option} takes a regular expression as text, not {pattern!r}.")
-    try:
-        return re.compile(pattern)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise InvalidInput(f"{option} '{pattern}' is not a valid regular expression: {error}.") from error
-
-
-def parse_statuses(value: object, option: str, least: int = 300) -> tuple[int, ...]:
-    return tuple(parse_whole_number(item, option, least, 599) for item in comma_separated(value))
-
-
-def parse_whole_number(value: object, option: str, least: int, most: int = 10**12) -> int:
-    if re.fullmatch(r"[+-]?[0-9]{1,18}", str(value).strip()) and least <= int(str(value)) <= most:
-        return int(str(value))
-    is_huge = re.fullmatch(r"[0-9]{13,}", str(value).strip())
-    bounds = f"of at least {least}" if most == 10**12 and not is_huge else f"from {least} to {most:,}"
-    raise InvalidInput(f"{option} takes a whole number {bounds}, not {value!r}.")
-
-
 def _positive_duration(value: object, option: str, most: float = float("inf")) -> float:
     seconds = parse_duration(value, option)
     if not 0 < seconds <= most:
@@ -126,12 +106,6 @@ def _positive_duration(value: object, option: str, most: float = float("inf")) -
 def _one_of(value: object, option: str, choices: tuple[object, ...]) -> object:
     if value not in choices:
         raise InvalidInput(f"{option} takes one of {', '.join(map(str, choices))}, not {value!r}.")
-    return value
-
-
-def parse_switch(value: object, option: str) -> bool:
-    if not isinstance(value, bool):
-        raise InvalidInput(f"{option} is true or false, not {value!r}.")
     return value
 
 
@@ -159,14 +133,6 @@ def _hook_names(value: object, option: str) -> tuple[str, ...]:
     if not all(re.fullmatch(r"[\w.-]{1,64}", name) for name in names):
         raise InvalidInput(f"{option} takes a name that DURACRAWL_HOOKS or an entry point gives, not a path or code.")
     return names
-
-
-def as_list(value: object) -> list[object]:
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
-def comma_separated(value: object) -> list[str]:
-    return [part for item in as_list(value) for part in str(item).split(",") if part.strip()]
 
 
 def _patterns(value: object, option: str) -> tuple[str, ...]:

@@ -94,7 +94,9 @@ class Workflows:
 
     async def reparse(self, crawl_id: str) -> None:
         arguments = [CrawlRef(crawl_id=crawl_id)]
-        await self._signal_with_start(messages.REPARSE_WORKFLOW, f"reparse/{crawl_id}", arguments, "wake", [])
+        await self._signal_with_start(
+            messages.REPARSE_WORKFLOW, messages.reparse_workflow_id(crawl_id), arguments, "wake", []
+        )
 
     async def show_dead_letters(self, crawl_id: str, dead_letters: DeadLetters) -> None:
         workflow_id = messages.dead_letters_workflow_id(crawl_id)
@@ -135,7 +137,7 @@ class Workflows:
         return Diagnosis(is_running=True, trouble=next(filter(None, troubles), ""))
 
     async def trouble_of_reparse(self, crawl_id: str) -> str:
-        [description] = await self.describe_all([f"reparse/{crawl_id}"])
+        [description] = await self.describe_all([messages.reparse_workflow_id(crawl_id)])
         return (
             _trouble_in(description) if description and _is_running(description) else "`crawl reparse` to be run again"
         )

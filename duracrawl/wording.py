@@ -2,6 +2,8 @@
 
 import re
 
+PAGES_MISSING = "Pages may be missing"  # How the notes begin that `crawl failed` repeats.
+
 # Control characters, and the marks that reorder text, can take over a terminal.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 

@@ -10,9 +10,7 @@ from workflows import policies
 from workflows.steps import history_is_full
 
 with workflow.unsafe.imports_passed_through():
-    from duracrawl.messages import REPARSE_WORKFLOW, BatchOutput, CrawlRef, ReparseStep
-
-_HISTORY_EVENTS = 2000
+    from duracrawl.messages import HISTORY_EVENTS, REPARSE_WORKFLOW, BatchOutput, CrawlRef, ReparseStep
 
 
 @workflow.defn(name=REPARSE_WORKFLOW)
@@ -30,7 +28,7 @@ class ReparseWorkflow:
             )
             if not (step.token or self._woken):
                 return
-            if history_is_full(_HISTORY_EVENTS):
+            if history_is_full(HISTORY_EVENTS):
                 workflow.continue_as_new(crawl)  # The database knows how far it has got.
             step = await self._parse_unless_woken(step)
 

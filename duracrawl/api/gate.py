@@ -76,6 +76,6 @@ def _is_from_another_origin(headers: Headers, host: str) -> bool:
 def _names_loopback(host: str) -> bool:
     try:
         name = urlsplit(f"//{host}").hostname or ""
+        return is_loopback(f"[{name}]" if ":" in name else name)
     except ValueError:
         return False
-    return is_loopback(f"[{name}]" if ":" in name else name)

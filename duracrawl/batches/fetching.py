@@ -18,6 +18,7 @@ from duracrawl.store.batch_files import (
     Failure,
     Manifest,
     ManifestEntry,
+    ParseChoices,
     Results,
     StoredResponse,
     UrlResult,
@@ -61,7 +62,7 @@ class BatchFetch:
         self._body_bytes = self._failure_streak = 0
         self._slow_until = 0.0
         self._visitor = Visitor(manifest.identity, network)
-        self._token = robots_token(manifest.identity.user_agent)
+        self._robots_token = robots_token(manifest.identity.user_agent)
         self._waits: list[float] = []
         self._refusals: list[int] = []
 
@@ -140,7 +141,7 @@ class BatchFetch:
             elif entry.kind != UrlKind.PROBE:
                 result.stored = await self._archive(entry, response)
         except FetchError as error:
-            result.failure = Failure(cause=error.cause, reason=printable(error.reason, 300), transient=error.transient)
+            result.failure = Failure.of(error)
         result.finished_at = time.time()
         return result
 
@@ -179,7 +180,7 @@ class BatchFetch:
             is_html=is_page and response.is_html,
             is_document=is_page and may_be_document(response.media_type) and not response.truncated,
             may_be_sitemap=entry.may_be_sitemap,
-            directives=sorted(page_directives(response.header_lines(b"x-robots-tag"), self._token)),
+            directives=sorted(page_directives(response.header_lines(b"x-robots-tag"), self._robots_token)),
             canonical=response.canonical and resolve(response.canonical, url),
             body_hash=None if response.truncated else hashlib.sha256(response.body).hexdigest(),
             signature=_signature(response),
@@ -214,10 +215,8 @@ class BatchFetch:
         results = Results(
             urls=self.results,
             warc=warc,
-            **{
-                name: getattr(self._manifest, name) for name in ("text_format", "fields", "hooks", "render", "wait_for")
-            },
-            robots_token=self._token,
+            **{choice.name: getattr(self._manifest, choice.name) for choice in dataclasses.fields(ParseChoices)},
+            robots_token=self._robots_token,
             cookies=self._visitor.cookies.changes(),
             seed_is_public=self._visitor.guard.seed_is_public,
         )

@@ -89,8 +89,8 @@ class BatchParse:
                     result.page = dataclasses.replace(page, links=list(dict.fromkeys(page.links + result.navigations)))
                 case Sitemap() as sitemap:
                     result.sitemap = sitemap
-                case Refused(cause, reason, transient):
-                    result.failure = Failure(cause=cause, reason=printable(reason, 300), transient=transient)
+                case Refused() as refusal:
+                    result.failure = Failure.of(refusal)
                 case NeedsBrowser():
                     result.needs_rendering = True
                 case CannotParse(reason):

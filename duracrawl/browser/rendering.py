@@ -29,7 +29,6 @@ from duracrawl.web.robots import USER_AGENT
 from duracrawl.web.sockets import Network
 from duracrawl.web.urls import split
 from duracrawl.web.window import Window
-from duracrawl.wording import printable
 
 TABS = 4
 
@@ -121,7 +120,7 @@ class BatchRender:
             async with self._renderer.tabs:
                 rendered = await tab.render(context, self._results.wait_for, self._manifest.timeout)
         except FetchError as error:
-            page.failure = Failure(cause=error.cause, reason=printable(error.reason, 300), transient=error.transient)
+            page.failure = Failure.of(error)
         else:
             page.failure = await asyncio.to_thread(_failure_of, rendered, document.body)
             record = await asyncio.to_thread(rendered_record, page.url, rendered.html)

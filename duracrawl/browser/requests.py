@@ -30,17 +30,17 @@ class ScriptCache:
         self._entries: OrderedDict[tuple[str, str], tuple[float, Response]] = OrderedDict()
         self._bytes = 0
 
-    def get(self, site: str, url: str) -> Response | None:
-        stored_at, response = self._entries.get((site, url), (0, None))
+    def get(self, site_folder: str, url: str) -> Response | None:
+        stored_at, response = self._entries.get((site_folder, url), (0, None))
         return response if time.time() < stored_at + _CACHE_SECONDS else None
 
-    def put(self, site: str, url: str, response: Response) -> None:
+    def put(self, site_folder: str, url: str, response: Response) -> None:
         if not response.is_success or re.search("no-store|no-cache", response.header(b"cache-control") or "", re.I):
             return
-        if earlier := self._entries.pop((site, url), None):
+        if earlier := self._entries.pop((site_folder, url), None):
             self._bytes -= _size(earlier[1])
         headers = [(name, value) for name, value in response.headers if name.lower() != b"set-cookie"]
-        self._entries[site, url] = (time.time(), dataclasses.replace(response, headers=headers))
+        self._entries[site_folder, url] = (time.time(), dataclasses.replace(response, headers=headers))
         self._bytes += _size(response)
         while self._bytes > _CACHE_BYTES:
             self._bytes -= _size(self._entries.popitem(last=False)[1][1])
@@ -55,9 +55,14 @@ class PageRequests:
     """For the pages of one batch."""
 
     def __init__(
-        self, site: str, manifest: Manifest, cache: ScriptCache, budget: ConnectionBudget, network: Network | None
+        self,
+        site_folder: str,
+        manifest: Manifest,
+        cache: ScriptCache,
+        budget: ConnectionBudget,
+        network: Network | None,
     ) -> None:
-        self._site, self._manifest, self._cache, self._budget = site, manifest, cache, budget
+        self._site_folder, self._manifest, self._cache, self._budget = site_folder, manifest, cache, budget
         identity = manifest.identity
         self._given_cookies = {cookie.name for cookie in identity.secrets.cookies if cookie.is_given}
         own = dataclasses.replace(identity, secrets=dataclasses.replace(identity.secrets, cookies=[]))
@@ -75,7 +80,7 @@ class PageRequests:
         self, method: str, url: str, headers: dict[str, str], body: bytes | None, *, is_script: bool
     ) -> Response:
         """Follows redirects itself, since the browser would follow them past the crawler. Raises `FetchError`."""
-        if is_script and (cached := self._cache.get(self._site, url)):
+        if is_script and (cached := self._cache.get(self._site_folder, url)):
             return cached
         target, lines = url, self._headers_for(url, headers)
         cookies: list[bytes] = []
@@ -91,7 +96,7 @@ class PageRequests:
                 response = dataclasses.replace(response, headers=[*others, *((b"set-cookie", one) for one in cookies)])
                 if is_script:
                     response.body = response.body if target == url else _with_imports_from(response.body, target)
-                    self._cache.put(self._site, url, response)
+                    self._cache.put(self._site_folder, url, response)
                 return response
             if split(following).origin != split(target).origin:
                 lines = {name: value for name, value in lines.items() if name not in (b"cookie", b"authorization")}

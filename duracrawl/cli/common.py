@@ -55,6 +55,12 @@ def open_client() -> "Client":
     return Client(on_message=say)
 
 
+def uses_embedded_stack() -> bool:
+    from duracrawl.config import Config
+
+    return Config.from_environment().temporal_address is None
+
+
 def say(*lines: str) -> None:
     """A message for the person. Like `show`, it takes out whatever a terminal would act on."""
     for line in lines:

@@ -19,8 +19,9 @@ from duracrawl.cli.common import (
 )
 from duracrawl.cli.following import Following
 from duracrawl.errors import InvalidInput
-from duracrawl.settings import SETTING_NAMES, parse_statuses
+from duracrawl.settings import SETTING_NAMES
 from duracrawl.states import CrawlState
+from duracrawl.values import parse_statuses
 from duracrawl.wording import count_of
 
 app = typer.Typer()

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -11,13 +11,10 @@ from duracrawl.cli.common import AsJson, asynchronous, command_line, open_client
 from duracrawl.cli.texts import local_time
 from duracrawl.durations import format_duration, parse_duration
 from duracrawl.errors import InvalidInput
-from duracrawl.fleet.workers import WorkerOptions, describe_missing
+from duracrawl.fleet.workers import Roster, WorkerOptions, describe_missing
 from duracrawl.messages import ESSENTIAL_ROLES, ROLES
-from duracrawl.settings import parse_whole_number
+from duracrawl.values import parse_whole_number
 from duracrawl.wording import count_of
-
-if TYPE_CHECKING:
-    from duracrawl.fleet.workers import Roster
 
 app = typer.Typer()
 
@@ -149,7 +146,7 @@ async def autoscale(
         await autoscaler.run(run, seconds, address)
 
 
-def _roster_report(roster: "Roster") -> list[str]:
+def _roster_report(roster: Roster) -> list[str]:
     lines = []
     for worker in roster.workers:
         since = f", since {local_time(worker.started_at)}" if worker.started_at else ""

@@ -18,11 +18,12 @@ from duracrawl.cli.common import (
     say,
     show,
     show_json,
+    uses_embedded_stack,
 )
 from duracrawl.cli.following import STDOUT
 from duracrawl.errors import InvalidInput
 from duracrawl.states import ACTIVE_CRAWL_STATES, SiteState
-from duracrawl.wording import count_of
+from duracrawl.wording import PAGES_MISSING, count_of
 
 app = typer.Typer()
 
@@ -54,8 +55,7 @@ async def sites(
         if as_json:
             show_json(site)
         else:
-            left = sum(site.counts[name] for name in ("pending", "in_progress", "retrying"))
-            numbers = (f"{number:,}" for number in (site.counts["completed"], left, site.counts["failed"]))
+            numbers = (f"{number:,}" for number in (site.counts["completed"], site.queued, site.counts["failed"]))
             if not listed:
                 show(row.format("SITE", "STATE", "PAGES", "LEFT", "FAILED", "REASON"))
             show(row.format(site.site, site.state, *numbers, site.reason).rstrip())
@@ -79,7 +79,7 @@ async def list_crawls(
         say("No crawl matches.")
     elif not crawls:
         say(f"There are no crawls yet; start one with `{command_line('start example.com')}`.")
-        if os.environ.get("TEMPORAL_ADDRESS") and not os.environ.get("DURACRAWL_DATABASE_URL"):
+        if not (uses_embedded_stack() or os.environ.get("DURACRAWL_DATABASE_URL")):
             say("This is the database on this machine, because DURACRAWL_DATABASE_URL is not set.")
     else:
         row = f"{{:<{max(len(crawl.id) for crawl in crawls) + 2}}}  {{:<11}} {{:>9}} {{:>9}} {{:>7}}  {{:<19}}  {{}}"
@@ -158,7 +158,7 @@ async def failed(crawl_id: LatestId = None, site: options.OneSite = None, as_jso
     lost_sites = [scope] if isinstance(scope, SiteStatus) else [s async for s in client.sites(crawl.id, state="failed")]
     lost_sites = [lost for lost in lost_sites if lost.state == SiteState.FAILED]
     say(*(f"The site {lost.site} failed: {lost.reason}." for lost in lost_sites))
-    say(*(note for note in crawl.notes if note.startswith("Pages may be missing")))
+    say(*(note for note in crawl.notes if note.startswith(PAGES_MISSING)))
     if scope.counts["retrying"]:
         say(f"Still being retried: {count_of(scope.counts['retrying'], 'URL')}.")
     if scope.counts["failed"] or lost_sites:

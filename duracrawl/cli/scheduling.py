@@ -1,12 +1,21 @@
 """`crawl schedule`."""
 
-import os
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from duracrawl.cli import options, texts
-from duracrawl.cli.common import AsJson, ExitCode, asynchronous, command_line, open_client, say, show, show_json
+from duracrawl.cli.common import (
+    AsJson,
+    ExitCode,
+    asynchronous,
+    command_line,
+    open_client,
+    say,
+    show,
+    show_json,
+    uses_embedded_stack,
+)
 from duracrawl.cli.following import Following
 from duracrawl.durations import format_duration
 
@@ -47,7 +56,7 @@ async def add(
     _report(schedule, json, f"`{command_line(f'schedule run {name}')}` runs it now.")
     if schedule.keep == 1:
         say("With --keep 1, only a webhook can tell you the changes; `crawl diff` needs --keep 2.")
-    if not os.environ.get("TEMPORAL_ADDRESS"):
+    if uses_embedded_stack():
         say(
             "It runs only while the embedded stack does, which now stays up. After a reboot or `crawl down`, nothing "
             "runs until `crawl up`; one missed run is then made up."
@@ -66,7 +75,7 @@ async def list_schedules(label: options.LabelFilter = None, as_json: AsJson = Fa
     else:
         show(*texts.table([("NAME", "STATE", "WHEN", "NEXT", "LAST RUN", "LABELS"), *map(_row, schedules)]))
     if any(schedule.state == "interrupted" for schedule in schedules):
-        remedy = "schedule resume NAME" if os.environ.get("TEMPORAL_ADDRESS") else "up"
+        remedy = "up" if uses_embedded_stack() else "schedule resume NAME"
         say(f"An interrupted schedule does not run; `{command_line(remedy)}` starts it again.")
 
 

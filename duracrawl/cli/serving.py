@@ -8,7 +8,7 @@ import typer
 
 from duracrawl.cli.common import asynchronous, open_client, say
 from duracrawl.errors import InvalidInput, ServiceUnavailable
-from duracrawl.settings import parse_whole_number
+from duracrawl.values import parse_whole_number
 
 app = typer.Typer()
 

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
-import os
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from duracrawl.cli.common import command_line
+from duracrawl.cli.common import command_line, uses_embedded_stack
 from duracrawl.durations import format_duration
 from duracrawl.states import ACTIVE_CRAWL_STATES, GUARD_OF_CAUSE, Cause, CrawlState, SiteState
 from duracrawl.wording import count_of
@@ -46,7 +45,7 @@ def introduction(status: CrawlStatus) -> list[str]:
     lines += _web_ui(status)
     if is_later:
         lines.append(waiting(status))
-        if not os.environ.get("TEMPORAL_ADDRESS"):
+        if uses_embedded_stack():
             lines.append("If the embedded stack is down by then, as after a reboot, it starts at the next `crawl up`.")
     return lines
 

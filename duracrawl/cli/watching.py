@@ -20,8 +20,8 @@ from duracrawl.cli.common import (
 )
 from duracrawl.cli.following import exit_code_for
 from duracrawl.errors import InvalidInput
-from duracrawl.settings import parse_whole_number
 from duracrawl.states import ENDED_CRAWL_STATES, CrawlState
+from duracrawl.values import parse_whole_number
 from duracrawl.wording import count_of
 
 if TYPE_CHECKING:

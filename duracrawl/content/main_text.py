@@ -19,6 +19,7 @@ from duracrawl.settings import TextFormat
 _OPTIONS = Extractor(fast=True, comments=False, output_format="xml")
 # trafilatura's time grows with the number of elements, and these say nothing about a block.
 _STYLING = ("span", "code", "em", "strong", "b", "i", "u", "tt", "kbd", "samp", "var", "abbr", "acronym", "sub", "sup")
+_NAMING_SPAN = "duracrawl-span"
 _PROSE_LETTERS = 40  # A shorter block, such as "Next", can occur in trafilatura's text by chance.
 _BARE_PROSE_LETTERS = 300  # Less than this says little about where a page's content lies.
 _SHORT_PROSE_LETTERS = 600
@@ -39,10 +40,20 @@ def extract_main_text(root: HtmlElement, text_format: TextFormat) -> str:
 
 
 def _found_by_trafilatura(root: HtmlElement, blocks: list[Block]) -> str:
-    for block in blocks:  # Where it finds no article, it takes only paragraphs that call themselves so.
-        if block.element.tag == "div" and len(block.letters) >= _PROSE_LETTERS and not block.is_mostly_links:
-            block.element.tag = "p"
+    apart: list[HtmlElement] = []
+    for block in blocks:
+        element = block.element
+        # Where it finds no article, it takes only paragraphs that call themselves so.
+        if element.tag == "div" and len(block.letters) >= _PROSE_LETTERS and not block.is_mostly_links:
+            element.tag = "p"
+        # A span that is no part of a sentence may name its block, as in class="byline".
+        if element.tag != "pre" and not (element.text or "").strip():
+            apart += element.iterchildren("span")
+    for span in apart:
+        span.tag = _NAMING_SPAN
     etree.strip_tags(ballot := copy.deepcopy(root), *_STYLING)
+    for span in (*apart, *ballot.iter(_NAMING_SPAN)):
+        span.tag = "span"
     found = trafilatura.bare_extraction(ballot, options=_OPTIONS)
     return letters_of("".join(found.body.itertext())) if isinstance(found, Document) else ""
 

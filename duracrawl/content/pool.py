@@ -12,6 +12,7 @@ import os
 import pickle
 import signal
 import sys
+import time
 from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -23,6 +24,7 @@ PARSER_COMMAND = (sys.executable, "-P", "-Wignore", "-m", "duracrawl.content.par
 PARSE_TRIES = 3
 PAGES_AHEAD = 24  # Sent to a process before it is free, so that it does not wait whenever the worker is busy.
 _BYTES_AHEAD = 512 * 1024
+_QUICK_SECONDS = 0.25  # No page is sent ahead after a slower answer, since another process may be free sooner.
 _WALL_TIME_FACTOR = 4  # For a parser that is stuck without using the CPU.
 
 
@@ -33,6 +35,10 @@ class PoisonPage(Exception):
 class _Order(NamedTuple):
     job: ParseJob
     answer: asyncio.Future[Parsed | str]  # The page, or what went wrong.
+
+    @property
+    def weight(self) -> int:
+        return _BYTES_AHEAD if self.job.is_document else len(self.job.body)  # Even a small PDF can take long.
 
 
 class _Parser:
@@ -61,15 +67,18 @@ class _Parser:
 
     async def work_off(self, waiting: deque[_Order], parsers: int) -> None:
         """Returns when no order is left, or when the process has died. The pages that it did not get to go back."""
-        process, sent = await self.start(), deque[_Order]()
+        process, sent, ahead = await self.start(), deque[_Order](), 1
         assert process.stdin
         try:
             while self._process:
-                if len(sent) <= PAGES_AHEAD // 2:
-                    process.stdin.write(b"".join(map(_message, _take_share(waiting, sent, parsers))))
+                if len(sent) <= ahead // 2:
+                    share = min(math.ceil(len(waiting) / parsers), ahead - len(sent))
+                    process.stdin.write(b"".join(map(_message, _take(share, waiting, sent))))
                 if not sent:
                     return
+                asked_at = time.monotonic()
                 answer, order = await self._next_answer(process), sent.popleft()
+                ahead = min(ahead + 1, PAGES_AHEAD) if time.monotonic() < asked_at + _QUICK_SECONDS else 1
                 if not order.answer.done():
                     order.answer.set_result(answer)
         finally:
@@ -103,14 +112,13 @@ class _Parser:
         return answer
 
 
-def _take_share(waiting: deque[_Order], sent: deque[_Order], parsers: int) -> list[_Order]:
-    """Moves orders from `waiting` to `sent`, and leaves the other processes theirs."""
-    share = min(math.ceil(len(waiting) / parsers), PAGES_AHEAD - len(sent))
-    taken, room = list[_Order](), _BYTES_AHEAD - sum(len(order.job.body) for order in sent)
+def _take(share: int, waiting: deque[_Order], sent: deque[_Order]) -> list[_Order]:
+    """Moves orders from `waiting` to `sent`, and drops those that nobody waits for any more."""
+    taken, room = list[_Order](), _BYTES_AHEAD - sum(order.weight for order in sent)
     while waiting and len(taken) < share and room > 0:
         if not (order := waiting.popleft()).answer.done():
             taken.append(order)
-            room -= len(order.job.body)
+            room -= order.weight
     sent.extend(taken)
     return taken
 

@@ -8,7 +8,8 @@ from typing import Any, Literal, TypedDict, cast, get_args
 from duracrawl.errors import InvalidInput
 from duracrawl.field_rules import parse_field_rule
 from duracrawl.reports.records import Record
-from duracrawl.settings import CrawlSettings, comma_separated
+from duracrawl.settings import CrawlSettings
+from duracrawl.values import comma_separated
 from duracrawl.wording import printable
 
 ExportFormat = Literal["jsonl", "csv", "markdown", "parquet", "warc"]

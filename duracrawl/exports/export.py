@@ -41,7 +41,7 @@ class Export:
         export_format: ExportFormat,
         columns: str | Sequence[str] | None,
     ) -> None:
-        settings = CrawlSettings().changed(crawl.settings)
+        settings = crawl.crawl_settings
         check_format(export_format, settings)
         self._database, self._segments, self._crawl, self._format = database, segments, crawl, export_format
         self._columns = choose_columns(columns, export_format, settings, all_urls=selection.state is None)

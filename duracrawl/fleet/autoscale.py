@@ -16,7 +16,7 @@ from duracrawl.config import Config
 from duracrawl.errors import DuracrawlError
 from duracrawl.fleet.backlog import read_backlogs
 from duracrawl.fleet.metrics import serve_metrics
-from duracrawl.fleet.roll import read_roster
+from duracrawl.fleet.roster import read_roster
 from duracrawl.fleet.scaling import Goal, Scaler
 
 _WANTED = Gauge("duracrawl_workers_wanted", "Workers that would finish the backlog in the target time.")

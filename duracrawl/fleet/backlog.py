@@ -9,7 +9,6 @@ from sqlmodel import Session, col, select
 from duracrawl.frontier import limits, speed
 from duracrawl.frontier.leasing import BATCHES_IN_FLIGHT
 from duracrawl.frontier.politeness import current_pace
-from duracrawl.settings import CrawlSettings
 from duracrawl.states import ACTIVE_CRAWL_STATES, SiteState, UrlState
 from duracrawl.store.database import Database
 from duracrawl.store.rows import CHUNK
@@ -47,7 +46,7 @@ def read_backlogs(database: Database) -> list[Backlog]:
 
 
 def _backlog(session: Session, crawl: Crawl) -> Backlog:
-    settings, now, known = CrawlSettings().changed(crawl.settings), time.time(), still_to_fetch(crawl.tally)
+    settings, now, known = crawl.crawl_settings, time.time(), still_to_fetch(crawl.tally)
     urls = int(min(known, limits.pages_left_to_lease(crawl, settings) + count(crawl.tally, UrlState.IN_PROGRESS)))
     with_work: Any = (
         select(Site.key, Site.tally, Site.crawl_delay, Host)

@@ -20,7 +20,7 @@ from duracrawl.backends import open_database, open_queue, open_segments
 from duracrawl.browser.finding import find_browser
 from duracrawl.config import Config
 from duracrawl.errors import ServiceUnavailable, StorageError
-from duracrawl.fleet.roll import HEARTBEAT_INTERVAL, read_roster
+from duracrawl.fleet.roster import HEARTBEAT_INTERVAL, read_roster
 from duracrawl.fleet.workers import SPARE_SUFFIX, WorkerOptions
 from duracrawl.frontier.queue import FrontierQueue
 from duracrawl.messages import ROLES, Role

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from duracrawl.fleet.backlog import Backlog
-from duracrawl.fleet.workers import Roster, WorkerOptions
+from duracrawl.fleet.workers import Roster
 
 _SHORTEST_HORIZON = 0.1  # Of the target: what a crawl that is late gets for its backlog.
 _SATURATED_SECONDS = 5  # Tasks that wait this long show that the workers are going as fast as they can.
@@ -17,12 +17,12 @@ _STEADY_SECONDS = 60  # The time that a crawl's speed takes to reflect a change 
 @dataclass(frozen=True, kw_only=True)
 class Goal:
     finish_within: float
-    least: int = 1
+    least: int
     most: int
-    worker_speed: float = 50  # URLs a second, until it has been measured.
-    worker_connections: int = WorkerOptions.max_connections
-    cool_down: float = 300
-    default_max_sites: int = 200
+    worker_speed: float  # URLs a second, until it has been measured.
+    worker_connections: int
+    cool_down: float
+    default_max_sites: int
 
 
 def workers_needed(backlogs: Sequence[Backlog], goal: Goal, worker_speed: float) -> int:

@@ -10,7 +10,8 @@ from sqlmodel import col, select
 
 from duracrawl.errors import SegmentMissing, StorageError
 from duracrawl.frontier import events, limits, outside_queue, speed, turns
-from duracrawl.frontier.control import alert_sites, free_batches, pause
+from duracrawl.frontier.control import pause
+from duracrawl.frontier.interrupting import alert_sites, free_batches
 from duracrawl.frontier.leasing import Leaser, next_batch_size
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.outcomes import commit_results, hand_back

@@ -44,8 +44,8 @@ def close(database: Database, segments: SegmentStore, queue: FrontierQueue | Non
     segments.delete(keys)
     _clear_outside_queues(database, queue, crawl_id)
     with database.write() as session:
-        if (now := lock_crawl(session, crawl_id)) and now.finished_at == crawl.finished_at:
-            now.closed = True
+        if (current := lock_crawl(session, crawl_id)) and current.finished_at == crawl.finished_at:
+            current.closed = True
 
 
 def erase(database: Database, segments: SegmentStore, queue: FrontierQueue | None, crawl_id: str) -> None:

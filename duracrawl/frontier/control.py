@@ -3,20 +3,18 @@
 import dataclasses
 import re
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import update as update_rows
-from sqlmodel import col, select
+from sqlmodel import col
 
 from duracrawl.errors import Conflict, InvalidInput
 from duracrawl.frontier import limits
 from duracrawl.frontier.admission import RULE_CAUSES, admit_seeds, settle
 from duracrawl.frontier.creation import SEEDS_SHOWN, parse_seeds
+from duracrawl.frontier.interrupting import alert_sites, alert_where
 from duracrawl.frontier.ledger import Ledger
-from duracrawl.frontier.outcomes import hand_back
 from duracrawl.frontier.outside_queue import discard_queues
-from duracrawl.frontier.politeness import end_lease
 from duracrawl.frontier.reparsing import REPARSE_NOTE
 from duracrawl.settings import PAGE_SETTINGS, REPARSE_SETTINGS
 from duracrawl.states import (
@@ -29,8 +27,8 @@ from duracrawl.states import (
     UrlKind,
     UrlState,
 )
-from duracrawl.store.rows import in_chunks, site_ids_of, urls_where
-from duracrawl.store.tables import Batch, Site, Url
+from duracrawl.store.rows import site_ids_of, urls_where
+from duracrawl.store.tables import Site, Url
 from duracrawl.store.tally import count
 
 _FIXED_SETTINGS = {
@@ -121,26 +119,6 @@ def update(ledger: Ledger, changes: Mapping[str, Any], seeds: Sequence[str] = ()
     ledger.flush()
 
 
-def free_batches(ledger: Ledger, site: Site) -> None:
-    """End the site's epoch: its URLs in flight go back, and whoever holds them can commit nothing.
-
-    The caller has locked their hosts.
-    """
-    for batch in ledger.session.exec(select(Batch).where(Batch.site_id == site.id)).all():
-        hand_back(ledger, batch, crashed=False)
-        end_lease(ledger.session, batch)
-    site.epoch = ""
-    ledger.flush()
-
-
-def alert_sites(ledger: Ledger, site_ids: Iterable[int]) -> bool:
-    """Mark them as having news. Returns whether there are any, so that the crawl's workflow has to wake them."""
-    chunks = list(in_chunks(list(site_ids)))
-    for chunk in chunks:
-        _alert_where(ledger, col(Site.id).in_(chunk))
-    return bool(chunks)
-
-
 def _set_state(ledger: Ledger, state: CrawlState, reason: str = "") -> None:
     crawl = ledger.crawl
     if crawl.is_reparsing:
@@ -148,13 +126,8 @@ def _set_state(ledger: Ledger, state: CrawlState, reason: str = "") -> None:
     crawl.state, crawl.reason, crawl.stopped_by, crawl.closed = state, reason, "", False
     crawl.finished_at = time.time() if state in ENDED_CRAWL_STATES else None
     limits.stop_clock(crawl, ledger.now)
-    _alert_where(ledger, Site.crawl_id == crawl.id, col(Site.state).in_((SiteState.RUNNING, SiteState.RETRYING)))
+    alert_where(ledger, Site.crawl_id == crawl.id, col(Site.state).in_((SiteState.RUNNING, SiteState.RETRYING)))
     ledger.flush()
-
-
-def _alert_where(ledger: Ledger, *conditions: Any) -> None:
-    alert = update_rows(Site).where(*conditions, col(Site.state) != SiteState.PENDING)
-    ledger.session.exec(alert.values(state=SiteState.PENDING, reason="", waiting_until=None))
 
 
 def _reopen(ledger: Ledger, unless: CrawlState | None = None) -> None:

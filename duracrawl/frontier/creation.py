@@ -87,8 +87,8 @@ def find_by_token(session: Session, token: str) -> Crawl | None:
     return session.exec(select(Crawl).where(Crawl.token == token)).first() if token else None
 
 
-def parse_seeds(seeds: Sequence[str]) -> list[str]:
-    if not seeds:
+def parse_seeds(seeds: str | Sequence[str]) -> list[str]:
+    if not (seeds := [seeds] if isinstance(seeds, str) else list(seeds)):
         raise InvalidInput("A crawl needs at least one seed, such as example.com.")
     return list(dict.fromkeys(map(parse_seed, seeds)))
 
@@ -142,7 +142,7 @@ def _find_base(
 
 
 def _differing_setting(base: Crawl, settings: CrawlSettings) -> str | None:
-    earlier = CrawlSettings().changed(base.settings)
+    earlier = base.crawl_settings
     return next((name for name in PAGE_SETTINGS if getattr(earlier, name) != getattr(settings, name)), None)
 
 

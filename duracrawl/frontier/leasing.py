@@ -131,7 +131,8 @@ class Leaser:
             return max(1, int(min(growth * BATCH_SECONDS / pace.delay, growth * size, LARGEST_BATCH_SIZE)))
         # Of two batches that end together, one would wait for its successor while the other is committed.
         just_begun = time.time() + BATCH_SECONDS + _WINDOW_SLACK_SECONDS - _APART_SECONDS
-        if size < LARGEST_BATCH_SIZE and any(len(b.url_ids) > size / 2 and b.window_end > just_begun for b in fetching):
+        is_sized_by_time = FIRST_BATCH_SIZE * _GROWTH < size < LARGEST_BATCH_SIZE
+        if is_sized_by_time and any(len(b.url_ids) > size / 2 and b.window_end > just_begun for b in fetching):
             size //= 2
         if pace.concurrency > 1:
             # The last URLs are shared out evenly. A batch from an earlier checkpoint is half done, on average.
@@ -172,7 +173,7 @@ class Leaser:
         if isinstance(answer, Grant) and answer.start >= self._deadline:
             answer = Wait("the end of --max-time", self._deadline)
         if isinstance(answer, Grant):
-            self._start_batch(chosen, host_key, pace, answer, alone=largest is not None)
+            self._start_batch(chosen, host_key, pace, answer, is_suspect=largest is not None)
         else:
             self.waits.append(answer)
         for row in rows:
@@ -185,7 +186,7 @@ class Leaser:
         session = self._ledger.session
         return not try_lock(session, "suspects") or session.exec(suspects.limit(1)).first() is not None
 
-    def _start_batch(self, rows: list[Url], host_key: str, pace: Pace, grant: Grant, *, alone: bool) -> None:
+    def _start_batch(self, rows: list[Url], host_key: str, pace: Pace, grant: Grant, *, is_suspect: bool) -> None:
         ledger, settings, now = self._ledger, self._ledger.settings, time.time()
         requests = len(rows) + MAX_ROBOTS_REDIRECTS * sum(row.kind == UrlKind.ROBOTS for row in rows)
         window = max(BATCH_SECONDS, (requests - 1) * pace.delay) + _WINDOW_SLACK_SECONDS
@@ -215,7 +216,7 @@ class Leaser:
             url_ids=[row.id for row in rows],
             manifest=key,
             manifest_content=encode_batch_file(manifest),
-            alone=alone,
+            alone=is_suspect,
             connections=pace.concurrency if pace.delay else manifest.connections,
             delay=pace.delay,
             concurrency=pace.concurrency,
@@ -229,7 +230,7 @@ class Leaser:
         # The Web UI reads a summary as Markdown, so whatever could be markup is escaped.
         label = f"{count_of(len(rows), 'URL')} from {printable(quote(split(rows[0].url).target, safe='/?=%'), 80)}"
         self.leased.append(
-            LeasedBatch(id=batch.id, manifest=key, label=label, seconds=batch.expires_at - now, is_suspect=alone)
+            LeasedBatch(id=batch.id, manifest=key, label=label, seconds=batch.expires_at - now, is_suspect=is_suspect)
         )
 
 

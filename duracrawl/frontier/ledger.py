@@ -11,7 +11,7 @@ from sqlmodel import Session, col, select
 
 from duracrawl.frontier import events
 from duracrawl.frontier.queue import FrontierQueue, Queued, SqlQueue, rank_of
-from duracrawl.settings import MAX_PRIORITY, CrawlSettings
+from duracrawl.settings import MAX_PRIORITY
 from duracrawl.states import Cause, SiteState, UrlKind, UrlState
 from duracrawl.store.rows import CHUNK, get_site, in_chunks, insert_rows
 from duracrawl.store.tables import Crawl, Site, Url, shortened
@@ -28,7 +28,7 @@ class Ledger:
         """`now` is the workflow's time, which retries follow so that tests can skip it. Leases do not."""
         self.session, self.crawl = session, crawl
         self.now = max(now, time.time())  # A workflow's time is out of date when its activity was held up.
-        self.settings = CrawlSettings().changed(crawl.settings)
+        self.settings = crawl.crawl_settings
         self.rules = UrlRules(self.settings)
         self.sql_queue = SqlQueue(session)
         self.outside_queues: dict[int, FrontierQueue] = {}

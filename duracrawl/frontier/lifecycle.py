@@ -7,7 +7,7 @@ from sqlalchemy import update
 from sqlmodel import col, select
 
 from duracrawl.frontier import events, limits, turns
-from duracrawl.frontier.control import free_batches
+from duracrawl.frontier.interrupting import free_batches
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.politeness import lock_hosts
 from duracrawl.frontier.progress import progress_of, review_crawl

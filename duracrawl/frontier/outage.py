@@ -9,7 +9,7 @@ from collections import Counter
 from sqlmodel import col, select
 
 from duracrawl.frontier.admission import errand, settle
-from duracrawl.frontier.ledger import Ledger
+from duracrawl.frontier.ledger import Ledger, queued
 from duracrawl.states import Cause, UrlKind, UrlState
 from duracrawl.store.batch_files import Failure
 from duracrawl.store.rows import load_urls
@@ -50,7 +50,7 @@ def note_failure(ledger: Ledger, site: Site, row: Url, failure: Failure) -> None
 
 def confirm_outage(ledger: Ledger, site: Site, probe: Url) -> None:
     # The page that worked may have broken since, so every other probe is a URL from the far end of the frontier.
-    waiting = select(Url.url).where(Url.site_id == site.id, Url.state == UrlState.PENDING, Url.cause == Cause.NONE)
+    waiting = select(Url.url).where(*queued(site))
     other = ledger.session.exec(waiting.order_by(col(Url.id).desc()).limit(1)).first()
     probe.url = other if other and probe.url == site.last_good_url else site.last_good_url
     refunds = Counter(int(url_id) for url_id, _ in site.failure_streak)

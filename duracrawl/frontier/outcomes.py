@@ -48,6 +48,8 @@ def commit_results(ledger: Ledger, site: Site, batch: Batch, results: Results) -
         row = finished[result.url_id] = rows.pop(result.url_id)
         row.attempts += 1
         row.crashes = 0
+        if row.barrier:  # A setting has lifted it. Or a link from this very page would pass for a better way to it.
+            row.barrier = Cause.NONE
         row.started_at, row.finished_at = result.started_at, result.finished_at
         row.status, row.content_type = result.status, result.content_type or None
         if row.kind == UrlKind.PROBE:

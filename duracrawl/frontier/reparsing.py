@@ -61,7 +61,7 @@ def step(database: Database, segments: SegmentStore, request: ReparseStep) -> Re
     if not (crawl and rows):
         segments.tidy(_FOLDER)
         return ReparseStep(crawl_id=request.crawl_id)
-    batches = _write_batches(segments, folder, rows, CrawlSettings().changed(crawl.settings))
+    batches = _write_batches(segments, folder, rows, crawl.crawl_settings)
     span = [crawl.reparse["after"], rows[-1].id, len(rows)]
     return ReparseStep(crawl_id=crawl.id, token=crawl.reparse["token"], span=span, batches=batches)
 
@@ -95,7 +95,7 @@ def _store(ledger: Ledger, results: list[UrlResult], span: list[int]) -> None:
 
 def _pages_after(session: Session, crawl: Crawl, after: int) -> list[Any]:
     columns: Any = (Url.id, Url.url, Url.content_type, Page.segment, Page.segment_offset, Page.segment_length)
-    columns += (Page.rendered_offset, Page.rendered_length)
+    columns += (Page.rendered_offset, Page.rendered_length, Page.hash)
     query = select(*columns).join(Page, col(Page.url_id) == Url.id)
     stretch = query.where(Url.crawl_id == crawl.id, Url.kind == UrlKind.PAGE, Url.id > after)
     return list(session.exec(stretch.order_by(col(Url.id)).limit(_PAGES_AT_ONCE)))
@@ -105,7 +105,8 @@ def _write_batches(segments: SegmentStore, folder: str, rows: list[Any], setting
     """One for each WARC file, in the form that a fetch would have left."""
     by_segment = defaultdict(list)
     for row in rows:
-        is_html, is_document = row.content_type in HTML_TYPES, may_be_document(row.content_type)
+        is_html = row.content_type in HTML_TYPES
+        is_document = may_be_document(row.content_type) and row.hash is not None  # Without one, it was too large.
         stored = StoredResponse(
             offset=row.segment_offset, length=row.segment_length, is_html=is_html, is_document=is_document
         )

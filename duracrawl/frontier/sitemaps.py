@@ -10,6 +10,7 @@ from duracrawl.store.tables import Site, Url
 from duracrawl.web.robots import RobotsRules
 from duracrawl.web.scope import is_under, site_key
 from duracrawl.web.urls import MAX_URL_LENGTH, resolve, split
+from duracrawl.wording import PAGES_MISSING
 
 GUESSED = "the usual place of a sitemap"
 _MOST_HOPS = 10  # Through indexes and redirects.
@@ -66,7 +67,7 @@ def commit_sitemap(ledger: Ledger, site: Site, row: Url, sitemap: Sitemap | None
 
 
 def note_unread(ledger: Ledger, row: Url, problem: str) -> None:
-    ledger.note(f"Pages may be missing, because the sitemap {row.url} was not read in full: {problem}.")
+    ledger.note(f"{PAGES_MISSING}, because the sitemap {row.url} was not read in full: {problem}.")
 
 
 def _open_scope(ledger: Ledger, row: Url, sitemap: Sitemap, is_seed: bool) -> None:
@@ -90,7 +91,7 @@ def _add(ledger: Ledger, site: Site, url: str, finder: Url | None, rule: str, *,
     if finder and (hops > _MOST_HOPS or len(url) > MAX_URL_LENGTH):
         note_unread(ledger, finder, "it leads to too deep or too long a sitemap URL")
     elif finder and site.sitemaps >= min(_MOST_SITEMAPS, ledger.settings.max_urls):
-        ledger.note(f"Pages may be missing, because only the first {site.sitemaps:,} sitemaps of {site.key} are read.")
+        ledger.note(f"{PAGES_MISSING}, because only the first {site.sitemaps:,} sitemaps of {site.key} are read.")
     elif not (seed and seed.is_seed) and not find_url(ledger.session, ledger.crawl.id, url, UrlKind.SITEMAP):
         site.sitemaps += 1
         found = {"found_on_id": finder.id, "is_seed": finder.is_seed} if finder else {}

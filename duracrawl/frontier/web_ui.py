@@ -28,26 +28,24 @@ def create(database: Database, start: CreateInput) -> CrawlRef:
         raise InvalidInput('The input has to name the seeds, as in {"seeds": ["example.com"]}.')
     settings = CrawlSettings().changed(request)
     with database.write() as session:
-        seed_list = [seeds] if isinstance(seeds, str) else seeds
-        crawl = creation.create(session, seed_list, settings, crawl_id=start.crawl_id, token=start.token)
+        crawl = creation.create(session, seeds, settings, crawl_id=start.crawl_id, token=start.token)
         return CrawlRef(crawl_id=crawl.id)
 
 
 def apply_command(database: Database, request: ControlInput) -> None:
-    with database.write() as session:
+    """A signal has no reply, so a command that is refused just changes nothing."""
+    with contextlib.suppress(InvalidInput), database.write() as session:
         if (crawl := lock_crawl(session, request.crawl_id)) and not crawl.is_being_deleted:
             ledger = Ledger(session, crawl)
             match request.command:
                 case "pause":
                     control.pause(ledger, request.reason)
                 case "resume":
-                    with contextlib.suppress(InvalidInput):
-                        control.resume(ledger)
+                    control.resume(ledger)
                 case "cancel":
                     control.cancel(ledger)
                 case "retry":
-                    with contextlib.suppress(InvalidInput):  # A signal has no reply; the details name the limit.
-                        control.retry(ledger)
+                    control.retry(ledger)
             events.publish(session, crawl)
 
 
@@ -68,6 +66,6 @@ def dead_letters(database: Database, crawl_id: str) -> Progress | None:
         if not lines and failed_site is None:
             return None
         note = failed_site.reason if failed_site else ""
-        if limit := limits.limit_reached(crawl, CrawlSettings().changed(crawl.settings), 0):
+        if limit := limits.limit_reached(crawl, crawl.crawl_settings, 0):
             note = f"a retry needs a higher --{limit} first"
         return dataclasses.replace(progress_of(crawl), failures=lines, note=note)

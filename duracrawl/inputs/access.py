@@ -11,7 +11,7 @@ from typing import Any
 
 from duracrawl.errors import InvalidInput
 from duracrawl.inputs.text_files import read_text
-from duracrawl.settings import as_list
+from duracrawl.values import as_list
 from duracrawl.web.cookies import Cookie, merge_cookies
 from duracrawl.web.identity import Secrets
 from duracrawl.web.proxies import capture_proxies

@@ -9,7 +9,8 @@ from typing import Any
 
 from duracrawl.errors import InvalidInput
 from duracrawl.inputs.text_files import STDIN, read_text
-from duracrawl.settings import SETTING_NAMES, CrawlSettings, as_list, parse_switch
+from duracrawl.settings import SETTING_NAMES, CrawlSettings
+from duracrawl.values import as_list, parse_switch
 
 _PATHS = ("seeds_file", "cookies_file", "ca_bundle", "output")
 _LISTS = ("seeds", "header", "cookie", "label", "webhook_on")

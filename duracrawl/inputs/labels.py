@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from duracrawl.errors import InvalidInput
-from duracrawl.settings import as_list
+from duracrawl.values import as_list
 from duracrawl.wording import printable
 
 Labels = Mapping[str, str] | Sequence[str] | None

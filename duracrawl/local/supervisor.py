@@ -188,7 +188,7 @@ class Supervisor:
 
     def _has_work(self) -> bool:
         from duracrawl.backends import open_database  # Not at the top, where it would delay every start.
-        from duracrawl.store.rows import has_work
+        from duracrawl.store.outstanding import has_work
 
         with contextlib.closing(open_database(self._config)) as database:
             try:

@@ -72,11 +72,11 @@ def explain(session: Session, crawl: Crawl, typed_url: str) -> Explanation:
 
 
 def _path_to(session: Session, row: Url) -> tuple[str, ...]:
-    path = [row.url]
-    while row.found_on_id:
+    path = {row.id: row.url}
+    while row.found_on_id and row.found_on_id not in path:
         row = session.get_one(Url, row.found_on_id)
-        path.append(row.url)
-    return tuple(reversed(path))
+        path[row.id] = row.url
+    return tuple(reversed(path.values()))
 
 
 def _attempts_of(session: Session, row: Url) -> tuple[Attempt, ...]:

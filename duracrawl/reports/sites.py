@@ -7,7 +7,6 @@ from sqlmodel import Session, col, select
 
 from duracrawl.errors import InvalidInput
 from duracrawl.reports.status import SiteStatus, site_statuses
-from duracrawl.settings import CrawlSettings
 from duracrawl.states import SiteState
 from duracrawl.store.rows import CHUNK, get_site
 from duracrawl.store.tables import Crawl, Site, Url
@@ -34,7 +33,7 @@ def site_ids(session: Session, crawl: Crawl, state: str | None) -> list[int]:
 
 def read_sites(session: Session, crawl: Crawl, ids: Any) -> list[SiteStatus]:
     sites = session.exec(select(Site).where(col(Site.id).in_(ids)).order_by(col(Site.id))).all()
-    return site_statuses(session, sites, CrawlSettings().changed(crawl.settings))
+    return site_statuses(session, sites, crawl.crawl_settings)
 
 
 def url_ids(session: Session, site: Site, *conditions: Any) -> "array[int]":

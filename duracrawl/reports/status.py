@@ -33,6 +33,7 @@ class SiteStatus:
     waiting_until: datetime | None = None
     failed_by_cause: dict[str, int] = field(default_factory=dict)
     skipped_by_cause: dict[str, int] = field(default_factory=dict)
+    queued: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +68,7 @@ class CrawlStatus:
 
 
 def read_status(session: Session, crawl: Crawl, *, is_clock_running: bool) -> CrawlStatus:
-    settings, counts = CrawlSettings().changed(crawl.settings), counts_by_state(crawl.tally)
+    settings, counts = crawl.crawl_settings, counts_by_state(crawl.tally)
     of_crawl = select(Site).where(Site.crawl_id == crawl.id)
     by_state = select(Site.state, func.count()).where(Site.crawl_id == crawl.id).group_by(Site.state)
     site_counts = {state.value: 0 for state in SiteState} | dict(session.exec(by_state).all())
@@ -139,6 +140,7 @@ def _site_status(site: Site, host: Host | None, settings: CrawlSettings) -> Site
         site=site.key,
         state=SiteState(site.state),
         counts=counts_by_state(site.tally),
+        queued=still_to_fetch(site.tally),
         scope=describe_scope(site.key, site.folders, settings.scope),
         delay=pace.delay,
         concurrency=pace.concurrency,

@@ -7,13 +7,15 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from duracrawl.content.jobs import ParsedPage, Sitemap
+from duracrawl.content.jobs import ParsedPage, Refused, Sitemap
 from duracrawl.errors import SegmentMissing
 from duracrawl.settings import RenderMode, TextFormat
 from duracrawl.states import UrlKind
 from duracrawl.store.segments import SegmentStore
 from duracrawl.web.cookies import Cookie
 from duracrawl.web.identity import Identity
+from duracrawl.web.responses import FetchError
+from duracrawl.wording import printable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +38,16 @@ class ManifestEntry:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Manifest:
+class ParseChoices:
+    text_format: TextFormat = "markdown"
+    fields: list[str] = field(default_factory=list)
+    hooks: list[str] = field(default_factory=list)
+    render: RenderMode = "never"
+    wait_for: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest(ParseChoices):
     """All that a fetch needs to know. Private, so it travels as a segment and not through Temporal."""
 
     entries: list[ManifestEntry]
@@ -47,11 +58,6 @@ class Manifest:
     connections: int = 1
     timeout: float = 30
     failure_streak_limit: int = 5
-    text_format: TextFormat = "markdown"
-    fields: list[str] = field(default_factory=list)
-    hooks: list[str] = field(default_factory=list)
-    render: RenderMode = "never"
-    wait_for: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +65,10 @@ class Failure:
     cause: str
     reason: str
     transient: bool
+
+    @classmethod
+    def of(cls, problem: FetchError | Refused) -> "Failure":
+        return cls(cause=problem.cause, reason=printable(problem.reason, 300), transient=problem.transient)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,16 +114,11 @@ class UrlResult:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Results:
+class Results(ParseChoices):
     """Written by fetch, and again by parse with the pages added. URLs that are absent were not requested."""
 
     urls: list[UrlResult] = field(default_factory=list)
     warc: str | None = None
-    text_format: TextFormat = "markdown"
-    fields: list[str] = field(default_factory=list)
-    hooks: list[str] = field(default_factory=list)
-    render: RenderMode = "never"
-    wait_for: str | None = None
     robots_token: str = ""
     cookies: list[Cookie] = field(default_factory=list)  # The changes.
     seed_is_public: bool = False

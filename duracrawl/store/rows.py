@@ -9,9 +9,8 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlmodel import Session, col, select
 
 from duracrawl.errors import CrawlNotFound
-from duracrawl.states import CrawlState, UrlKind
-from duracrawl.store.database import Database
-from duracrawl.store.tables import Batch, Crawl, Delivery, Schedule, Site, Table, Url
+from duracrawl.states import UrlKind
+from duracrawl.store.tables import Crawl, Site, Table, Url
 from duracrawl.wording import printable
 
 Item = TypeVar("Item")
@@ -56,39 +55,6 @@ def get_crawl(session: Session, crawl_id: str | None) -> Crawl:
     if crawl is None:
         raise CrawlNotFound(problem)
     return crawl
-
-
-def crawls_to_revive(database: Database) -> list[Crawl]:
-    """The crawls that need a workflow to get any further."""
-    with database.read() as session:
-        query = select(Crawl).where(~col(Crawl.closed), Crawl.state != CrawlState.PAUSED)
-        return list(session.exec(query.order_by(col(Crawl.created_at))))
-
-
-def crawls_being_reparsed(database: Database) -> list[str]:
-    with database.read() as session:
-        return list(session.exec(select(Crawl.id).where(Crawl.is_reparsing)))
-
-
-def active_schedules(database: Database) -> list[str]:
-    with database.read() as session:
-        return list(session.exec(select(Schedule.name).where(~col(Schedule.is_paused)).order_by(col(Schedule.name))))
-
-
-def has_work(database: Database) -> bool:
-    """Whether anything needs Temporal and a worker, now or later."""
-    with database.read() as session:
-        has_deliveries = session.exec(select(Delivery.id).limit(1)).first() is not None
-    return has_deliveries or bool(
-        crawls_to_revive(database) or crawls_being_reparsed(database) or active_schedules(database)
-    )
-
-
-def busy_sites(database: Database) -> list[tuple[str, str]]:
-    """The crawl's id and the key of each site that has a batch in flight."""
-    with database.read() as session:
-        query = select(Site.crawl_id, Site.key).where(col(Site.id).in_(select(Batch.site_id)))
-        return list(session.exec(query.order_by(col(Site.id))))
 
 
 def site_ids_of(crawl_id: str) -> Any:

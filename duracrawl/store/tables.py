@@ -1,11 +1,13 @@
 """The database's tables. Times are seconds since 1970, UTC. Any change here needs a migration."""
 
 import hashlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import JSON, BigInteger, Double, Index, Integer, LargeBinary, String, TypeDecorator, text
 from sqlalchemy.orm import registry
 from sqlmodel import Field, SQLModel
+
+from duracrawl.settings import CrawlSettings
 
 # How many pages are in each state, by cause: {"failed": {"HTTP 404": 2}}.
 Tally = dict[str, dict[str, int]]
@@ -40,6 +42,15 @@ class Table(SQLModel, registry=registry()):
     """Has a registry of its own, so that these tables do not mix with those of a program that uses SQLModel too."""
 
 
+class _HasSettings:
+    if TYPE_CHECKING:  # Or it would count as a column, and come first.
+        settings: dict[str, Any]
+
+    @property
+    def crawl_settings(self) -> CrawlSettings:
+        return CrawlSettings().changed(self.settings)
+
+
 class Installation(Table, table=True):
     """One row. Its id tells this database's queues and segments from those of others."""
 
@@ -50,7 +61,7 @@ class Installation(Table, table=True):
     run_by: str = ""  # For a database that several machines can reach: whose Temporal runs its crawls.
 
 
-class Crawl(Table, table=True):
+class Crawl(Table, _HasSettings, table=True):
     __tablename__ = "crawls"
     __table_args__ = (Index("crawls_by_token", "token"),)
 
@@ -316,7 +327,7 @@ class EventGroup(Table, table=True):
     events: list[Any] = Field(sa_type=JSON)  # Each is [type, data].
 
 
-class Schedule(Table, table=True):
+class Schedule(Table, _HasSettings, table=True):
     __tablename__ = "schedules"
 
     name: str = Field(primary_key=True)

@@ -36,9 +36,9 @@ def prepare(database: Database, crawl_id: str) -> list[str]:
         digest = hashlib.sha256(to_json(found).encode()).hexdigest()
         has_changed = any(found) and digest != crawl.notified_changes
         with database.write() as session:
-            now = lock_crawl(session, crawl_id)
-            if now and now.finished_at == crawl.finished_at != now.notified_end:
-                now.notified_end, now.notified_changes = now.finished_at, digest
+            current = lock_crawl(session, crawl_id)
+            if current and current.finished_at == crawl.finished_at != current.notified_end:
+                current.notified_end, current.notified_changes = current.finished_at, digest
                 for occasion in (crawl.state, *(["changed"] if has_changed else [])):
                     if occasion in crawl.webhook["on"]:
                         session.add(_delivery(crawl, f"crawl.{occasion}", data))

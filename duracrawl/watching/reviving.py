@@ -6,7 +6,7 @@ from sqlmodel import col, select
 
 from duracrawl.frontier import lifecycle
 from duracrawl.store.database import Database
-from duracrawl.store.rows import crawls_being_reparsed, crawls_to_revive
+from duracrawl.store.outstanding import crawls_being_reparsed, crawls_to_revive
 from duracrawl.store.tables import Schedule
 from duracrawl.temporal import Workflows
 from duracrawl.watching import deliveries

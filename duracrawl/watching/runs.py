@@ -7,7 +7,6 @@ from pydantic import TypeAdapter
 from sqlmodel import Session, col, select
 
 from duracrawl.frontier import creation
-from duracrawl.settings import CrawlSettings
 from duracrawl.states import ENDED_CRAWL_STATES, CrawlState
 from duracrawl.store.database import Database
 from duracrawl.store.locking import lock_crawl
@@ -29,7 +28,7 @@ def begin(database: Database, name: str, token: str = "") -> tuple[Crawl, bool] 
         if unfinished := next((run for run in runs_of(session, name) if run.state not in ENDED_CRAWL_STATES), None):
             schedule.skipped += bool(token)
             return unfinished, False
-        settings = CrawlSettings().changed(schedule.settings)
+        settings = schedule.crawl_settings
         base = creation.latest_base(session, settings, Crawl.schedule == name)
         stem = f"{name}-{datetime.now(UTC):%Y%m%d-%H%M%S}"
         ids = (f"{stem}-{number}" if number > 1 else stem for number in count(1))

@@ -23,10 +23,11 @@ from duracrawl.inputs.access import Access, capture
 from duracrawl.inputs.labels import Labels, parse_labels
 from duracrawl.reports.times import as_datetime
 from duracrawl.services import Services
-from duracrawl.settings import CrawlSettings, parse_whole_number
+from duracrawl.settings import CrawlSettings
 from duracrawl.store.database import Database
 from duracrawl.store.locking import lock
 from duracrawl.store.tables import Crawl, Schedule
+from duracrawl.values import parse_whole_number
 from duracrawl.watching import runs
 from duracrawl.watching.webhooks import Webhook, stored
 from duracrawl.wording import printable
@@ -90,7 +91,7 @@ class Schedules:
             settings=dataclasses.asdict((settings or CrawlSettings()).changed({"fail_fast": False})),
             secrets=dataclasses.asdict(capture(access or Access())),
             webhook=stored(webhook),
-            seeds=creation.parse_seeds([seeds] if isinstance(seeds, str) else seeds),
+            seeds=creation.parse_seeds(seeds),
         )
         await self._services.check_can_run(settings or CrawlSettings())
         await asyncio.to_thread(self._save, schedule, replace, is_trial=True)
@@ -212,7 +213,7 @@ def _status(session: Session, schedule: Schedule) -> ScheduleStatus:
         },
         state="paused" if schedule.is_paused else "active",
         seeds=schedule.seeds[: creation.SEEDS_SHOWN],
-        settings=CrawlSettings().changed(schedule.settings),
+        settings=schedule.crawl_settings,
         created_at=as_datetime(schedule.created_at),
         last_run=run.id if run else None,
         last_run_state=run.state if run else None,

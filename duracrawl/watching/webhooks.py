@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from duracrawl.errors import InvalidInput
-from duracrawl.settings import comma_separated
+from duracrawl.values import comma_separated
 from duracrawl.web.urls import MAX_URL_LENGTH, resolve
 
 OCCASIONS = ("completed", "failed", "changed")

@@ -180,7 +180,9 @@ def _explain(error: Exception, host: str) -> FetchError:
                 Cause.TLS, f"the certificate of {host} is not trusted ({cause.verify_message}); see --ca-bundle"
             )
         if isinstance(cause, ssl.SSLError) and isinstance(error, httpx.ConnectError):
-            return FetchError(Cause.TLS, f"no TLS connection to {host}: {cause.reason or type(cause).__name__}")
+            return FetchError(
+                Cause.TLS, f"no TLS connection to {host}: {getattr(cause, 'reason', None) or 'it broke off'}"
+            )
         if isinstance(cause, ConnectionRefusedError):
             return FetchError(Cause.REFUSED, f"{host} refused the connection")
         if isinstance(cause, OSError) and not isinstance(cause, ssl.SSLError) and cause.errno:

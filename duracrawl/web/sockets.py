@@ -1,6 +1,8 @@
 """Names and sockets, on plain asyncio. Every failure is an `OSError`."""
 
 import asyncio
+import contextlib
+import select
 import socket
 import ssl
 from collections import deque
@@ -23,7 +25,11 @@ class Stream(asyncio.Protocol):
 
     @property
     def is_quiet(self) -> bool:
-        return not (self._has_ended or self._chunks)
+        if self._has_ended or self._chunks or self._transport.is_closing():
+            return False
+        waiting = select.poll()  # The event loop may not have looked since the last response.
+        waiting.register(self._transport.get_extra_info("socket"), select.POLLIN)
+        return not waiting.poll(0)
 
     async def read(self) -> bytes:
         """Empty at the end."""
@@ -44,11 +50,14 @@ class Stream(asyncio.Protocol):
             self._transport.write(data)
 
     async def start_tls(self, context: ssl.SSLContext, host: str) -> None:
-        secured = self.is_quiet and await asyncio.get_running_loop().start_tls(
-            self._transport, self, context, server_hostname=host, ssl_handshake_timeout=_HANDSHAKE_SECONDS
-        )
-        if not secured:
-            raise ConnectionError("the server does not speak TLS")
+        secured = None
+        with contextlib.suppress(ConnectionResetError):
+            if self.is_quiet:
+                secured = await asyncio.get_running_loop().start_tls(
+                    self._transport, self, context, server_hostname=host, ssl_handshake_timeout=_HANDSHAKE_SECONDS
+                )
+        if secured is None:
+            raise ssl.SSLEOFError
         self._transport = secured
 
     def close(self) -> None:

@@ -49,6 +49,7 @@ class Visitor:
 @lru_cache(maxsize=16)
 def tls_context(ca_bundle: str | None, insecure: bool) -> ssl.SSLContext:
     context = httpx.create_ssl_context(verify=not insecure)
+    context.set_alpn_protocols(["http/1.1"])
     if ca_bundle:
         context.load_verify_locations(cadata=ca_bundle)
     return context

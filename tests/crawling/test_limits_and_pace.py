@@ -40,6 +40,7 @@ async def test_what_max_depth_leaves_stays_pending(home, site):
     status = await home.crawl(site.url(), max_depth=1)
     assert set(site.page_hits) == {"/", "/1", "/2", "/3"}
     assert (status.state, status.limit, status.counts["pending"], status.queued) == ("completed", "max-depth", 9, 0)
+    assert status.sites[0].queued == 0
 
 
 async def test_max_time_ends_a_crawl(home, site):

@@ -3,11 +3,20 @@ import pytest
 from duracrawl import Roster, WorkerStatus
 from duracrawl.fleet.backlog import Backlog, SiteBacklog, read_backlogs
 from duracrawl.fleet.scaling import Goal, Scaler, workers_needed
+from duracrawl.fleet.workers import WorkerOptions
 from duracrawl.messages import ROLES
 from tests.support.frontier import Frontier
 from tests.support.site import tree
 
-GOAL = Goal(finish_within=1000, most=20, default_max_sites=1000)
+GOAL = Goal(
+    finish_within=1000,
+    least=1,
+    most=20,
+    worker_speed=50,
+    worker_connections=WorkerOptions.max_connections,
+    cool_down=300,
+    default_max_sites=1000,
+)
 
 
 def backlog(sites, urls, top_speed, *, batches=1, elapsed=0, max_sites=None, speed=0):

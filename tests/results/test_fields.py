@@ -8,7 +8,7 @@ from duracrawl.content.jobs import ParseJob
 from duracrawl.content.page import parse
 from tests.support.histories import replay_all
 from tests.support.home import ROOT
-from tests.support.site import Reply, in_turn, page, tree
+from tests.support.site import Raw, Reply, in_turn, page, tree
 from tests.support.waiting import eventually
 
 PRODUCT = """<title>Kettle</title><meta name=description content=" Boils  water. ">
@@ -197,3 +197,11 @@ async def test_a_reparse_that_waits_for_a_broken_hook_can_be_replaced(own_home, 
 def test_a_documents_text_is_no_markup():
     job = ParseJob(url="http://a.test/", body=rb"\<img src=x> ![x](y) C:\dir [1]", is_html=False, is_document=True)
     assert parse(job).text == r"\\\<img src=x> ![x\](y) C:\dir [1]"
+
+
+async def test_a_reparse_does_not_take_a_document_that_was_too_large_for_a_broken_one(home, site):
+    huge = Raw([b"HTTP/1.1 200 OK\r\nContent-Type: application/pdf\r\nContent-Length: 99000000\r\n\r\n"])
+    site.serve({"/": page("/huge.pdf"), "/huge.pdf": huge})
+    crawl_id = (await home.client.reparse((await home.crawl(site.url())).id, extract="text")).id
+    status = await home.finish(crawl_id)
+    assert (status.reparse["done"], status.notes) == (2, [])

@@ -7,7 +7,8 @@ import pytest
 
 from duracrawl import InvalidInput
 from duracrawl.content.pool import ParserPool
-from duracrawl.messages import BatchOutput
+from duracrawl.frontier import control, reparsing, web_ui
+from duracrawl.messages import BatchOutput, ControlInput
 from tests.support.frontier import Frontier
 from tests.support.site import Reply, page, redirect, tree
 
@@ -166,3 +167,36 @@ async def test_suspects_of_two_crawls_never_run_together(tmp_path, site, other_s
     robots = [frontier.step().batches[0] for frontier in frontiers]
     replies = [frontier.step(await frontier.work(batch)) for frontier, batch in zip(frontiers, robots, strict=True)]
     assert [len(reply.batches) for reply in replies] == [1, 0]
+
+
+async def test_a_signal_that_is_refused_changes_nothing(tmp_path, site):
+    site.serve({"/": page("/gone")})
+    frontier = Frontier(tmp_path, site)
+    await frontier.finish(await frontier.past_the_seed())
+    with frontier.changing() as ledger:
+        reparsing.begin(ledger, {"extract": "text"})
+    before = everything(frontier)
+    web_ui.apply_command(frontier.database, ControlInput(crawl_id="c", command="retry"))
+    assert everything(frontier) == before
+
+
+async def test_a_page_whose_barrier_was_lifted_is_not_found_on_itself(tmp_path, site):
+    site.serve({"/": Reply(page("/a").body + '<meta name=robots content="nofollow">'), "/a": page("/a", "/b")})
+    frontier = Frontier(tmp_path, site)
+    assert await frontier.past_the_seed() == []
+    with frontier.changing() as ledger:
+        control.update(ledger, {"ignore_robots": True})
+    records = await frontier.finish(frontier.step().batches)
+    assert (records["/a"].found_on, records["/a"].depth, records["/b"].depth) == (site.url(), 1, 2)
+
+
+async def test_a_link_on_many_pages_of_a_batch_counts_where_it_may_be_followed(tmp_path, site):
+    barred = Reply(page("/x", "/y").body + '<meta name=robots content="nofollow">')
+    site.serve({"/": page("/a", "/b", "/c"), "/a": barred, "/b": page("/x"), "/c": page("/x"), "/x": page()})
+    frontier = Frontier(tmp_path, site, concurrency=1)
+    records = await frontier.finish(await frontier.past_the_seed())
+    assert (records["/x"].state, records["/x"].found_on, records["/y"].cause) == (
+        "completed",
+        site.url("/b"),
+        "nofollow",
+    )

@@ -129,3 +129,16 @@ def test_title_date_and_language():
     assert parse("<p>x", content_language="fr").language == "fr"
     assert parse(f"<p>{RUSSIAN}").language == "ru"
     assert parse("<p>42").language is None
+
+
+def test_paragraphs_that_are_written_as_divs_are_kept_beside_code():
+    parts = [f"<div class=para>Step {n}. {PROSE}</div><pre>moor --at {n} {'--slowly ' * 20}</pre>" for n in range(30)]
+    text = parse(f"<div class=section>{''.join(parts)}</div>").text
+    assert [n for n in range(30) if f"Step {n}. The harbour" not in text] == []
+
+
+def test_a_line_that_a_span_names_as_no_part_of_the_article_is_left_out():
+    prose = "".join(f"<p>Part {n}. {PROSE * 2}</p>" for n in range(10))
+    share = "<p><span class=share-buttons>Tell your friends about this story on every network that you use</span></p>"
+    text = parse(f"<article>{prose}{share}{prose.replace('Part', 'Chapter')}</article>").text
+    assert "Chapter 9." in text and "Tell your friends" not in text

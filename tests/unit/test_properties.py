@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from duracrawl import CrawlSettings, InvalidInput
 from duracrawl.inputs.seed_lists import parse_seed_list
 from duracrawl.web.scope import UrlRules, seed_folder, site_key
-from duracrawl.web.traps import without_noise
+from duracrawl.web.traps import is_plain, repetitions, without_noise
 from duracrawl.web.urls import parse_seed, resolve, split
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=300)
@@ -29,6 +29,13 @@ def test_normalising_twice_changes_nothing(reference):
         clean, _ = without_noise(url, ())
         assert resolve(clean) == without_noise(clean, ())[0] == clean
         assert split(clean).origin == split(url).origin
+
+
+@seeded
+@given(st.lists(st.sampled_from([*PIECES, "/a", "/a", "/1", "%2525", f"/(S({'a' * 24}))"]), max_size=10).map("".join))
+def test_a_url_that_passes_for_plain_has_nothing_for_a_guard_to_find(reference):
+    if (url := resolve(reference, "http://site.test/a/")) and is_plain(url):
+        assert (without_noise(url, ()), repetitions(url)) == ((url, ""), 1)
 
 
 @seeded

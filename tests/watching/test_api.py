@@ -120,7 +120,12 @@ async def test_a_callers_crawl_does_not_trust_its_seeds(strict, home):
 
 @pytest.mark.parametrize(
     "headers",
-    [{"origin": "http://127.0.0.1:1"}, {"origin": "null"}, {"sec-fetch-site": "same-site"}, {"host": "rebound.test"}],
+    [
+        {"origin": "http://127.0.0.1:1"},
+        {"origin": "null"},
+        {"sec-fetch-site": "same-site"},
+        *({"host": name} for name in ("rebound.test", "a.1")),
+    ],
 )
 def test_other_origins_are_refused(strict, headers):
     assert strict.get("/crawls?limit=1", headers={"origin": strict.url}).status_code == 200

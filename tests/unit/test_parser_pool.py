@@ -1,0 +1,65 @@
+import asyncio
+import sys
+from pathlib import Path
+
+import pytest
+from temporalio.testing import ActivityEnvironment
+
+from activities.fetch import FetchActivities
+from duracrawl.batches.budget import ConnectionBudget
+from duracrawl.content.jobs import ParseJob
+from duracrawl.content.pool import ParserPool, PoisonPage
+from duracrawl.errors import ServiceUnavailable
+from tests.support.frontier import Frontier, InlineParser
+from tests.support.site import tree
+
+FAULTY = [sys.executable, "-P", str(Path(__file__).parents[1] / "support/faulty_parser.py")]
+
+
+def job(name):
+    return ParseJob(url=f"http://a.test/{name}", body=f"<title>{name}</title>".encode(), text_format="none")
+
+
+async def test_pages_sent_ahead_get_their_own_answers_despite_crashes_and_cancellations():
+    names = ["crashes" if number == 70 else str(number) for number in range(200)]
+    pool = ParserPool(30, FAULTY)
+    try:
+        orders = [asyncio.create_task(pool.parse(job(name))) for name in names]
+        await orders[20]
+        given_up = {number for number in range(21, 200, 3) if orders[number].cancel()}
+        answers = await asyncio.gather(*orders, return_exceptions=True)
+    finally:
+        await pool.close()
+    assert given_up and isinstance(answers[70], PoisonPage)
+    others = sorted(set(range(200)) - given_up - {70})
+    assert [answers[number].title for number in others] == [names[number] for number in others]
+
+
+async def test_a_parser_that_cannot_start_is_our_fault_and_no_pages():
+    pool = ParserPool(30, [sys.executable, "-c", "pass"])
+    errors = await asyncio.gather(*(pool.parse(job(number)) for number in range(3)), return_exceptions=True)
+    await pool.close()
+    assert [type(error) for error in errors] == [ServiceUnavailable] * 3
+
+
+@pytest.mark.parametrize("fate", ["quick", "slow", "broken", "paused"])
+async def test_a_lone_page_is_parsed_by_its_fetch_or_else_left_for_parse(tmp_path, site, monkeypatch, fate):
+    monkeypatch.setattr("activities.fetch._LONE_PAGE_SECONDS", 0.01 if fate == "slow" else 1000)
+    site.serve(tree(1))
+    frontier, environment = Frontier(tmp_path, site), ActivityEnvironment()
+    [robots] = frontier.step().batches
+    [seed] = frontier.step(await frontier.work(robots)).batches
+
+    class Parser(InlineParser):
+        async def parse(self, job):
+            if fate == "broken":
+                raise ServiceUnavailable("No parser.")
+            if fate == "paused":
+                environment.cancel()
+            return await (super().parse(job) if fate == "quick" else asyncio.Future())
+
+    output = await environment.run(FetchActivities(frontier.segments, ConnectionBudget(1), Parser()).fetch, seed)
+    assert (output.to_parse, output.release.answers) == (fate != "quick", 1)
+    if fate == "quick":
+        assert frontier.step((output.release, output)).done
+        assert (await frontier.home.records("c"))["/"].text == "This is page 0."
