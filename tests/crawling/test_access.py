@@ -10,7 +10,7 @@ async def test_credentials_and_cookies_appear_in_no_history_log_status_archive_o
     secrets = ["--header", "X-Key: hunter1", "--cookie", "id=hunter2", "--auth", "me:hunter3"]
     crawl_id = f"secret-{site.port}"
     shown = [home.run("start", site.url(), "--id", crawl_id, *secrets).stderr]
-    assert site.requests[-1].headers["Cookie"] == "id=hunter2; given=hunter4"
+    assert [r.headers["Cookie"] for r in site.requests if r.path == "/a"] == ["id=hunter2; given=hunter4"]
     await home.assert_only_archives_are_left(crawl_id)
 
     for command in (["status", "--json"], ["export", "--all"], ["failed"]):

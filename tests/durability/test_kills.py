@@ -131,10 +131,10 @@ async def test_a_worker_that_is_not_there_is_named_by_status_and_costs_nothing(o
 
 async def test_counts_stay_exact_through_many_continue_as_new(own_home, site):
     wide = {f"/w{number}": page() for number in range(600)}
-    site.serve(chain(40) | wide | {"/39": page(*wide)})
+    site.serve(chain(60) | wide | {"/59": page(*wide)})
     result = own_home.run("start", site.url(), "--id", "c", "--json", env={"DURACRAWL_HISTORY_EVENTS": "50"})
 
-    assert json.loads(result.stdout)["counts"]["completed"] == 640
+    assert json.loads(result.stdout)["counts"]["completed"] == 660
     own_home.assert_counters_equal_rows(await own_home.client.status("c"))
     assert set(site.page_hits.values()) == {1}
     temporal = await own_home.temporal()

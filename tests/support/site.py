@@ -76,7 +76,7 @@ class Site:
         self._tls = tls
         self.routes, self.requests = {}, []
         self.intercept = lambda path: None  # May wait, or return a reply in place of the route's.
-        self.closing = threading.Event()
+        self.closing, self._answering = threading.Event(), threading.local()
         self._lock, self._concurrent, self._connections = threading.Lock(), 0, set()
         self.port, self._server = 0, None
         self.switch_on()
@@ -95,6 +95,11 @@ class Site:
     @property
     def page_hits(self):
         return Counter(path for path in self.paths if path != "/robots.txt")
+
+    @property
+    def current(self):
+        """For a route: the request that it is answering. The latest one may be another's."""
+        return self._answering.request
 
     def take(self, seconds):
         """Make every answer this slow."""
@@ -127,7 +132,8 @@ class Site:
     def _answer(self, path, headers, body, arrived_at):
         with self._lock:
             self._concurrent += 1
-            self.requests.append(Request(path, headers, arrived_at, self._concurrent, body))
+            self._answering.request = Request(path, headers, arrived_at, self._concurrent, body)
+            self.requests.append(self.current)
         try:
             reply = self.intercept(path) or self.routes.get(path, Reply("Not here", 404))
             return reply() if callable(reply) else reply

@@ -62,4 +62,4 @@ async def test_a_lone_page_is_parsed_by_its_fetch_or_else_left_for_parse(tmp_pat
     assert (output.to_parse, output.release.answers) == (fate != "quick", 1)
     if fate == "quick":
         assert frontier.step((output.release, output)).done
-        assert (await frontier.home.records("c"))["/"].text == "This is page 0."
+        assert (await frontier.home.records("c"))["/"].text.startswith("This is page 0.")

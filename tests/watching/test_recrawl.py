@@ -31,7 +31,7 @@ async def changes(home, old, new):
 
 def with_validator(site, reply, header, condition, value):
     def answer():
-        is_current = any(request.headers.get(condition) == value for request in site.requests[-8:])
+        is_current = site.current.headers.get(condition) == value
         return (
             Reply(status=304, headers={}) if is_current else Reply(reply.body, headers=reply.headers | {header: value})
         )

@@ -89,7 +89,7 @@ async def test_a_loop_and_a_location_that_cannot_be_fetched_each_fail_once(crawl
 async def test_a_redirect_back_to_the_start_that_sets_a_cookie_is_no_loop(crawl, site, way_round):
     set_cookie = Reply(status=302, headers={"Location": "/", "Set-Cookie": "seen=1; Path=/"})
     first = redirect("/check") if way_round else set_cookie
-    site.serve({"/check": set_cookie, "/": lambda: page() if site.requests[-1].headers.get("Cookie") else first})
+    site.serve({"/check": set_cookie, "/": lambda: page() if site.current.headers.get("Cookie") else first})
     crawled = await crawl(concurrency=1)
     assert (list(crawled.pages), site.paths[1:]) == (["/"], ["/", *way_round, "/"])
 
@@ -170,7 +170,7 @@ async def test_an_export_can_leave_out_copies_but_never_the_last_one(crawl, site
 
 async def test_every_page_behind_one_cookie_gate_is_fetched(crawl, site):
     def guarded():
-        return page() if site.requests[-1].headers.get("Cookie") else redirect("/gate")
+        return page() if site.current.headers.get("Cookie") else redirect("/gate")
 
     site.serve({"/": page("/a", "/b", "/c"), **dict.fromkeys(["/a", "/b", "/c"], guarded)})
     site.serve({"/gate": Reply(status=302, headers={"Location": "/a", "Set-Cookie": "ok=1"})})
