@@ -1,13 +1,8 @@
 import asyncio
-from itertools import pairwise
 
 import pytest
 
 from tests.support.site import Reply, in_turn, page, redirect, robots, tree
-
-
-def smallest_gap(site):
-    return min(later.at - earlier.at for earlier, later in pairwise(site.requests))
 
 
 @pytest.mark.parametrize("limit", [1, 37])
@@ -55,13 +50,13 @@ async def test_the_delay_holds_across_batches_and_across_two_crawls(home, site):
     site.serve(tree(7, fanout=2))
     statuses = await asyncio.gather(*(home.crawl(site.url(), delay=0.4) for _ in range(2)))
     assert [status.counts["completed"] for status in statuses] == [7, 7]
-    assert smallest_gap(site) >= 0.3
+    assert site.smallest_gap >= 0.3
 
 
 async def test_crawl_delay_in_robots_txt_is_obeyed(home, site):
     site.serve(tree(4) | {"/robots.txt": robots("User-agent: *\nCrawl-delay: 0.5")})
     await home.crawl(site.url())
-    assert smallest_gap(site) >= 0.4
+    assert site.smallest_gap >= 0.4
 
 
 async def test_concurrency_is_used_and_never_exceeded_by_two_crawls(home, site):

@@ -2,7 +2,6 @@ import json
 import os
 import signal
 import sqlite3
-from itertools import pairwise
 
 import pytest
 
@@ -153,7 +152,7 @@ async def test_politeness_holds_for_two_crawls_of_one_host_while_a_worker_is_kil
     os.kill(own_home.stack.worker_pid, signal.SIGKILL)
 
     assert [(await own_home.finish(crawl_id)).counts["completed"] for crawl_id in crawl_ids] == [pages, pages]
-    gap = min(later.at - earlier.at for earlier, later in pairwise(site.requests))
+    gap = site.smallest_gap
     print(f"smallest gap {gap:.3f} s")
     assert gap >= 0.9 * delay
     assert 2 <= max(request.concurrent for request in site.requests) <= concurrency

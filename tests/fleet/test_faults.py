@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-from itertools import pairwise
 
 import pytest
 
@@ -55,8 +54,8 @@ async def test_twenty_sites_lose_nothing_and_stay_polite(tmp_path, many_sites):
         for url, *place in fleet.query(stored):
             assert f"page {url.rpartition('/')[2] or 0}." in read_response(fleet.segments.read(*place)).body.decode()
     # The sites' threads note a request a little after it was sent, and not always equally so.
-    gaps = [b.at - a.at for site in sites for a, b in pairwise(site.requests)]
-    print(f"{len(gaps) + 20} requests; shortest gap {min(gaps):.3f} s")
+    gaps = [site.smallest_gap for site in sites]
+    print(f"{sum(len(site.requests) for site in sites)} requests; shortest gap {min(gaps):.3f} s")
     # Only killing the fetch worker loses work: one batch of each site.
     assert all(max(site.page_hits.values()) <= 2 and site.page_hits.total() <= len(pages) + 25 for site in sites)
     assert min(gaps) > DELAY - 0.3

@@ -1,6 +1,5 @@
 import contextlib
 import shutil
-from itertools import pairwise
 
 import psutil
 import pytest
@@ -124,7 +123,7 @@ async def test_a_scripts_navigation_goes_through_robots_txt_and_the_delay(crawl,
     site.serve({"/robots.txt": robots("User-agent: *\nDisallow: /private")})
     crawled = await crawl(render="auto", delay=0.5, sitemaps=False)
     assert (site.paths, crawled.causes("skipped")) == (["/robots.txt", "/", "/next"], {"/private": "robots.txt"})
-    assert min(later.at - earlier.at for earlier, later in pairwise(site.requests)) > 0.4
+    assert site.smallest_gap > 0.4
 
 
 @needs_chromium

@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import pairwise
 
 
 @dataclass
@@ -95,6 +96,11 @@ class Site:
     @property
     def page_hits(self):
         return Counter(path for path in self.paths if path != "/robots.txt")
+
+    @property
+    def smallest_gap(self):
+        """Threads do not always note requests in the order of their arrival."""
+        return min(later - earlier for earlier, later in pairwise(sorted(request.at for request in self.requests)))
 
     @property
     def current(self):
