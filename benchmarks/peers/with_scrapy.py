@@ -1,6 +1,6 @@
 """Scrapy, set up as its Optimization page advises: little logging, one query per page, uvloop, nothing unused."""
 
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 
 import scrapy
 from common import CONNECTIONS, OUTPUT, SEED, record
@@ -9,7 +9,10 @@ from scrapy.http import HtmlResponse, Response
 
 
 class Spider(scrapy.Spider):
-    name, start_urls = "benchmark", (SEED,)
+    name = "benchmark"
+
+    async def start(self) -> AsyncIterator[scrapy.Request]:
+        yield scrapy.Request(SEED)  # One from start_urls would be fetched again when a page links to it.
 
     def parse(self, response: Response) -> Iterator[object]:
         if isinstance(response, HtmlResponse):
