@@ -9,9 +9,7 @@ from sqlmodel import col, select
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.outcomes import hand_back
 from duracrawl.frontier.politeness import end_lease
-from duracrawl.states import (
-    SiteState,
-)
+from duracrawl.states import SiteState
 from duracrawl.store.rows import in_chunks
 from duracrawl.store.tables import Batch, Site
 

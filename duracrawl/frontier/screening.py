@@ -27,11 +27,11 @@ class Link(NamedTuple):
 
 
 def screen(ledger: Ledger, finder: Url, links: Sequence[str], *, nofollow: bool = False) -> Iterator[Link]:
-    guards_off = ledger.settings.no_guard
-    is_dated = "calendars" not in guards_off and traps.calendar_template(finder.url) is not None
     if nofollow and not ledger.settings.ignore_robots:
         yield from (Link(link, Cause.NOFOLLOW) for link in links)
         return
+    guards_off = ledger.settings.no_guard
+    is_dated = "calendars" not in guards_off and traps.calendar_template(finder.url) is not None
     suspects = (link for link in links if len(link) <= MAX_URL_LENGTH and (is_dated or not traps.is_plain(link)))
     cleaned = {link: traps.without_noise(link, guards_off) for link in suspects}
     # One visitor has one session, so links that differ in nothing but such an id are different pages.
