@@ -14,6 +14,7 @@ from sqlmodel import Session, col, select
 
 from duracrawl.backends import open_queue, open_segments
 from duracrawl.config import Config
+from duracrawl.diagnosing import Diagnoser
 from duracrawl.errors import CrawlNotFound, InvalidInput, ServiceUnavailable, StorageError
 from duracrawl.fleet.workers import Roster
 from duracrawl.frontier import cleaning, control, creation, events, lifecycle, reparsing
@@ -57,6 +58,7 @@ class Client(Reader):
     ) -> None:
         super().__init__(Config.from_environment(home))
         self._services = Services(self._config, self._database, on_message or logging.getLogger("duracrawl").info)
+        self._diagnoser = Diagnoser(self._config, self._services)
         self.schedules = Schedules(self._database, self._services)
 
     async def start(
@@ -162,7 +164,7 @@ class Client(Reader):
 
     async def status(self, crawl_id: str | None = None) -> CrawlStatus:
         status = await self._database.reading(lambda session: self._status_of(session, get_crawl(session, crawl_id)))
-        return await self._services.complete(status)
+        return await self._diagnoser.complete(status)
 
     async def crawls(
         self, *, labels: Labels = None, schedule: str | None = None, limit: int | None = None, offset: int = 0
@@ -176,7 +178,7 @@ class Client(Reader):
             ids = [crawl_id for crawl_id, its_labels in rows if wanted <= its_labels.items()][offset:][:limit]
             return [self._status_of(session, get_crawl(session, crawl_id)) for crawl_id in ids]
 
-        return list(await asyncio.gather(*map(self._services.complete, await self._database.reading(read))))
+        return list(await asyncio.gather(*map(self._diagnoser.complete, await self._database.reading(read))))
 
     async def workers(self, *, holds: bool = True) -> Roster:
         """Who is on duty. It never starts the embedded stack."""

@@ -2,12 +2,8 @@
 
 import asyncio
 import contextlib
-import dataclasses
 import os
-import shutil
-import time
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING
 from urllib.parse import quote
@@ -19,19 +15,14 @@ from duracrawl.errors import InvalidInput, ServiceUnavailable, StorageError
 from duracrawl.fleet.workers import Roster, describe_missing
 from duracrawl.local.stack import Stack
 from duracrawl.messages import crawl_workflow_id
-from duracrawl.reports.status import CrawlStatus
 from duracrawl.settings import CrawlSettings
-from duracrawl.states import ACTIVE_CRAWL_STATES, OPEN_SITE_STATES, CrawlState
+from duracrawl.states import ACTIVE_CRAWL_STATES
 from duracrawl.store.database import Database
 from duracrawl.store.installation import runner_of
 from duracrawl.store.outstanding import active_schedules, busy_sites, crawls_to_revive
 
 if TYPE_CHECKING:
-    from duracrawl.temporal import Diagnosis, Workflows
-
-_QUIET = timedelta(seconds=8)  # Only a crawl that has been quiet for this long is worth asking Temporal about.
-_DIAGNOSIS_SECONDS = 2
-_FULL_DISK_BYTES = 1024 * 1024
+    from duracrawl.temporal import Workflows
 
 
 class Services:
@@ -39,22 +30,22 @@ class Services:
         self._config, self._database, self._say = config, database, say
         self.stack = Stack(config, say)
         self._connections: dict[str, Workflows] = {}
-        self._last_diagnosis: tuple[str, float, Diagnosis] | None = None
 
     @property
     def is_up(self) -> bool:
-        return self._config.temporal_address is not None or self.stack.running() is not None or bool(self._other_runner)
+        return self._config.temporal_address is not None or self.stack.running() is not None or bool(self.other_runner)
 
     @cached_property
-    def _other_runner(self) -> str:
+    def other_runner(self) -> str:
+        """Who runs the crawls of a shared database, if it is not this home's embedded stack."""
         if self._config.temporal_address or not self._config.database_url:
             return ""
         return runner if (runner := runner_of(self._database)) != self._config.runner else ""
 
     def _refuse_if_run_elsewhere(self) -> None:
-        if self._other_runner:
+        if self.other_runner:
             raise InvalidInput(
-                f"The crawls in {self._database.name} are run by {self._other_runner}; set TEMPORAL_ADDRESS to its "
+                f"The crawls in {self._database.name} are run by {self.other_runner}; set TEMPORAL_ADDRESS to its "
                 "Temporal. If that is gone for good, run this in the database: UPDATE installation SET run_by = ''"
             )
 
@@ -93,24 +84,6 @@ class Services:
         workflow = f"/{quote(crawl_workflow_id(crawl_id), safe='')}" if crawl_id else ""
         return f"{base.rstrip('/')}/namespaces/{quote(namespace)}/workflows{workflow}"
 
-    async def complete(self, status: CrawlStatus) -> CrawlStatus:
-        """Add what the database cannot know: whether anything runs the crawl, and whether we are in its way."""
-        status = dataclasses.replace(status, ui_url=self.ui_url(status.id))
-        if status.reparse and status.reparse["left"] and not self._other_runner:
-            status = dataclasses.replace(status, waiting_for=await self._trouble_of_reparse(status.id) or None)
-        if status.state not in ACTIVE_CRAWL_STATES or self._other_runner:
-            return status
-        if not self.is_up:
-            return _interrupted(status, "the embedded stack is not running")
-        if datetime.now(UTC) < max(status.updated_at, status.waiting_until or status.updated_at) + _QUIET:
-            return status
-        diagnosis = await self._diagnose(status)
-        if not diagnosis.is_running:
-            return _interrupted(status, diagnosis.trouble or "its workflow is not running")
-        if diagnosis.trouble:
-            return dataclasses.replace(status, waiting_for=diagnosis.trouble, waiting_until=None)
-        return status
-
     async def roster(self, *, holds: bool) -> Roster:
         self._refuse_if_run_elsewhere()
         if (workflows := await self.workflows_if_up()) is None:
@@ -140,35 +113,6 @@ class Services:
             if settings.render != "never":
                 await find_browser()
 
-    async def _diagnose(self, status: CrawlStatus) -> "Diagnosis":
-        from duracrawl.temporal import Diagnosis
-
-        match self._last_diagnosis:
-            case (status.id, made_at, Diagnosis(is_running=True) as recent) if (
-                time.time() < made_at + _DIAGNOSIS_SECONDS
-            ):
-                return recent
-        sites = [site.site for site in status.sites if site.state in OPEN_SITE_STATES]
-        try:
-            async with asyncio.timeout(_DIAGNOSIS_SECONDS):
-                if workflows := await self.workflows_if_up():
-                    diagnosis = await workflows.diagnose(status.id, sites)
-                else:
-                    diagnosis = Diagnosis(is_running=True, trouble="the embedded stack, which is starting")
-        except (ServiceUnavailable, TimeoutError):
-            diagnosis = Diagnosis(is_running=True, trouble="Temporal, which does not answer")
-        # On a full disk Temporal fails too, and cannot pass on what the activities met.
-        if self._config.home.exists() and shutil.disk_usage(self._config.home).free < _FULL_DISK_BYTES:
-            diagnosis = Diagnosis(is_running=True, trouble=f"free space: the disk of {self._config.home} is full")
-        self._last_diagnosis = (status.id, time.time(), diagnosis)
-        return diagnosis
-
-    async def _trouble_of_reparse(self, crawl_id: str) -> str:
-        with contextlib.suppress(ServiceUnavailable):
-            workflows = await self.workflows_if_up()
-            return await workflows.trouble_of_reparse(crawl_id) if workflows else "the embedded stack"
-        return "Temporal, which does not answer"
-
     async def _connect(self, address: str) -> "Workflows":
         from duracrawl import temporal  # Half a second, which reading the database does not need.
 
@@ -176,9 +120,3 @@ class Services:
             client = await temporal.connect(address, is_embedded=not self._config.temporal_address)
             self._connections[address] = temporal.Workflows(client, self._config.task_queue)
         return self._connections[address]
-
-
-def _interrupted(status: CrawlStatus, reason: str) -> CrawlStatus:
-    return dataclasses.replace(
-        status, state=CrawlState.INTERRUPTED, reason=reason, waiting_for=None, waiting_until=None
-    )
