@@ -8,7 +8,9 @@ from selectolax.lexbor import LexborHTMLParser
 
 _LANGUAGE_TAG = re.compile(r"\s*([a-z]{2,3})(?:[-_][a-z0-9]+)*\s*", re.IGNORECASE)
 _LEAST_CONFIDENCE = 0.4
-_SAMPLE_BYTES = 3000
+_CERTAINTY = 0.95
+_SAMPLE_BYTES = (400, 3000)  # The time grows with the sample, and for most pages the small one leaves no doubt.
+_SAMPLE_PARTS = 4
 
 
 def declared_language(document: LexborHTMLParser, content_language: str | None) -> str | None:
@@ -22,11 +24,22 @@ def declared_language(document: LexborHTMLParser, content_language: str | None) 
 
 def detect_language(text: str) -> str | None:
     prose = re.sub(r"(?s)```.*?```", " ", text[:20_000])
-    prose = prose.encode(errors="replace")[:_SAMPLE_BYTES].decode(errors="ignore")
     if not re.search(r"[^\W\d_]{2}", prose):
         return None
-    language, confidence = _identifier().classify(prose)
+    encoded = prose.encode(errors="replace")
+    for size in _SAMPLE_BYTES:
+        language, confidence = _identifier().classify(_sample(encoded, size))
+        if len(encoded) <= size or (confidence >= _CERTAINTY and language != "zxx"):
+            break
     return str(language) if confidence >= _LEAST_CONFIDENCE and language != "zxx" else None
+
+
+def _sample(text: bytes, size: int) -> str:
+    """From all over the text, since its start may be a quotation or a notice in another language."""
+    if len(text) > size:
+        starts = (len(text) * part // _SAMPLE_PARTS for part in range(_SAMPLE_PARTS))
+        text = b" ".join(text[start : start + size // _SAMPLE_PARTS] for start in starts)
+    return text.decode(errors="ignore")
 
 
 @cache

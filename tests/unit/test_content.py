@@ -142,3 +142,7 @@ def test_a_line_that_a_span_names_as_no_part_of_the_article_is_left_out():
     share = "<p><span class=share-buttons>Tell your friends about this story on every network that you use</span></p>"
     text = parse(f"<article>{prose}{share}{prose.replace('Part', 'Chapter')}</article>").text
     assert "Chapter 9." in text and "Tell your friends" not in text
+
+
+def test_the_language_is_that_of_the_text_and_not_of_a_long_notice_above_it():
+    assert parse(f"<article><p>{PROSE * 28}</p>{f'<p>{RUSSIAN}</p>' * 150}</article>").language == "ru"
