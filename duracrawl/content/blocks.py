@@ -18,6 +18,7 @@ _INVISIBLE = (
     *("script", "style", "template", "svg", "iframe", "object", "embed", "canvas", "audio", "video", "picture"),
     *("img", "select", "datalist", "textarea", "input", "noframes", "noembed", "title", "hr"),
 )
+_ASCII_SIGNS = bytes(code for code in range(128) if not chr(code).isalnum())
 _HIDING_STYLE = re.compile(r"display\s*:\s*none", re.IGNORECASE)
 _CHROME_TAGS = frozenset({"nav", "aside", "footer", "dialog", "menu", "noscript", "button"})
 _CHROME_ROLES = frozenset({"navigation", "banner", "contentinfo", "complementary", "search", "dialog"})
@@ -45,7 +46,8 @@ class Block:
 
 
 def letters_of(text: str) -> str:
-    return "".join(filter(str.isalnum, text))
+    letters = text.encode(errors="replace").translate(None, _ASCII_SIGNS).decode()  # Quick, and mostly enough.
+    return letters if letters.isalnum() else "".join(filter(str.isalnum, letters))
 
 
 def split_into_blocks(body: HtmlElement) -> list[Block]:

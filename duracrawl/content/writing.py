@@ -8,7 +8,7 @@ from lxml.html import HtmlElement
 
 from duracrawl.settings import TextFormat
 
-_WHITESPACE = re.compile(r"[ \t\r\n\f]+")
+_WHITESPACE = re.compile(r"[\t\r\n\f][ \t\r\n\f]*| [ \t\r\n\f]+")  # Any but a single space.
 _CODE_TAGS = ("pre", "code", "kbd", "samp")
 _TAG_OPENER = re.compile(r"<(?=[A-Za-z/!?])")
 # Stands in for the "<" of text that looks like a tag, until it can be escaped. A noncharacter, so no page needs it.
@@ -45,10 +45,14 @@ def write_text(body: HtmlElement, text_format: TextFormat) -> str:
         return text
 
     for element in body.iter():
-        element.text, element.tail = tidy(element.text, element), tidy(element.tail, element.getparent())
+        if (text := element.text) != (tidied := tidy(text, element)):
+            element.text = tidied
+        if (tail := element.tail) and tail != (tidied := tidy(tail, element.getparent())):
+            element.tail = tidied
         if element.tag not in ("pre", "code"):  # Their classes name the language of the code.
-            for name in set(element.attrib) - _MEANINGFUL_ATTRIBUTES:
-                del element.attrib[name]
+            for name in element.keys():  # noqa: SIM118 (not a dict)
+                if name not in _MEANINGFUL_ATTRIBUTES:
+                    del element.attrib[name]
     written = html_to_markdown.convert(html.tostring(body, encoding="unicode"), _OPTIONS[text_format]).content
     return (written or "").replace(_OPENER_STAND_IN, "\\<").strip()
 

@@ -1,11 +1,11 @@
 """Finding and inserting rows."""
 
 import hashlib
+import importlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from sqlalchemy import insert, literal_column
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlmodel import Session, col, select
 
 from duracrawl.errors import CrawlNotFound
@@ -29,13 +29,14 @@ def in_chunks(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
 def insert_rows(
     session: Session, table: type[Table], rows: list[dict[str, Any]], *, unless_present: bool = False
 ) -> None:
-    is_postgresql = session.get_bind().dialect.name == "postgresql"
+    dialect = session.get_bind().dialect.name
     statement: Any = insert(table)
-    if unless_present:
-        statement = (postgresql if is_postgresql else sqlite).insert(table).on_conflict_do_nothing()
+    if unless_present:  # Importing both dialects would slow every command.
+        statement = importlib.import_module(f"sqlalchemy.dialects.{dialect}").insert(table).on_conflict_do_nothing()
     if rows:
         # Only with RETURNING does SQLAlchemy send PostgreSQL many rows in one statement.
-        session.connection().execute(statement.returning(literal_column("1")) if is_postgresql else statement, rows)
+        statement = statement.returning(literal_column("1")) if dialect == "postgresql" else statement
+        session.connection().execute(statement, rows)
 
 
 def refresh_statistics(session: Session, *tables: type[Table]) -> None:

@@ -41,6 +41,8 @@ def _partial_index(name: str, *columns: str, where: str) -> Index:
 class Table(SQLModel, registry=registry()):
     """Has a registry of its own, so that these tables do not mix with those of a program that uses SQLModel too."""
 
+    model_config = SQLModel.model_config | {"defer_build": True}  # Rows are not validated; this slows every start.
+
 
 class _HasSettings:
     if TYPE_CHECKING:  # Or it would count as a column, and come first.

@@ -1,10 +1,12 @@
 """What one request got, and how to read it."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 from functools import cached_property
+from typing import Final
 from urllib.parse import quote_from_bytes
 
 from duracrawl.states import Cause
@@ -39,7 +41,7 @@ class Response:
     status: int
     status_text: str = ""
     http_version: str = "HTTP/1.1"
-    headers: list[tuple[bytes, bytes]] = field(default_factory=list)
+    headers: Final[Sequence[tuple[bytes, bytes]]] = ()
     body: bytes = b""  # With its Content-Encoding undone.
     truncated: bool = False
     wait_seconds: float = 0  # From the request's leaving to the headers' arrival.
