@@ -3,9 +3,12 @@
 import asyncio
 import contextlib
 import itertools
+import tempfile
 import time
 import uuid
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
 from duracrawl import Access, CrawlSettings, CrawlStatus
 from duracrawl.backends import open_database, open_queue
@@ -13,6 +16,7 @@ from duracrawl.batches.budget import ConnectionBudget
 from duracrawl.batches.fetching import BatchFetch
 from duracrawl.batches.parsing import BatchParse
 from duracrawl.browser.rendering import BatchRender, Renderer
+from duracrawl.config import Config
 from duracrawl.content.page import parse
 from duracrawl.frontier import creation
 from duracrawl.frontier.checkpoint import checkpoint
@@ -31,6 +35,25 @@ class InlineParser:
 
     async def parse(self, job):
         return parse(job)
+
+
+@cache
+def _empty_database():
+    with tempfile.TemporaryDirectory() as folder:
+        database = open_database(Config(home=Path(folder)))
+        with database.read():
+            pass
+        database.close()
+        return Path(folder, "crawls.db").read_bytes()
+
+
+def _open_migrated(home):
+    """A new SQLite file is a copy, because the migrations take longer than most crawls by hand."""
+    path = home.path / "crawls.db"
+    if not (path.exists() or "DURACRAWL_DATABASE_URL" in home.environment):
+        home.path.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(_empty_database())
+    return open_database(home.config)
 
 
 async def work_on(batch, segments, pool, network=None, renderer=None):
@@ -62,7 +85,7 @@ async def crawl_by_hand(
 ):
     """A whole crawl through the real checkpoint, fetch and parse, without Temporal. Waits for retries are skipped."""
     home = Home(folder)
-    database, segments = open_database(home.config), home.segments
+    database, segments = _open_migrated(home), home.segments
     settings = CrawlSettings(**{"scope": "host", "delay": 0, "user_agent": "TestBot/1.0", **settings})
     with database.write() as session:
         seeds = [seeds] if isinstance(seeds, str) else seeds
@@ -109,7 +132,7 @@ class Frontier:
             crawl_id,
             f"127.0.0.1:{site.port}",
         )
-        self.database, self.segments = open_database(self.home.config), self.home.segments
+        self.database, self.segments = _open_migrated(self.home), self.home.segments
         self.queue = open_queue(self.home.config, self.database)
         self.epoch, self.sequence, self.pool = "first", 0, InlineParser()
         self.skipped = 0
