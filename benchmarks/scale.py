@@ -27,9 +27,27 @@ KILLS = {0.35: "everything", 0.55: "worker_pid", 0.75: "temporal_pid"}
 STATUS_EVERY_SECONDS = 20
 
 
+def size_of(home: Home, pattern: str) -> float:
+    total = 0
+    for path in home.path.glob(pattern):
+        with contextlib.suppress(FileNotFoundError):
+            total += path.stat().st_size
+    return total / MB
+
+
+def memory_of(server: servers.Server) -> float:
+    """By proportional size, because PostgreSQL's processes share their buffers."""
+    total, top = 0, psutil.Process(server.process.pid)
+    for process in (top, *top.children()):
+        with contextlib.suppress(psutil.Error):
+            total += process.memory_full_info().pss
+    return total / MB
+
+
 class Run:
-    def __init__(self, home: Home, pages: int) -> None:
-        self.home, self.pages = home, pages
+    def __init__(self, home: Home, pages: int, back_ends: list[servers.Server]) -> None:
+        self.home, self.pages, self.back_ends = home, pages, back_ends
+        self.back_end_megabytes = 0.0
         self.samples: list[Sample] = []
         self.status_seconds: list[float] = []
         self.killed_at: list[int] = []
@@ -38,15 +56,15 @@ class Run:
     def crawl(self, seed: str, extract: str) -> None:
         home, started, kills = self.home, time.monotonic(), list(KILLS.items())
         follower = home.spawn("start", seed, "--id=c", "--concurrency=16", f"--extract={extract}")
-        follower.stderr.readline()  # The crawl exists.
+        assert any(line.startswith("Started crawl") for line in follower.stderr)
         while follower.poll() is None:
             stored, processes = self._stored(), [psutil.Process(follower.pid), *stack_of(home)]
             self.samples.append(Sample(seconds := time.monotonic() - started, stored, megabytes_of(processes)))
-            temporal_bytes = sum(path.stat().st_size for path in home.path.glob("temporal.db*"))
-            self.temporal_megabytes = max(self.temporal_megabytes, temporal_bytes / MB)
+            self.temporal_megabytes = max(self.temporal_megabytes, size_of(home, "temporal.db*"))
             if seconds > STATUS_EVERY_SECONDS * (len(self.status_seconds) + 1):
                 home.run("status")
                 self.status_seconds.append(time.monotonic() - started - seconds)
+                self.back_end_megabytes = max(self.back_end_megabytes, sum(map(memory_of, self.back_ends)))
                 print(f"{seconds:.0f} s, {stored:,} pages, {self.samples[-1].megabytes:.0f} MB", end="\r", flush=True)
             if kills and stored >= kills[0][0] * self.pages:
                 self.killed_at.append(stored)
@@ -72,6 +90,8 @@ class Run:
         print(f"\n{samples[-1].pages:,} pages in {samples[-1].seconds:.0f} s, killed at {self.killed_at}")
         print(f"Pages/s by tenth: {[round(rate) for rate in rates]}; last to second {rates[9] / rates[1]:.0%}")
         print(f"Memory: {peak:.0f} MB at most, {peak / early:.2f} times the most in the first tenth")
+        if self.back_ends:
+            print(f"PostgreSQL and Redis, besides: {self.back_end_megabytes:.0f} MB at most")
         print(f"Temporal's files: {self.temporal_megabytes:.0f} MB at most")
         if times := self.status_seconds:
             slow = f"{sum(seconds > 1 for seconds in times)} of {len(times)} over a second"
@@ -86,8 +106,8 @@ async def check_and_report_histories(home: Home) -> None:
 
 
 def check_and_report_export(home: Home, seed: str, pages: int, *, has_text: bool) -> None:
-    for name, files in (("database", home.path.glob("crawls.db*")), ("segments", home.path.glob("segments/**/*"))):
-        print(f"On disk, {name}: {sum(path.stat().st_size for path in files) / MB:,.0f} MB")
+    database = size_of(home, "crawls.db*") or home.query("SELECT pg_database_size(current_database())")[0][0] / MB
+    print(f"On disk: {database:,.0f} MB of database, {size_of(home, 'segments/**/*'):,.0f} MB of segments")
     output, started = home.path / "pages.jsonl", time.perf_counter()
     usage = measure(home.spawn("export", "-o", output), started)
     print(f"Export: {output.stat().st_size / MB:,.0f} MB in {usage.seconds:.0f} s, in {usage.megabytes:.0f} MB")
@@ -108,14 +128,16 @@ def main() -> None:
     parser.add_argument("--chart", type=Path, help="An SVG file to write.")
     arguments = parser.parse_args()
     with contextlib.ExitStack() as stack:
-        seed, settings = stack.enter_context(Nginx()).made_up(arguments.pages, GROWTH), {}
+        seed, settings, back_ends = stack.enter_context(Nginx()).made_up(arguments.pages, GROWTH), {}, []
         if arguments.postgresql:
-            settings["DURACRAWL_DATABASE_URL"] = stack.enter_context(servers.Postgresql()).new_database()
-            settings["DURACRAWL_FRONTIER_URL"] = stack.enter_context(servers.Redis()).url
+            back_ends = postgresql, redis = [
+                stack.enter_context(kind()) for kind in (servers.Postgresql, servers.Redis)
+            ]
+            settings = {"DURACRAWL_DATABASE_URL": postgresql.new_database(), "DURACRAWL_FRONTIER_URL": redis.url}
         home = Home(Path(stack.enter_context(tempfile.TemporaryDirectory())), **settings)
         stack.callback(home.close)
         home.command = [str(ROOT / "crawl")]
-        run = Run(home, arguments.pages)
+        run = Run(home, arguments.pages, back_ends)
         run.crawl(seed, "markdown" if arguments.text else "none")
         run.report()
         if arguments.chart:

@@ -50,7 +50,11 @@ def megabytes_of(processes: Iterable[psutil.Process]) -> float:
 
 
 def cpu_of(processes: Iterable[psutil.Process]) -> float:
-    return sum(sum(process.cpu_times()[:4]) for process in processes)
+    total = 0.0
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            total += sum(process.cpu_times()[:4])
+    return total
 
 
 def _cpu_of_ended_children() -> float:
