@@ -35,7 +35,7 @@ def detect_language(text: str) -> str | None:
 
 
 def _sample(text: bytes, size: int) -> str:
-    """From all over the text, since its start may be a quotation or a notice in another language."""
+    """From several places, since its start may be a quotation or a notice in another language."""
     if len(text) > size:
         starts = (len(text) * part // _SAMPLE_PARTS for part in range(_SAMPLE_PARTS))
         text = b" ".join(text[start : start + size // _SAMPLE_PARTS] for start in starts)

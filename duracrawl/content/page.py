@@ -74,14 +74,19 @@ def parse_page(job: ParseJob) -> ParsedPage | Refused | NeedsBrowser:
 
 
 def _with_text(page: ParsedPage, document: LexborHTMLParser, job: ParseJob) -> ParsedPage:
-    # Lexbor builds the tree that a browser would. lxml, which trafilatura needs, gets it with the errors mended.
-    root = html.document_fromstring(_NOT_TEXT.sub("", (document.html or "").replace("\f", " ")), parser=_PARSER)
-    if _IS_TOO_DEEP_TO_EXTRACT(root):
+    try:
+        # Lexbor builds the tree that a browser would. lxml, which trafilatura needs, gets it with the errors mended.
+        root = html.document_fromstring(_NOT_TEXT.sub("", (document.html or "").replace("\f", " ")), parser=_PARSER)
+        if not _IS_TOO_DEEP_TO_EXTRACT(root):
+            page = replace(page, published=find_date(root, extensive_search=False, original_date=True, url=job.url))
+            page = replace(page, text=extract_main_text(root, job.text_format))
+    except MemoryError:
+        raise
+    except Exception as error:  # Markup that trips a library must not cost the page and its links.
+        page = replace(page, problem=f"its main text could not be told from the rest ({type(error).__name__})")
+    if page.text is None:
         text = _all_text(document)
         page = replace(page, text=as_markdown(text) if job.text_format == "markdown" else text)
-    else:
-        published = find_date(root, extensive_search=False, original_date=True, url=job.url)
-        page = replace(page, published=published, text=extract_main_text(root, job.text_format))
     return replace(page, language=page.language or detect_language(page.text or ""))
 
 

@@ -49,10 +49,11 @@ def write_text(body: HtmlElement, text_format: TextFormat) -> str:
             element.text = tidied
         if (tail := element.tail) and tail != (tidied := tidy(tail, element.getparent())):
             element.tail = tidied
-        if element.tag not in ("pre", "code"):  # Their classes name the language of the code.
-            for name in element.keys():  # noqa: SIM118 (not a dict)
-                if name not in _MEANINGFUL_ATTRIBUTES:
-                    del element.attrib[name]
+        # The classes of code name its language. No attribute goes by name, since lxml misreads one like {{this}}.
+        if element.tag not in ("pre", "code") and (names := element.keys()):
+            kept = {name: element.get(name, "") for name in names if name in _MEANINGFUL_ATTRIBUTES}
+            element.attrib.clear()
+            element.attrib.update(kept)
     written = html_to_markdown.convert(html.tostring(body, encoding="unicode"), _OPTIONS[text_format]).content
     return (written or "").replace(_OPENER_STAND_IN, "\\<").strip()
 

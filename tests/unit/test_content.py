@@ -104,6 +104,7 @@ def test_an_index_page_keeps_its_table_of_contents():
         ('<?xml version="1.0" encoding="UTF-8"?><html><body>one\x00two\x1b[2J', "onetwo[2J"),
         ("<p>Use &lt;script&gt; or <code>&lt;b&gt;</code>", "Use \\<script> or `<b>`"),
         ("<p>10<sup>3</sup> ml on the 1<sup>st</sup>, *new*", "10^3 ml on the 1st, \\*new\\*"),
+        ("<p {{attrs}}>one<p {% if x %}>two<ol {...props} start=3><li>three", "one\n\ntwo\n\n3. three"),
         ("", ""),
         ("<!-- x -->", ""),
         ("<frameset><frame src=a></frameset>", ""),
@@ -146,3 +147,11 @@ def test_a_line_that_a_span_names_as_no_part_of_the_article_is_left_out():
 
 def test_the_language_is_that_of_the_text_and_not_of_a_long_notice_above_it():
     assert parse(f"<article><p>{PROSE * 28}</p>{f'<p>{RUSSIAN}</p>' * 150}</article>").language == "ru"
+
+
+@pytest.mark.parametrize("step", ["find_date", "extract_main_text"])
+def test_an_error_in_extraction_costs_neither_the_text_nor_the_links(monkeypatch, step):
+    monkeypatch.setattr(f"duracrawl.content.page.{step}", lambda *_, **__: 1 / 0)
+    page = parse("<p>Fees are low.<script>no()</script> <a href=/x>More</a>")
+    assert (page.text, page.links) == ("Fees are low. More", ["http://site.test/x"])
+    assert "ZeroDivisionError" in page.problem

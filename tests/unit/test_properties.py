@@ -5,6 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from duracrawl import CrawlSettings, InvalidInput
+from duracrawl.content.jobs import ParseJob
+from duracrawl.content.page import parse_page
 from duracrawl.inputs.seed_lists import parse_seed_list
 from duracrawl.web.scope import UrlRules, seed_folder, site_key
 from duracrawl.web.traps import is_plain, repetitions, without_noise
@@ -86,3 +88,15 @@ def test_any_text_gives_valid_seeds_or_a_clear_error(text):
         assert "list" in str(error)
     else:
         assert seeds and all(resolve(seed) == seed for seed in seeds)
+
+
+tags = st.sampled_from(["p", "div", "span", "a", "pre", "table", "td", "ol", "li", "h1", "svg", "o:p", "a{b", 'p"x'])
+attributes = st.sampled_from(["", "{{a}}", "{a}b=1", "@click=x", "xmlns:a=b", '"', "a=&#1;", "colspan=x", "start=²"])
+prose = st.just("Visiting boats moor along the north wall by the steps. " * 4)
+markup = st.lists(st.builds("<{} {}>".format, tags, attributes) | st.builds("</{}>".format, tags) | prose, max_size=12)
+
+
+@settings(seeded, max_examples=100)
+@given(markup.map("".join))
+def test_broken_markup_trips_no_extractor(html):
+    assert parse_page(ParseJob(url="http://site.test/", body=html.encode())).problem == ""
