@@ -22,7 +22,8 @@ def serve(parse: Callable[[ParseJob], Parsed]) -> None:
     os.dup2(2, 1)  # Whatever a library prints must not pass for an answer.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     logging.disable(logging.ERROR)
-    os.nice(5)  # Parsers fill every core. Requests, checkpoints and the user's commands go first.
+    with contextlib.suppress(OSError):  # A sandbox may not allow it.
+        os.nice(5)  # Parsers fill every core. Requests, checkpoints and the user's commands go first.
     with contextlib.suppress(ValueError, OSError):  # macOS does not allow this limit.
         resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
 

@@ -17,6 +17,8 @@ from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import psutil
+
 from duracrawl.content.jobs import Parsed, ParseJob
 from duracrawl.errors import ServiceUnavailable
 
@@ -85,8 +87,20 @@ class _Parser:
             waiting.extendleft(reversed(sent))
 
     async def _next_answer(self, process: asyncio.subprocess.Process) -> Parsed | str:
+        loop, patience = asyncio.get_running_loop(), self._cpu_seconds * _WALL_TIME_FACTOR
+
+        next_look: asyncio.TimerHandle
+
+        def look() -> None:
+            nonlocal next_look
+            if _wants_cpu(process.pid):  # The machine is busy. The limit on CPU time will end an endless parse.
+                next_look = loop.call_later(patience, look)
+            else:
+                limit.reschedule(loop.time() + patience / 100)  # Its answer may be in the pipe.
+
+        next_look = loop.call_later(patience, look)
         try:
-            async with asyncio.timeout(self._cpu_seconds * _WALL_TIME_FACTOR):
+            async with asyncio.timeout(None) as limit:
                 return await self._receive(process)
         except TimeoutError:
             await self.stop()
@@ -96,6 +110,8 @@ class _Parser:
             if code == -signal.SIGPROF:
                 return f"parsing took more than {self._cpu_seconds:g} s"
             return f"the parser crashed ({signal.strsignal(-code) if code < 0 else f'exit code {code}'})"
+        finally:
+            next_look.cancel()
 
     async def stop(self) -> None:
         process, self._process = self._process, None
@@ -110,6 +126,12 @@ class _Parser:
         length = int.from_bytes(await process.stdout.readexactly(8))
         answer: Parsed | str = pickle.loads(await process.stdout.readexactly(length))
         return answer
+
+
+def _wants_cpu(pid: int) -> bool:
+    with contextlib.suppress(psutil.Error):
+        return psutil.Process(pid).status() == psutil.STATUS_RUNNING
+    return False
 
 
 def _take(share: int, waiting: deque[_Order], sent: deque[_Order]) -> list[_Order]:

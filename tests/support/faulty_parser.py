@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import time
 
 from duracrawl.content.page import parse
@@ -14,6 +15,11 @@ def parse_or_die(job):
             sum(range(10**12))
         case "sleeps":
             time.sleep(3600)
+        case "starves":  # As on a busy machine, it wants the CPU for long and is charged for little.
+            signal.setitimer(signal.ITIMER_PROF, 0)
+            until = time.monotonic() + 6 * float(sys.argv[1])
+            while time.monotonic() < until:
+                pass
         case "crashes":
             os.kill(os.getpid(), signal.SIGKILL)
         case "hogs":

@@ -35,6 +35,14 @@ async def test_pages_sent_ahead_get_their_own_answers_despite_crashes_and_cancel
     assert [answers[number].title for number in others] == [names[number] for number in others]
 
 
+async def test_a_parser_that_waits_for_the_cpu_is_not_taken_for_hung():
+    pool = ParserPool(0.3, FAULTY)
+    try:
+        assert (await pool.parse(job("starves"))).title == "starves"
+    finally:
+        await pool.close()
+
+
 async def test_a_parser_that_cannot_start_is_our_fault_and_no_pages():
     pool = ParserPool(30, [sys.executable, "-c", "pass"])
     errors = await asyncio.gather(*(pool.parse(job(number)) for number in range(3)), return_exceptions=True)
