@@ -42,8 +42,8 @@ def obtain_temporal(say: Callable[[str], None]) -> Path:
     except (OSError, subprocess.SubprocessError) as error:
         cause = str(getattr(error, "stderr", None) or error).strip().splitlines()[-1]
         raise ServiceUnavailable(
-            f"Cannot download the Temporal CLI from conda-forge ({printable(cause, 200)}); install it as "
-            f"https://docs.temporal.io/cli describes, and set {BINARY_VARIABLE} to the path of `temporal`."
+            f"Cannot download the Temporal CLI from conda-forge ({printable(cause, 200)}); try again, or install it "
+            f"as https://docs.temporal.io/cli describes and set {BINARY_VARIABLE} to the path of `temporal`."
         ) from error
     return binary
 
@@ -76,4 +76,6 @@ if __name__ == "__main__":
     try:
         asyncio.run(_install(Path(sys.argv[1])))
     except Exception as problem:
-        sys.exit(" ".join(str(problem).split()) or type(problem).__name__)
+        print(" ".join(str(problem).split()) or type(problem).__name__, file=sys.stderr, flush=True)
+        os._exit(1)
+    os._exit(0)  # rattler's threads can crash Python while it shuts down.

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from duracrawl.errors import ServiceUnavailable
 from duracrawl.local import supervisor
 from duracrawl.local.temporal_binary import obtain_temporal
 from duracrawl.local.temporal_server import choose_ports
@@ -93,6 +94,31 @@ def test_an_outside_server_that_is_out_of_reach_is_reported(own_home):
     address = f"127.0.0.1:{unused_port()}"
     result = own_home.run("start", "127.0.0.1:1", env={"TEMPORAL_ADDRESS": address}, expect=1)
     assert f"Cannot reach Temporal at {address}" in result.stderr
+
+
+_RATTLER_THAT_CRASHES_AT_EXIT = """
+import atexit, os, unittest.mock
+atexit.register(os.abort)
+Gateway = VirtualPackage = unittest.mock.Mock()
+async def solve(*_, **__):
+    assert not os.environ["PROBLEM"], os.environ["PROBLEM"]
+async def install(_, prefix, **__):
+    (prefix / "bin").mkdir(parents=True)
+    (prefix / "bin" / "temporal").touch()
+"""
+
+
+def test_a_crash_of_the_downloader_at_its_exit_hides_neither_its_error_nor_its_download(tmp_path, monkeypatch):
+    (tmp_path / "rattler.py").write_text(_RATTLER_THAT_CRASHES_AT_EXIT)
+    monkeypatch.setattr("platformdirs.user_cache_dir", lambda _: tmp_path / "cache")
+    monkeypatch.delenv("DURACRAWL_TEMPORAL_BINARY", raising=False)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setenv("PROBLEM", "no route")
+    with pytest.raises(ServiceUnavailable, match=r"\(no route\); try again"):
+        obtain_temporal(print)
+    monkeypatch.setenv("PROBLEM", "")
+    binary = obtain_temporal(print)
+    assert binary.is_relative_to(tmp_path) and binary.exists()
 
 
 async def test_the_log_is_bounded_however_much_a_child_prints(tmp_path, monkeypatch):
