@@ -69,9 +69,10 @@ class Diagnoser:
         return diagnosis
 
     async def _trouble_of_reparse(self, crawl_id: str) -> str:
-        with contextlib.suppress(ServiceUnavailable):
-            workflows = await self._services.workflows_if_up()
-            return await workflows.trouble_of_reparse(crawl_id) if workflows else "the embedded stack"
+        with contextlib.suppress(ServiceUnavailable, TimeoutError):
+            async with asyncio.timeout(_DIAGNOSIS_SECONDS):
+                workflows = await self._services.workflows_if_up()
+                return await workflows.trouble_of_reparse(crawl_id) if workflows else "the embedded stack"
         return "Temporal, which does not answer"
 
 

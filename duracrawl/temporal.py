@@ -129,7 +129,8 @@ class Workflows:
         )
         crawl = descriptions[0]
         if crawl and crawl.status == WorkflowExecutionStatus.COMPLETED:
-            result = await self.client.get_workflow_handle(crawl.id, run_id=crawl.run_id).result()
+            with translating_errors(missing_is_fine=False):
+                result = await self.client.get_workflow_handle(crawl.id, run_id=crawl.run_id).result()
             if result["state"] == messages.DELETED:
                 return Diagnosis(is_running=False, trouble=_OTHER_DATABASE)
         if not _is_running(crawl):

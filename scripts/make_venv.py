@@ -36,13 +36,15 @@ def find_pip() -> list[str | Path]:
 
 def main(purpose: str, stamp: str) -> None:
     with (ROOT / ".venv.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # Two first commands at once share one set-up.
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            print(f"Waiting for another command, which is setting up {VENV}.", flush=True)
+            fcntl.flock(lock, fcntl.LOCK_EX)
         stamp_file = VENV / f"{purpose}.stamp"
         if PYTHON.exists() and stamp_file.exists() and stamp_file.read_text() == stamp:
             return
-        print(
-            f"Installing duracrawl's dependencies into {VENV}. This happens once, and takes about a minute.", flush=True
-        )
+        print(f"Installing duracrawl's dependencies into {VENV}. This happens once, in a minute or two.", flush=True)
         if not PYTHON.exists():
             venv.create(VENV, clear=True, symlinks=True)
         project = f"{ROOT}[{PURPOSES[purpose]}]"

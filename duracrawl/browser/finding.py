@@ -17,7 +17,7 @@ async def find_browser() -> str:
     importlib.invalidate_caches()  # It may have been installed since this process started.
     if importlib.util.find_spec("playwright") is None:
         raise ServiceUnavailable(
-            "Rendering needs Playwright; install duracrawl's [browser] extra, or in a clone run `scripts/setup all`."
+            "Rendering needs Playwright; install duracrawl's [browser] extra with pip, or with `scripts/setup all`."
         )
     if setting := os.environ.get(BROWSER_VARIABLE):
         if found := shutil.which(Path(setting).expanduser()):

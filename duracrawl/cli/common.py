@@ -62,9 +62,9 @@ def uses_embedded_stack() -> bool:
 
 
 def say(*lines: str) -> None:
-    """A message for the person. Like `show`, it takes out whatever a terminal would act on."""
+    """A message for the person, whose hints name the command as it was called. Like `show`, it is safe to print."""
     for line in lines:
-        print(printable(line), file=sys.stderr, flush=True)
+        print(printable(line.replace("`crawl ", f"`{command_line('')}")), file=sys.stderr, flush=True)
 
 
 def show(*lines: str) -> None:

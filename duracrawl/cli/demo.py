@@ -4,7 +4,7 @@ import asyncio
 import secrets
 
 from duracrawl.cli import texts
-from duracrawl.cli.common import ExitCode, command_line, open_client, say
+from duracrawl.cli.common import ExitCode, open_client, say
 from duracrawl.cli.demo_site import ATTEMPTS, serving_demo_site
 from duracrawl.cli.following import Following
 from duracrawl.settings import CrawlSettings
@@ -20,7 +20,7 @@ async def run_demo(following: Following, *, stay: bool) -> ExitCode:
         code = await following.run(client, status, texts.introduction(status))
         if stay:
             say(
-                f"Still serving, until Ctrl-C. /tides is repaired by now: run `{command_line('retry')}` in another "
+                f"Still serving, until Ctrl-C. /tides is repaired by now: run `crawl retry` in another "
                 f"terminal, or send `retry` to dead-letters/{status.id} in the Web UI."
             )
             await client.up()

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from duracrawl.cli.common import AsJson, asynchronous, command_line, open_client, say, show, show_json
+from duracrawl.cli.common import AsJson, asynchronous, open_client, say, show, show_json
 from duracrawl.cli.texts import local_time
 from duracrawl.durations import format_duration, parse_duration
 from duracrawl.errors import InvalidInput
@@ -85,7 +85,7 @@ async def workers(as_json: AsJson = False) -> None:
     roster = await open_client().workers()
     show_json(roster) if as_json else show(*_roster_report(roster))
     if not roster.backlog:
-        say(f"The embedded stack is not running; `{command_line('up')}` starts it.")
+        say("The embedded stack is not running; `crawl up` starts it.")
     elif roster.missing:
         say(describe_missing(roster.missing, Config.from_environment().task_queue))
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from duracrawl.cli import texts
-from duracrawl.cli.common import ExitCode, command_line, say, show, show_json
+from duracrawl.cli.common import ExitCode, say, show, show_json
 from duracrawl.errors import InvalidInput
 from duracrawl.settings import CrawlSettings
 from duracrawl.states import CrawlState
@@ -54,7 +54,7 @@ class Following:
     async def run(self, client: "Client", status: "CrawlStatus", opening: list[str]) -> ExitCode:
         say(*opening)
         if self.detach:
-            say(f"It runs in the background: `{command_line(f'status {status.id}')}` shows how it stands.")
+            say(f"It runs in the background: `crawl status {status.id}` shows how it stands.")
             show_json(status) if self.as_json else show(status.id)
             return ExitCode.DONE
         try:

@@ -78,7 +78,7 @@ async def list_crawls(
     elif not crawls and (label or schedule):
         say("No crawl matches.")
     elif not crawls:
-        say(f"There are no crawls yet; start one with `{command_line('start example.com')}`.")
+        say("There are no crawls yet; start one with `crawl start example.com`.")
         if not (uses_embedded_stack() or os.environ.get("DURACRAWL_DATABASE_URL")):
             say("This is the database on this machine, because DURACRAWL_DATABASE_URL is not set.")
     else:

@@ -9,7 +9,6 @@ from duracrawl.cli.common import (
     AsJson,
     ExitCode,
     asynchronous,
-    command_line,
     open_client,
     say,
     show,
@@ -53,7 +52,7 @@ async def add(
     schedule = await client.schedules.add(
         name, request.seeds, request.settings, replace=replace, **timing, **request.details
     )
-    _report(schedule, json, f"`{command_line(f'schedule run {name}')}` runs it now.")
+    _report(schedule, json, f"`crawl schedule run {name}` runs it now.")
     if schedule.keep == 1:
         say("With --keep 1, only a webhook can tell you the changes; `crawl diff` needs --keep 2.")
     if uses_embedded_stack():
@@ -76,7 +75,7 @@ async def list_schedules(label: options.LabelFilter = None, as_json: AsJson = Fa
         show(*texts.table([("NAME", "STATE", "WHEN", "NEXT", "LAST RUN", "LABELS"), *map(_row, schedules)]))
     if any(schedule.state == "interrupted" for schedule in schedules):
         remedy = "up" if uses_embedded_stack() else "schedule resume NAME"
-        say(f"An interrupted schedule does not run; `{command_line(remedy)}` starts it again.")
+        say(f"An interrupted schedule does not run; `crawl {remedy}` starts it again.")
 
 
 @app.command()

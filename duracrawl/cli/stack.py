@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from duracrawl.cli.common import AsJson, asynchronous, command_line, open_client, say, show, show_json
+from duracrawl.cli.common import AsJson, asynchronous, open_client, say, show, show_json
 from duracrawl.states import CrawlState
 
 app = typer.Typer()
@@ -28,7 +28,7 @@ async def down() -> None:
     if unfinished := [crawl.id for crawl in await client.crawls() if crawl.state == CrawlState.INTERRUPTED]:
         say(f"Unfinished, and going on when it next starts: {', '.join(unfinished)}.")
     if stopped := [schedule.name for schedule in await client.schedules.list() if schedule.state == "interrupted"]:
-        say(f"Schedules that do not run until `{command_line('up')}`: {', '.join(stopped)}.")
+        say(f"Schedules that do not run until `crawl up`: {', '.join(stopped)}.")
 
 
 @app.command()
@@ -47,5 +47,5 @@ async def ui(
 
 
 def _report(ui_url: str, as_json: bool) -> None:
-    say(f"The embedded stack is running until `{command_line('down')}`. Its Web UI:")
+    say("The embedded stack is running until `crawl down`. Its Web UI:")
     show_json({"ui_url": ui_url}) if as_json else show(ui_url)

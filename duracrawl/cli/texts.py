@@ -143,8 +143,10 @@ def update_summary(before: CrawlStatus, after: CrawlStatus, seeds_added: int) ->
     if seeds_added:
         changes.append(f"  {count_of(seeds_added, 'seed')} added")
     lines = [f"Crawl {after.id} {'now has:' if changes else 'had these settings already.'}", *changes]
+    if after.settings.max_pages and after.counts["completed"] >= after.settings.max_pages:
+        return [*lines, "It has reached --max-pages, so it fetches nothing until that is raised."]
     if after.state in ACTIVE_CRAWL_STATES:
-        return [*lines, f"It goes on in the background; `{command_line(f'resume {after.id}')}` follows it."]
+        return [*lines, f"It goes on in the background; `crawl resume {after.id}` follows it."]
     return [*lines, f"It stays {after.state}."]
 
 

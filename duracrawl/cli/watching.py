@@ -12,7 +12,6 @@ from duracrawl.cli.common import (
     ExitCode,
     LatestId,
     asynchronous,
-    command_line,
     open_client,
     say,
     show,
@@ -42,7 +41,7 @@ async def watch(
     status = await client.status(crawl_id)
     first = status.last_event if after == "now" else parse_whole_number(after, "--after", 0)
     if status.state in (CrawlState.PAUSED, CrawlState.INTERRUPTED):
-        say(f"Crawl {status.id} is {status.state}; more events come after `{command_line(f'resume {status.id}')}`.")
+        say(f"Crawl {status.id} is {status.state}; more events come after `crawl resume {status.id}`.")
     async for events in client.event_groups(status.id, after=first):
         for event in events:
             show_json(event) if as_json else show(_event_line(event))

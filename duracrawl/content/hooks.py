@@ -60,8 +60,9 @@ def find_hook(name: str) -> str:
     if target := hooks_in_settings().get(name) or _entry_points().get(name):
         return target
     _entry_points.cache_clear()  # It may be about to be installed.
-    known = ", ".join(sorted({*hooks_in_settings(), *_entry_points()})) or "none"
-    raise InvalidInput(f"There is no hook {name} in {HOOKS_VARIABLE} or among the entry points; there are: {known}.")
+    known = ", ".join(sorted({*hooks_in_settings(), *_entry_points()}))
+    remedy = f"there are: {known}" if known else f"set {HOOKS_VARIABLE} to {name}=FILE.py:FUNCTION"
+    raise InvalidInput(f"There is no hook {name} in {HOOKS_VARIABLE} or among the entry points; {remedy}.")
 
 
 def load_hook(name: str) -> Hook:

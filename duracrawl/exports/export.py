@@ -26,7 +26,9 @@ def check_format(export_format: ExportFormat, settings: CrawlSettings) -> None:
     if export_format == "warc" and not settings.keep_raw:
         raise InvalidInput("A crawl with --no-keep-raw has no responses for a WARC file.")
     if export_format == "parquet" and importlib.util.find_spec("pyarrow") is None:
-        raise ServiceUnavailable("Parquet needs duracrawl's [parquet] extra; in a clone, run `scripts/setup all`.")
+        raise ServiceUnavailable(
+            "Parquet needs duracrawl's [parquet] extra; install it with pip, or with `scripts/setup all`."
+        )
 
 
 class Export:

@@ -13,7 +13,7 @@ from duracrawl.frontier.ledger import Ledger
 from duracrawl.reports.explanation import url_in
 from duracrawl.states import Cause, SiteState, UrlKind, UrlState
 from duracrawl.store.database import Database
-from duracrawl.store.rows import CHUNK, find_url, get_crawl, get_site, site_ids_of
+from duracrawl.store.rows import CHUNK, find_url, get_crawl, get_site, site_ids_of, way_back
 from duracrawl.store.tables import Crawl, Page, Site, Url
 from duracrawl.store.tally import count
 from duracrawl.web.responses import is_transient_status
@@ -140,10 +140,9 @@ def _obstacle(session: Session, old: Crawl, row: Any) -> str:
         site = get_site(session, old.id, site_key(row.url, old.settings["scope"]))
         if site and site.state == SiteState.FAILED:
             return f"lost the site {site.key}"
-    while row:
-        if twin := find_url(session, old.id, row.url, row.kind):
+    for step in way_back(session, row):
+        if twin := find_url(session, old.id, step.url, step.kind):
             return f"did not get {twin.url}" if _was_missed(twin) else ""
-        row = session.get(Url, row.found_on_id) if row.found_on_id else None
     return ""
 
 

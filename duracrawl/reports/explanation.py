@@ -9,7 +9,7 @@ from duracrawl.errors import InvalidInput
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.reports.times import as_datetime
 from duracrawl.states import Cause, SiteState, UrlKind, UrlState
-from duracrawl.store.rows import find_url
+from duracrawl.store.rows import find_url, way_back
 from duracrawl.store.tables import Crawl, FailedAttempt, Site, Url
 from duracrawl.web.scope import site_key
 from duracrawl.web.urls import parse_seed, resolve
@@ -72,11 +72,7 @@ def explain(session: Session, crawl: Crawl, typed_url: str) -> Explanation:
 
 
 def _path_to(session: Session, row: Url) -> tuple[str, ...]:
-    path = {row.id: row.url}
-    while row.found_on_id and row.found_on_id not in path:
-        row = session.get_one(Url, row.found_on_id)
-        path[row.id] = row.url
-    return tuple(reversed(path.values()))
+    return tuple(step.url for step in way_back(session, row))[::-1]
 
 
 def _attempts_of(session: Session, row: Url) -> tuple[Attempt, ...]:

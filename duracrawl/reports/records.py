@@ -9,7 +9,7 @@ from sqlmodel import Session, col, select
 
 from duracrawl.reports.times import as_datetime
 from duracrawl.states import Cause, UrlKind, UrlState
-from duracrawl.store.rows import fingerprint
+from duracrawl.store.rows import fingerprint, way_back
 from duracrawl.store.tables import Page, Url
 
 RECORDS_AT_ONCE = 200
@@ -95,9 +95,11 @@ def _stored_originals(session: Session, crawl_id: str, canonicals: list[str | No
 
 def _link_to(session: Session, finder: Url | None) -> tuple[str | None, str | None]:
     linked_as = None
-    while finder and finder.cause == Cause.REDIRECT:
-        linked_as, finder = finder.url, session.get(Url, finder.found_on_id) if finder.found_on_id else None
-    return finder.url if finder else None, linked_as
+    for step in way_back(session, finder):
+        if step.cause != Cause.REDIRECT:
+            return step.url, linked_as
+        linked_as = step.url
+    return None, linked_as
 
 
 def _record(

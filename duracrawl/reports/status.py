@@ -1,4 +1,4 @@
-"""How a crawl stands. Nothing here counts rows, so it takes no longer for a large crawl."""
+"""How a crawl stands. Nothing here counts URLs, so it takes no longer for a large crawl."""
 
 import time
 from collections.abc import Sequence

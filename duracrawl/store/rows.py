@@ -85,3 +85,12 @@ def urls_where(session: Session, *conditions: Any) -> Iterator[Url]:
 
 def any_url(session: Session, *conditions: Any) -> bool:
     return session.exec(select(Url.id).where(*conditions).limit(1)).first() is not None
+
+
+def way_back(session: Session, row: Url | None) -> Iterator[Url]:
+    """The URL, the one that it was found on, and so on to a seed. It ends even if the rows form a loop."""
+    seen = set()
+    while row and row.id not in seen:
+        seen.add(row.id)
+        yield row
+        row = session.get(Url, row.found_on_id) if row.found_on_id else None

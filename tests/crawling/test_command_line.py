@@ -134,3 +134,7 @@ def test_the_demo_crawls_its_own_site(home):
     status = home.json("demo")
     assert (status["counts"]["completed"], status["failed_by_cause"]) == (17, {"HTTP 404": 1, "HTTP 503": 1})
     assert "Grüße aus Saltmere" in [record["title"] for record in home.json_lines("export", status["id"])]
+
+
+def test_hints_name_the_command_as_it_was_called(own_home):
+    assert "`./crawl start" in own_home.run("status", expect=2, env={"DURACRAWL_COMMAND": "./crawl"}).stderr

@@ -86,6 +86,7 @@ async def test_update_applies_rules_to_queued_urls_and_adds_seeds(home, site, ot
     site.serve({"/": page("/a1", "/a2", "/b", "/c", "/z"), **dict.fromkeys(["/a1", "/a2", "/b", "/c", "/z"], page())})
     other_site.serve(tree(2))
     crawl_id = (await home.crawl(site.url(), max_pages=1, exclude=["/z"], concurrency=1)).id
+    assert "has reached --max-pages" in home.run("update", crawl_id, "--exclude", "/y").stderr
 
     home.run(
         "update", crawl_id, "--exclude", "/a", "--priority", "/c=1", "--clear", "max-pages", "--seed", other_site.url()
