@@ -53,6 +53,7 @@ def _open_migrated(home):
     if not (path.exists() or "DURACRAWL_DATABASE_URL" in home.environment):
         home.path.mkdir(parents=True, exist_ok=True)
         path.write_bytes(_empty_database())
+        home.query("UPDATE installation SET id = ?", uuid.uuid4().hex)
     return open_database(home.config)
 
 
