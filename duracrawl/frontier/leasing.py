@@ -134,6 +134,8 @@ class Leaser:
         is_sized_by_time = FIRST_BATCH_SIZE * _GROWTH < size < LARGEST_BATCH_SIZE
         if is_sized_by_time and any(len(b.url_ids) > size / 2 and b.window_end > just_begun for b in fetching):
             size //= 2
+        # As many URLs for each connection, or some of them rest while the others fetch the last ones.
+        size = min(math.ceil(size / pace.share) * pace.share, LARGEST_BATCH_SIZE)
         if pace.concurrency > 1:
             # The last URLs are shared out evenly. A batch from an earlier checkpoint is half done, on average.
             new = {leased.id for leased in self.leased}

@@ -43,6 +43,13 @@ async def test_a_checkpoint_out_of_order_changes_nothing(tmp_path, site, change)
     assert everything(frontier) == stored
 
 
+async def test_a_batch_has_as_many_urls_for_each_of_its_connections(tmp_path, site):
+    site.serve(tree(200, fanout=199))
+    frontier = Frontier(tmp_path, site, concurrency=14)
+    manifests = map(frontier.manifest, await frontier.past_the_seed())
+    assert [(manifest.connections, len(manifest.entries)) for manifest in manifests] == [(7, 21)] * 2
+
+
 async def test_a_new_epoch_frees_the_old_batches_and_waits_out_their_window(tmp_path, site):
     site.serve(tree(30))
     frontier = Frontier(tmp_path, site)
