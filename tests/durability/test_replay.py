@@ -30,6 +30,7 @@ async def test_a_recorded_history_replays(path):
     await Replayer(workflows=WORKFLOWS).replay_workflow(WorkflowHistory.from_json(workflow_id, events))
 
 
+@pytest.mark.thorough
 async def test_the_histories_of_an_eventful_crawl_replay(own_home, site):
     site.serve(tree(200) | {"/3": in_turn(Reply(status=503), page()), "/4": in_turn(Reply(status=404), page())})
     released = site.hold_after(20)

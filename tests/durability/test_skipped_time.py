@@ -147,6 +147,7 @@ async def test_dead_letters_are_retried_days_later_by_a_signal(skipping, site):
 
 
 @pytest.mark.parametrize("skipping", [{"history_limit": 50}], indirect=True)
+@pytest.mark.thorough
 async def test_no_signal_is_lost_to_continue_as_new(skipping, site):
     site.serve(tree(150, fanout=2))
     released = site.hold_after(0)
@@ -172,6 +173,7 @@ async def test_no_signal_is_lost_to_continue_as_new(skipping, site):
     assert len(runs) >= 3
 
 
+@pytest.mark.thorough
 async def test_a_site_that_sleeps_long_gives_its_slot_to_another(skipping, site, other_site):
     site.serve({"/": in_turn(Reply(status=503), page())})
     other_site.serve(tree(2))

@@ -40,7 +40,11 @@ def test_images_are_pinned_ports_are_on_loopback_and_what_stays_up_has_a_health_
     assert re.search(r"^USER [1-9]", (ROOT / "Dockerfile").read_text(), re.MULTILINE)
 
 
-@pytest.mark.parametrize("variables", [{"COMPOSE_PROFILES": "command"}, PROFILES], ids=["plain", "redis and s3"])
+@pytest.mark.parametrize(
+    "variables",
+    [{"COMPOSE_PROFILES": "command"}, pytest.param(PROFILES, marks=pytest.mark.thorough)],
+    ids=["plain", "redis and s3"],
+)
 async def test_its_commands_and_environment_crawl_a_site_on_local_servers(tmp_path, site, variables):
     site.serve(tree(20))
     defined, [metrics_port] = services(variables), servers.free_ports(1)

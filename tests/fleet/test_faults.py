@@ -16,6 +16,7 @@ ROLES = [("workflow", "store"), ("fetch",), ("parse",)]
 
 
 @pytest.mark.timeout(600)
+@pytest.mark.thorough
 async def test_twenty_sites_lose_nothing_and_stay_polite(tmp_path, many_sites):
     sites, pages, s3 = many_sites(20), tree(45, fanout=20), servers.shared(servers.S3)
     for site in sites:

@@ -25,6 +25,7 @@ def browsers(pid):
 
 
 @needs_chromium
+@pytest.mark.thorough
 async def test_an_application_is_crawled_whole_while_its_browser_and_worker_are_killed(fleet, site, other_site):
     site.serve(application(22))
     other_site.serve({path: Reply(f"{reply.body}<script>track()</script>") for path, reply in tree(10).items()})
@@ -127,6 +128,7 @@ async def test_a_scripts_navigation_goes_through_robots_txt_and_the_delay(crawl,
 
 
 @needs_chromium
+@pytest.mark.thorough
 async def test_a_hung_tab_or_a_failed_script_costs_one_attempt_of_one_url(crawl, site):
     fine = running("root.attachShadow({mode: 'open'}).innerHTML = '<p>Inside a shadow tree, far from all.</p>'")
     site.serve(
@@ -140,6 +142,7 @@ async def test_a_hung_tab_or_a_failed_script_costs_one_attempt_of_one_url(crawl,
 
 
 @needs_chromium
+@pytest.mark.thorough
 async def test_wait_for_gets_late_content_and_a_recrawl_renders_again(crawl, site):
     late = "root.append('Early.'); setTimeout(() => root.innerHTML = '<p class=price>Late.</p>', 2000)"
     site.serve({"/": Reply(running(late).body, headers={"Content-Type": "text/html", "ETag": '"1"'})})
@@ -149,6 +152,7 @@ async def test_wait_for_gets_late_content_and_a_recrawl_renders_again(crawl, sit
 
 
 @needs_chromium
+@pytest.mark.thorough
 async def test_a_browser_is_replaced_after_its_share_of_pages(crawl, site, monkeypatch, caplog):
     monkeypatch.setattr("duracrawl.browser.chromium.PAGES_PER_BROWSER", 2)
     site.serve(application(3, fanout=1))
@@ -218,6 +222,7 @@ async def test_a_shell_whose_script_is_refused_fails_and_is_not_stored_empty(cra
 
 
 @needs_chromium
+@pytest.mark.thorough
 async def test_a_frozen_browser_is_replaced(monkeypatch):
     monkeypatch.setattr("duracrawl.browser.chromium.CLOSE_SECONDS", 5)
     chromium = Chromium()

@@ -5,6 +5,7 @@ import pytest
 from tests.support.manual import MANUAL, edit_manual, serving_folder
 
 
+@pytest.mark.thorough
 def test_a_recrawl_of_the_postgresql_manual_finds_exactly_what_was_edited(home, tmp_path):
     if not MANUAL.is_dir():
         pytest.skip("needs Debian's postgresql-doc-15")

@@ -143,6 +143,7 @@ def test_a_cut_or_oversized_sitemap_keeps_what_came_first_and_says_so():
     assert read_sitemap(bomb, "http://site.test/").problem == "it is larger than 64 MiB"
 
 
+@pytest.mark.thorough
 async def test_a_sitemap_of_the_protocols_full_size_is_read_whole(crawl, site):
     body = urlset(*(site.url(f"/p/{number}") for number in range(50_000))).replace(
         "</url>", f"<x>{'x' * 970}</x></url>"
