@@ -27,7 +27,8 @@ PARSE_TRIES = 3
 PAGES_AHEAD = 24  # Sent to a process before it is free, so that it does not wait whenever the worker is busy.
 _BYTES_AHEAD = 512 * 1024
 _QUICK_SECONDS = 0.25  # No page is sent ahead after a slower answer, since another process may be free sooner.
-_WALL_TIME_FACTOR = 4  # For a parser that is stuck without using the CPU.
+_LOOK_FACTOR = 2  # A parser is hung if it uses no CPU for this many times its limit on CPU time,
+_MOST_LOOKS = 10  # or after this many such spans. One that still gets on may only be on a busy machine.
 
 
 class PoisonPage(Exception):
@@ -87,18 +88,17 @@ class _Parser:
             waiting.extendleft(reversed(sent))
 
     async def _next_answer(self, process: asyncio.subprocess.Process) -> Parsed | str:
-        loop, patience = asyncio.get_running_loop(), self._cpu_seconds * _WALL_TIME_FACTOR
-
+        loop, interval = asyncio.get_running_loop(), self._cpu_seconds * _LOOK_FACTOR
         next_look: asyncio.TimerHandle
 
-        def look() -> None:
+        def look(number: int, used_before: float) -> None:
             nonlocal next_look
-            if _wants_cpu(process.pid):  # The machine is busy. The limit on CPU time will end an endless parse.
-                next_look = loop.call_later(patience, look)
+            if (used := _cpu_seconds_of(process.pid)) > used_before and number < _MOST_LOOKS:
+                next_look = loop.call_later(interval, look, number + 1, used)
             else:
-                limit.reschedule(loop.time() + patience / 100)  # Its answer may be in the pipe.
+                limit.reschedule(loop.time() + interval / 50)  # Its answer may be in the pipe.
 
-        next_look = loop.call_later(patience, look)
+        next_look = loop.call_later(interval, look, 1, 0)
         try:
             async with asyncio.timeout(None) as limit:
                 return await self._receive(process)
@@ -128,10 +128,11 @@ class _Parser:
         return answer
 
 
-def _wants_cpu(pid: int) -> bool:
+def _cpu_seconds_of(pid: int) -> float:
     with contextlib.suppress(psutil.Error):
-        return psutil.Process(pid).status() == psutil.STATUS_RUNNING
-    return False
+        times = psutil.Process(pid).cpu_times()
+        return times.user + times.system
+    return 0
 
 
 def _take(share: int, waiting: deque[_Order], sent: deque[_Order]) -> list[_Order]:

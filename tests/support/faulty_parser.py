@@ -20,6 +20,9 @@ def parse_or_die(job):
             until = time.monotonic() + 6 * float(sys.argv[1])
             while time.monotonic() < until:
                 pass
+        case "dawdles":
+            signal.setitimer(signal.ITIMER_PROF, 0)
+            sum(range(10**12))
         case "crashes":
             os.kill(os.getpid(), signal.SIGKILL)
         case "hogs":

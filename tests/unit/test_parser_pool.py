@@ -36,9 +36,18 @@ async def test_pages_sent_ahead_get_their_own_answers_despite_crashes_and_cancel
 
 
 async def test_a_parser_that_waits_for_the_cpu_is_not_taken_for_hung():
-    pool = ParserPool(0.3, FAULTY)
+    pool = ParserPool(0.5, FAULTY)
     try:
         assert (await pool.parse(job("starves"))).title == "starves"
+    finally:
+        await pool.close()
+
+
+async def test_a_parser_that_escapes_the_limit_on_cpu_time_is_still_ended():
+    pool = ParserPool(0.05, FAULTY)
+    try:
+        with pytest.raises(PoisonPage, match="hung"):
+            await pool.parse(job("dawdles"))
     finally:
         await pool.close()
 
