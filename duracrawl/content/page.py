@@ -78,16 +78,26 @@ def _with_text(page: ParsedPage, document: LexborHTMLParser, job: ParseJob) -> P
         # Lexbor builds the tree that a browser would. lxml, which trafilatura needs, gets it with the errors mended.
         root = html.document_fromstring(_NOT_TEXT.sub("", (document.html or "").replace("\f", " ")), parser=_PARSER)
         if not _IS_TOO_DEEP_TO_EXTRACT(root):
-            page = replace(page, published=find_date(root, extensive_search=False, original_date=True, url=job.url))
+            page = replace(page, published=_published(root, job.url))
             page = replace(page, text=extract_main_text(root, job.text_format))
     except MemoryError:
         raise
     except Exception as error:  # Markup that trips a library must not cost the page and its links.
-        page = replace(page, problem=f"its main text could not be told from the rest ({type(error).__name__})")
+        problem = f"its main text could not be told from the rest ({type(error).__name__})"
+        page = replace(page, problem=page.problem or problem)
     if page.text is None:
         text = _all_text(document)
         page = replace(page, text=as_markdown(text) if job.text_format == "markdown" else text)
     return replace(page, language=page.language or detect_language(page.text or ""))
+
+
+def _published(root: html.HtmlElement, url: str) -> str | None:
+    try:
+        return find_date(root, extensive_search=False, original_date=True, url=url)
+    except MemoryError:
+        raise
+    except Exception:  # A date that cannot be read is no date.
+        return None
 
 
 def _all_text(document: LexborHTMLParser) -> str:

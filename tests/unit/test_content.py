@@ -149,9 +149,14 @@ def test_the_language_is_that_of_the_text_and_not_of_a_long_notice_above_it():
     assert parse(f"<article><p>{PROSE * 28}</p>{f'<p>{RUSSIAN}</p>' * 150}</article>").language == "ru"
 
 
-@pytest.mark.parametrize("step", ["find_date", "extract_main_text"])
-def test_an_error_in_extraction_costs_neither_the_text_nor_the_links(monkeypatch, step):
-    monkeypatch.setattr(f"duracrawl.content.page.{step}", lambda *_, **__: 1 / 0)
+def test_an_error_in_the_search_for_a_date_costs_only_the_date(monkeypatch):
+    monkeypatch.setattr("duracrawl.content.page.find_date", lambda *_, **__: 1 / 0)
+    page = parse(f"<nav><a href=/x>Menu</a></nav><article><p>{PROSE * 5}</p></article>")
+    assert (page.text, page.published, page.problem) == ((PROSE * 5).strip(), None, "")
+
+
+def test_an_error_in_extraction_costs_neither_the_text_nor_the_links(monkeypatch):
+    monkeypatch.setattr("duracrawl.content.page.extract_main_text", lambda *_, **__: 1 / 0)
     page = parse("<p>Fees are low.<script>no()</script> <a href=/x>More</a>")
     assert (page.text, page.links) == ("Fees are low. More", ["http://site.test/x"])
     assert "ZeroDivisionError" in page.problem
