@@ -64,7 +64,7 @@ def uses_embedded_stack() -> bool:
 def say(*lines: str) -> None:
     """A message for the person, whose hints name the command as it was called. Like `show`, it is safe to print."""
     for line in lines:
-        print(printable(line.replace("`crawl ", f"`{command_line('')}")), file=sys.stderr, flush=True)
+        print(printable(with_own_command(line)), file=sys.stderr, flush=True)
 
 
 def show(*lines: str) -> None:
@@ -81,3 +81,7 @@ def show_json(value: object) -> None:
 def command_line(arguments: str) -> str:
     """A command to suggest, written the way this one was started."""
     return f"{os.environ.get('DURACRAWL_COMMAND', 'crawl')} {arguments}"
+
+
+def with_own_command(message: str) -> str:
+    return message.replace("`crawl ", f"`{command_line('')}")

@@ -6,7 +6,7 @@ import dataclasses
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from duracrawl.cli.common import command_line, uses_embedded_stack
+from duracrawl.cli.common import command_line, uses_embedded_stack, with_own_command
 from duracrawl.durations import format_duration
 from duracrawl.states import ACTIVE_CRAWL_STATES, GUARD_OF_CAUSE, Cause, CrawlState, SiteState
 from duracrawl.wording import count_of
@@ -59,9 +59,8 @@ def continuation(status: CrawlStatus) -> list[str]:
 def waiting(status: CrawlStatus) -> str:
     if not status.waiting_for:
         return ""
-    return (
-        f"Waiting for {status.waiting_for}{f', until {_soon(status.waiting_until)}' if status.waiting_until else ''}."
-    )
+    until = f", until {_soon(status.waiting_until)}" if status.waiting_until else ""
+    return f"Waiting for {with_own_command(status.waiting_for)}{until}."
 
 
 def summary(status: CrawlStatus, exported: str | None = None) -> list[str]:

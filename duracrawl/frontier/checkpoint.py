@@ -15,7 +15,7 @@ from duracrawl.frontier.interrupting import alert_sites, free_batches
 from duracrawl.frontier.leasing import Leaser, next_batch_size
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.outcomes import commit_results, hand_back
-from duracrawl.frontier.politeness import end_lease, give_back, lock_hosts
+from duracrawl.frontier.politeness import end_lease, lock_hosts, release_host
 from duracrawl.frontier.progress import progress_of, review_crawl, review_site
 from duracrawl.frontier.queue import FrontierQueue
 from duracrawl.messages import BatchOutput, CheckpointInput, CheckpointReply
@@ -88,7 +88,7 @@ class _Checkpoint:
         site.turn_started_at = site.turn_started_at or ledger.now
         must_slow_down = False
         for release in request.releases:
-            must_slow_down |= give_back(ledger.session, self.batches[release.batch_id], release)
+            must_slow_down |= release_host(ledger.session, self.batches[release.batch_id], release)
             crawl.lateness = max(release.late_by, crawl.lateness / 2)
         for output in request.finished:
             self._commit(self.batches.pop(output.batch_id), output)

@@ -103,7 +103,7 @@ def request_lease(session: Session, host_key: str, site_id: int, pace: Pace) -> 
     return answer
 
 
-def give_back(session: Session, batch: Batch, release: HostRelease) -> bool:
+def release_host(session: Session, batch: Batch, release: HostRelease) -> bool:
     """Returns whether the host needs a slower pace than batches in flight have."""
     host = _host(session, batch.host)
     is_strained = throttle.adapt(host, release, batch.delay, batch.concurrency)
