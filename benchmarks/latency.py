@@ -15,7 +15,8 @@ from functools import partial
 from pathlib import Path
 
 from tests.support.home import ROOT, Home
-from tests.support.site import Site, page, robots, tree, unused_port
+from tests.support.ports import unused_port
+from tests.support.site import Site, page, robots, tree
 from tests.support.waiting import eventually
 
 RUNS = 3

@@ -17,6 +17,7 @@ import psutil
 
 from tests.support import servers
 from tests.support.fleet import Fleet
+from tests.support.ports import unused_port
 
 DELAY = 1
 SITES, PAGES, MAX_SITES = [*map(int, sys.argv[1:]), *(1000, 10, 200)[len(sys.argv) - 1 :]]
@@ -58,7 +59,7 @@ async def main():
         postgresql, temporal = stack.enter_context(servers.Postgresql()), stack.enter_context(servers.Temporal())
         fleet = Fleet(folder, temporal, postgresql.new_database(), folder / "segments")
         stack.callback(fleet.close)
-        seeds = await serve_sites(stack, *servers.free_ports(1), log)
+        seeds = await serve_sites(stack, unused_port(), log)
         worker = await fleet.worker("--max-connections=1000")
         started = time.time()
         crawl_id = await fleet.start(seeds, delay=DELAY, concurrency=2, max_sites=MAX_SITES, sitemaps=False)

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from tests.support.site import Raw, Reply, in_turn, page, redirect, robots, tree, unused_port
+from tests.support.ports import unused_port
+from tests.support.site import Raw, Reply, in_turn, page, redirect, robots, tree
 
 
 async def test_transient_failures_are_retried_and_lasting_ones_are_not(home, site):

@@ -43,9 +43,8 @@ def serve_folder(site, folder):
 
 
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize(
-    "package", [name if "postgresql" in name else pytest.param(name, marks=pytest.mark.thorough) for name in MANUALS]
-)
+@pytest.mark.thorough
+@pytest.mark.parametrize("package", MANUALS)
 async def test_a_manual_gives_the_pages_that_wget_finds_each_once_and_with_correct_text(home, site, tmp_path, package):
     folder, samples = Path("/usr/share/doc") / MANUALS[package][0], MANUALS[package][1]
     if not (folder.exists() and shutil.which("wget")):

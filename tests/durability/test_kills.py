@@ -72,6 +72,7 @@ async def test_a_crawl_goes_on_by_itself_when_one_process_is_killed(own_home, si
     await assert_nothing_lost_or_doubled(own_home, site, stored)
 
 
+@pytest.mark.thorough
 async def test_down_loses_nothing_and_the_next_start_says_what_it_revives(own_home, site):
     follower, released = await start_and_get_midway(own_home, site)
     assert "next starts: c." in own_home.run("down").stderr

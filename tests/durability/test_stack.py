@@ -12,7 +12,8 @@ from duracrawl.local import supervisor
 from duracrawl.local.temporal_binary import obtain_temporal
 from duracrawl.local.temporal_server import choose_ports
 from tests.support.home import ROOT, Home
-from tests.support.site import Reply, tree, unused_port
+from tests.support.ports import unused_port
+from tests.support.site import Reply, tree
 from tests.support.waiting import eventually
 
 

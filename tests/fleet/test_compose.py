@@ -13,6 +13,7 @@ from duracrawl.local.temporal_binary import obtain_temporal
 from tests.support import servers
 from tests.support.fleet import Fleet
 from tests.support.home import ROOT
+from tests.support.ports import unused_port
 from tests.support.site import tree
 
 PROFILES = {
@@ -47,7 +48,7 @@ def test_images_are_pinned_ports_are_on_loopback_and_what_stays_up_has_a_health_
 )
 async def test_its_commands_and_environment_crawl_a_site_on_local_servers(tmp_path, site, variables):
     site.serve(tree(20))
-    defined, [metrics_port] = services(variables), servers.free_ports(1)
+    defined, metrics_port = services(variables), unused_port()
     with contextlib.ExitStack() as stack:
         postgresql, temporal = servers.shared(servers.Postgresql), servers.shared(servers.Temporal)
         postgresql.execute("DROP DATABASE IF EXISTS duracrawl WITH (FORCE)")

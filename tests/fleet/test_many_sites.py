@@ -8,7 +8,8 @@ from duracrawl.frontier import control, turns
 from duracrawl.frontier.lifecycle import plan
 from duracrawl.messages import PlanInput, site_workflow_id
 from tests.support.frontier import Frontier
-from tests.support.site import Reply, page, tree, unused_port
+from tests.support.ports import unused_port
+from tests.support.site import Reply, page, tree
 
 
 def plan_for(frontier, running=(), later=0):

@@ -18,6 +18,7 @@ from activities.fetch import FetchActivities
 from duracrawl.messages import LeasedBatch
 from tests.support import servers
 from tests.support.home import ROOT
+from tests.support.ports import unused_port
 from tests.support.relay import Relay
 from tests.support.site import Reply, in_turn, page, tree
 from tests.support.waiting import eventually
@@ -37,7 +38,7 @@ async def until_roster(fleet, condition):
 
 async def test_roles_join_one_by_one_and_what_each_holds_is_shown(fleet, site):
     site.serve(tree(40) | {"/3": Reply(status=404)})
-    released, [port] = site.hold_after(2), servers.free_ports(1)
+    released, port = site.hold_after(2), unused_port()
     assert "No worker is on duty" in fleet.run("workers").stderr
     await fleet.worker("--metrics", port, roles=["workflow", "store"])
     started = fleet.run("start", site.url(), "--id=c", "--detach", "--concurrency=1")
@@ -46,7 +47,7 @@ async def test_roles_join_one_by_one_and_what_each_holds_is_shown(fleet, site):
         lambda: "Waiting" in (out := fleet.run("workers").stdout) and out
     )
 
-    [own_port] = servers.free_ports(1)
+    own_port = unused_port()
     fetcher = await fleet.worker("--metrics", own_port, roles=["fetch", "parse"])
     roster = await until_roster(
         fleet, lambda roster: any("of 7" in h.progress or "of 8" in h.progress for w in roster.workers for h in w.holds)
@@ -261,7 +262,7 @@ record.with_suffix(".new").replace(record)
 @pytest.mark.thorough
 async def test_autoscale_adds_workers_under_a_backlog_and_goes_back_to_one(fleet, site, tmp_path):
     site.serve(tree(400, fanout=400))
-    released, [port], record = site.hold_after(10), servers.free_ports(1), tmp_path / "workers.json"
+    released, port, record = site.hold_after(10), unused_port(), tmp_path / "workers.json"
     (tmp_path / "scale.py").write_text(SCALE_SCRIPT)
     record.write_text("[]")
     goal = ["--finish-within=30s", "--max=3", "--worker-speed=2"]

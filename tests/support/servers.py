@@ -22,6 +22,7 @@ import redis
 from duracrawl.local import temporal_server
 from duracrawl.local.temporal_binary import obtain_temporal
 from duracrawl.locks import file_lock
+from tests.support.ports import unused_port
 
 # The versions in docker-compose.yml.
 PACKAGES = {"postgresql": "18.4", "redis-server": "8.8.0", "seaweedfs": "4.18", "docker-compose": "5.5.1"}
@@ -60,25 +61,12 @@ def _install(package):
     return None
 
 
-def free_ports(count):
-    """Below the range from which the system picks, or an outgoing connection could take one during a restart."""
-    return [_free_port() for _ in range(count)]
-
-
-def _free_port():
-    while True:
-        port = 20000 + uuid.uuid4().int % 12000
-        with socket.socket() as listener, contextlib.suppress(OSError):
-            listener.bind(("127.0.0.1", port))
-            return port
-
-
 class Server:
     stop_signal = signal.SIGKILL
 
     def __init__(self):
         self.folder, self.options = Path(tempfile.mkdtemp(prefix="duracrawl-test-")), {}
-        [self.port] = free_ports(1)
+        self.port = unused_port()
         self.process = None
 
     def __enter__(self):
@@ -187,7 +175,7 @@ class Redis(Server):
 class S3(Server):
     def __init__(self, key="test", secret="test-secret", bucket="crawls"):
         super().__init__()
-        self.bucket, self._others = bucket, free_ports(7)
+        self.bucket, self._others = bucket, [unused_port() for _ in range(7)]
         self.environment = {
             "AWS_ENDPOINT_URL": f"http://127.0.0.1:{self.port}",
             "AWS_ACCESS_KEY_ID": key,
@@ -229,7 +217,7 @@ _S3_ARGUMENTS = ("endpoint_url", "aws_access_key_id", "aws_secret_access_key")
 class Temporal(Server):
     def __init__(self, *arguments):
         super().__init__()
-        self._ports, self._arguments = (self.port, *free_ports(1)), arguments
+        self._ports, self._arguments = (self.port, unused_port()), arguments
         self.address = f"127.0.0.1:{self.port}"
 
     def command(self):

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
 
+from tests.support.ports import unused_port
+
 
 @dataclass
 class Reply:
@@ -66,12 +68,6 @@ def chain(size):
     return tree(size, fanout=1)
 
 
-def unused_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
-
-
 class Site:
     def __init__(self, tls=None):
         self._tls = tls
@@ -79,7 +75,7 @@ class Site:
         self.intercept = lambda path: None  # May wait, or return a reply in place of the route's.
         self.closing, self._answering = threading.Event(), threading.local()
         self._lock, self._concurrent, self._connections = threading.Lock(), 0, set()
-        self.port, self._server = 0, None
+        self.port, self._server = unused_port(), None
         self.switch_on()
 
     def serve(self, routes):
@@ -119,7 +115,6 @@ class Site:
 
     def switch_on(self):
         self._server = _Server(("127.0.0.1", self.port), _handler_for(self))
-        self.port = self._server.server_port
         if self._tls:
             self._server.socket = self._tls.wrap_socket(self._server.socket, server_side=True)
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()

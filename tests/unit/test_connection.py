@@ -13,7 +13,8 @@ from duracrawl.web.identity import Identity, Secrets
 from duracrawl.web.responses import FetchError, Response
 from duracrawl.web.urls import split
 from duracrawl.web.visitor import Visitor
-from tests.support.site import Raw, Reply, unused_port
+from tests.support.ports import unused_port
+from tests.support.site import Raw, Reply
 
 PAGE = b"<!doctype html><title>T</title><p>Harbour opens at nine.</p>" * 3
 OK = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n"
