@@ -33,6 +33,8 @@ def pytest_report_header():
 
 def pytest_sessionstart():
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it, and would pass that on.
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:  # So would nohup.
+        signal.signal(signal.SIGHUP, lambda *_: None)
     chosen_clock()  # It may need an event loop of its own, so it cannot wait until a test's is running.
 
 

@@ -4,6 +4,7 @@ import os
 import pty
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -116,6 +117,8 @@ async def test_export_into_a_closed_pipe_ends_quietly(home, site):
 
 def test_a_terminal_gets_live_progress(home, site):
     site.serve(tree(25))
+    is_watching = threading.Event()
+    site.intercept = lambda path: is_watching.wait(60) and None
     ours, theirs = pty.openpty()
     follower = home.spawn("start", site.url(), "--delay", "0.1", stderr=theirs, env={"TERM": "xterm", "COLUMNS": "150"})
     os.close(theirs)
@@ -123,6 +126,8 @@ def test_a_terminal_gets_live_progress(home, site):
     with pytest.raises((OSError, EOFError)):  # Which of them ends a terminal depends on the system.
         while chunk := os.read(ours, 65536):
             screen += chunk
+            if b"pages done" in screen:
+                is_watching.set()
         raise EOFError
     os.close(ours)
     assert follower.wait() == 0

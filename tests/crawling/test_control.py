@@ -8,10 +8,10 @@ from tests.support.site import page, tree
 from tests.support.waiting import eventually
 
 
-async def midway(home, site, size=200, **settings):
-    site.serve(tree(size))
+async def midway(home, site):
+    site.serve(tree(200))
     released = site.hold_after(20)
-    crawl_id = await home.start(site.url(), **settings)
+    crawl_id = await home.start(site.url(), concurrency=2)
     await eventually(lambda: len(site.requests) > 25)
     return crawl_id, released
 
@@ -35,7 +35,7 @@ async def test_ctrl_c_pauses_and_says_how_to_resume_while_a_hang_up_leaves_the_c
     site.serve(tree(200))
     released = site.hold_after(5)
     crawl_id = f"signals-{site.port}"
-    follower = home.spawn("start", site.url(), "--id", crawl_id)
+    follower = home.spawn("start", site.url(), "--id", crawl_id, "--concurrency=1")
     await eventually(lambda: len(site.requests) > 8)
     follower.send_signal(signal.SIGINT)
     assert f"crawl resume {crawl_id}" in follower.communicate()[1]

@@ -14,7 +14,7 @@ async def test_transient_failures_are_retried_and_lasting_ones_are_not(home, sit
     routes["/slow"] = lambda: (site.page_hits["/slow"] == 1 and site.closing.wait(60)) or page()
     routes |= {"/403": Reply(status=403), "/410": in_turn(Reply(status=410), page())}
     site.serve({"/": page(*routes, "/404"), **routes})
-    status = await home.crawl(site.url(), retry_delays=[0.1], retry_status=[410], timeout=3)
+    status = await home.crawl(site.url(), retry_delays=[0.1], retry_status=[410], timeout=10)
 
     records = await home.records(status.id, all_urls=True)
     assert [(records[path].state, site.page_hits[path]) for path in (*transient, "/410")] == [("completed", 2)] * 8

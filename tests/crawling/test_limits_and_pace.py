@@ -40,10 +40,10 @@ async def test_what_max_depth_leaves_stays_pending(home, site):
 
 async def test_max_time_ends_a_crawl(home, site):
     site.serve(tree(500))
-    status = await home.crawl(site.url(), max_time=3, delay=0.1)
+    status = await home.crawl(site.url(), max_time=12, delay=0.1)
     assert (status.state, status.limit) == ("completed", "max-time")
-    assert status.elapsed >= 3
-    assert len(site.requests) <= 31
+    assert status.elapsed >= 12
+    assert len(site.requests) <= 121
 
 
 async def test_the_delay_holds_across_batches_and_across_two_crawls(home, site):
@@ -103,7 +103,7 @@ async def test_a_crawl_that_was_cancelled_keeps_no_place_in_a_hosts_line(home, s
 
 async def test_a_crawl_whose_time_runs_out_before_any_page_has_failed(home, site):
     site.serve({"/": Reply(status=503)})
-    status = await home.crawl(site.url(), max_time=5, retry_delays=[60])
+    status = await home.crawl(site.url(), max_time=12, retry_delays=[60])
     assert (status.state, status.reason) == (
         "failed",
         "no page was fetched within --max-time (HTTP 503 Service Unavailable)",

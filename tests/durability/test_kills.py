@@ -11,10 +11,10 @@ from tests.support.waiting import eventually
 PAGES = 400
 
 
-async def start_and_get_midway(home, site):
+async def start_and_get_midway(home, site, *flags):
     site.serve(tree(PAGES))
     released = site.hold_after(150)
-    follower = home.spawn("start", site.url(), "--id", "c", "--extract", "none")
+    follower = home.spawn("start", site.url(), "--id", "c", "--extract", "none", *flags)
     await eventually(lambda: len(site.requests) > 160)
     return follower, released
 
@@ -74,7 +74,7 @@ async def test_a_crawl_goes_on_by_itself_when_one_process_is_killed(own_home, si
 
 @pytest.mark.thorough
 async def test_down_loses_nothing_and_the_next_start_says_what_it_revives(own_home, site):
-    follower, released = await start_and_get_midway(own_home, site)
+    follower, released = await start_and_get_midway(own_home, site, "--concurrency=2")
     assert "next starts: c." in own_home.run("down").stderr
     assert (follower.wait(), own_home.processes()) == (3, [])
     stored = stored_paths(own_home)

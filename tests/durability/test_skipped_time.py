@@ -100,7 +100,7 @@ async def test_a_site_that_never_returns_fails_with_its_frontier_intact_for_a_re
 async def test_a_long_pause_fetches_nothing_and_does_not_count_toward_max_time(skipping, site):
     site.serve(tree(60))
     released = site.hold_after(10)
-    crawl_id = await skipping.start(site.url(), max_time=DAY)
+    crawl_id = await skipping.start(site.url(), max_time=DAY, concurrency=1)
     await eventually(lambda: len(site.requests) > 12)
     await skipping.workflow(f"crawl/{crawl_id}").signal("pause")
     await skipping.until(crawl_id, lambda status: status.state == "paused" and not status.counts["in_progress"])
@@ -151,7 +151,7 @@ async def test_dead_letters_are_retried_days_later_by_a_signal(skipping, site):
 async def test_no_signal_is_lost_to_continue_as_new(skipping, site):
     site.serve(tree(150, fanout=2))
     released = site.hold_after(0)
-    crawl_id = await skipping.start(site.url(), extract="none")
+    crawl_id = await skipping.start(site.url(), extract="none", concurrency=1)
     crawl, runs = skipping.workflow(f"crawl/{crawl_id}"), Counter()
 
     async def send(signal):

@@ -43,7 +43,9 @@ def test_reading_needs_no_stack_and_down_leaves_no_process(own_home, site):
 async def test_the_stack_stops_when_idle_but_not_while_a_crawl_waits(own_home, site):
     own_home.environment["DURACRAWL_IDLE_TIME"] = "5"
     site.serve(tree(2) | {"/1": Reply(status=503)})
-    own_home.run("start", site.url(), "--retry-delays", "9", "--detach")
+    own_home.run("up")  # Or it could be idle for that long before the command has made its crawl.
+    own_home.run("start", site.url(), "--retry-delays", "12", "--detach")
+    own_home.files.stay.unlink()
     await eventually(lambda: not own_home.processes())
     assert (own_home.json("status")["state"], site.page_hits["/1"]) == ("completed", 2)
 

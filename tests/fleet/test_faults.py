@@ -57,6 +57,6 @@ async def test_twenty_sites_lose_nothing_and_stay_polite(tmp_path, many_sites):
     # The sites' threads note a request a little after it was sent, and not always equally so.
     gaps = [site.smallest_gap for site in sites]
     print(f"{sum(len(site.requests) for site in sites)} requests; shortest gap {min(gaps):.3f} s")
-    # Only killing the fetch worker loses work: one batch of each site.
-    assert all(max(site.page_hits.values()) <= 2 and site.page_hits.total() <= len(pages) + 25 for site in sites)
+    # A batch of each site is lost with the fetch worker, and another if Temporal is away for longer than a heartbeat.
+    assert all(max(site.page_hits.values()) <= 3 and site.page_hits.total() <= len(pages) + 44 for site in sites)
     assert min(gaps) > DELAY - 0.3

@@ -125,7 +125,8 @@ async def test_sites_outlive_the_continue_as_new_of_their_crawl(own_home, site, 
     for other in small:
         other.serve(tree(1))
     seeds = [site.url(), *(other.url() for other in small)]
-    own_home.run("start", *seeds, "--id=c", "--max-sites=2", "--detach", env={"DURACRAWL_HISTORY_EVENTS": "60"})
+    flags = ["--id=c", "--max-sites=2", "--concurrency=1", "--detach"]
+    own_home.run("start", *seeds, *flags, env={"DURACRAWL_HISTORY_EVENTS": "60"})
     await own_home.until("c", lambda status: status.site_counts["completed"] >= 12)
     released.set()
     assert (await own_home.finish("c")).counts["completed"] == 212

@@ -1,6 +1,7 @@
 """What only a database with concurrent writers and a planner of its own can get wrong."""
 
 import asyncio
+import contextlib
 import itertools
 import secrets
 import time
@@ -81,12 +82,14 @@ def test_one_crawls_transaction_holds_up_no_other_crawl_and_is_taken_from_a_froz
     with frozen.write() as session:
         for crawl_id in "ab":
             creation.create(session, ["127.0.0.1:1"], CrawlSettings(), crawl_id=crawl_id)
-    with pytest.raises(StorageError), frozen.write() as session:
-        lock_crawl(session, "a").reason = "from the frozen worker"
+    with contextlib.ExitStack() as transaction:
+        lock_crawl(transaction.enter_context(frozen.write()), "a").reason = "from the frozen worker"
         with impatient.write() as other:
             assert lock_crawl(other, "b")
         with open_database(on_postgresql.config).write() as patient:
             assert lock_crawl(patient, "a")
+        with pytest.raises(StorageError):
+            transaction.close()
     assert on_postgresql.query("SELECT DISTINCT reason FROM crawls") == [("",)]
 
 

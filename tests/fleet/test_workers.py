@@ -2,9 +2,11 @@ import asyncio
 import dataclasses
 import json
 import os
+import re
 import signal
 import ssl
 import sys
+import threading
 import time
 
 import hpack
@@ -37,21 +39,19 @@ async def until_roster(fleet, condition):
 
 
 async def test_roles_join_one_by_one_and_what_each_holds_is_shown(fleet, site):
-    site.serve(tree(40) | {"/3": Reply(status=404)})
-    released, port = site.hold_after(2), unused_port()
+    released, port = threading.Event(), unused_port()
+    site.serve(tree(40) | {"/3": Reply(status=404), "/5": lambda: released.wait(200) and page()})
     assert "No worker is on duty" in fleet.run("workers").stderr
     await fleet.worker("--metrics", port, roles=["workflow", "store"])
-    started = fleet.run("start", site.url(), "--id=c", "--detach", "--concurrency=1")
+    started = fleet.run("start", site.url(), "--id=c", "--detach", "--concurrency=1", "--timeout=200")
     assert "No worker has the roles fetch, parse" in started.stderr
-    assert "Waiting for a fetch worker: 1 task" in await eventually(
-        lambda: "Waiting" in (out := fleet.run("workers").stdout) and out
-    )
+    await eventually(lambda: "Waiting for a fetch worker: 1 task" in fleet.run("workers").stdout)
 
     own_port = unused_port()
     fetcher = await fleet.worker("--metrics", own_port, roles=["fetch", "parse"])
-    roster = await until_roster(
-        fleet, lambda roster: any("of 7" in h.progress or "of 8" in h.progress for w in roster.workers for h in w.holds)
-    )
+    await eventually(lambda: "/5" in site.paths)
+    midway = re.compile("[0-7] of [1-8] URLs fetched").fullmatch
+    roster = await until_roster(fleet, lambda roster: any(midway(h.progress) for w in roster.workers for h in w.holds))
     [worker] = [worker for worker in roster.workers if worker.name.startswith(f"{fetcher.pid}@")]
     assert (worker.roles, roster.missing) == (["fetch", "parse"], [])
     assert (worker.holds[0].crawl, worker.holds[0].site) == ("c", f"127.0.0.1:{site.port}")
@@ -107,11 +107,13 @@ async def test_a_worker_keeps_to_its_cap_on_connections_over_all_sites(fleet, ma
 
 
 @pytest.mark.thorough
-async def test_a_worker_that_is_cut_off_stops_with_its_window_and_changes_nothing_later(fleet, site):
+async def test_a_worker_that_is_cut_off_stops_with_its_window_and_changes_nothing_later(fleet, site, other_site):
     site.serve(tree(60, fanout=60))
+    other_site.serve(tree(1))
     await fleet.worker(roles=["workflow", "store", "parse"])
     async with Relay(servers.shared(servers.Temporal).port) as relay:
         lost = await fleet.worker(roles=["fetch"], env={"TEMPORAL_ADDRESS": f"127.0.0.1:{relay.port}"})
+        await fleet.crawl(other_site.url())  # A parser that has yet to start would make the batches small.
         # So slow that its batches would last far longer than their window.
         site.intercept = lambda path: (len(site.requests) > 3 and site.closing.wait(2) and None) or None
         crawl_id = await fleet.start(site.url(), concurrency=1, extract="none")
@@ -157,11 +159,11 @@ async def test_workers_send_the_database_nothing_while_a_crawl_waits_for_a_retry
     site.serve({"/": page("/busy"), "/busy": in_turn(Reply(status=503), page())})
     postgresql, url = servers.shared(servers.Postgresql), fleet.environment["DURACRAWL_DATABASE_URL"]
     await fleet.worker()
-    crawl_id = await fleet.start(site.url(), retry_delays=[12])
+    crawl_id = await fleet.start(site.url(), retry_delays=[30])
     due = (await fleet.until(crawl_id, lambda status: status.state == "retrying")).waiting_until.timestamp()
-    await eventually(lambda: time.time() > due - 9)
+    await eventually(lambda: time.time() > due - 22)
     before = postgresql.statements(url)
-    await eventually(lambda: time.time() > due - 1)
+    await eventually(lambda: time.time() > due - 14)
     assert postgresql.statements(url) == before > 0
     assert (await fleet.finish(crawl_id)).counts["completed"] == 2
 
@@ -211,8 +213,8 @@ async def test_a_worker_or_command_with_the_wrong_storage_is_told_so(fleet, site
     assert "the same DURACRAWL_DATABASE_URL" in lost.stderr
 
     assert "check TEMPORAL_NAMESPACE" in fleet.run("worker", env={"TEMPORAL_NAMESPACE": "prdo"}, expect=1).stderr
-    site.take(100)
-    await fleet.start(site.url())
+    site.take(200)
+    await fleet.start(site.url(), timeout=200)
     assert "are run by a fleet" in fleet.run("resume", env={"TEMPORAL_ADDRESS": ""}, expect=2).stderr
     assert fleet.json("status", env={"TEMPORAL_ADDRESS": ""})["state"] in ("pending", "running")
 
@@ -261,7 +263,7 @@ record.with_suffix(".new").replace(record)
 
 @pytest.mark.thorough
 async def test_autoscale_adds_workers_under_a_backlog_and_goes_back_to_one(fleet, site, tmp_path):
-    site.serve(tree(400, fanout=400))
+    site.serve(tree(2000, fanout=2000))  # A backlog that outlasts the start of the workers.
     released, port, record = site.hold_after(10), unused_port(), tmp_path / "workers.json"
     (tmp_path / "scale.py").write_text(SCALE_SCRIPT)
     record.write_text("[]")
@@ -278,7 +280,7 @@ async def test_autoscale_adds_workers_under_a_backlog_and_goes_back_to_one(fleet
         assert scrape(port)["duracrawl_workers_wanted",] == fleet.json("autoscale", *goal)["wanted"] == 3
 
         released.set()
-        assert (await fleet.finish(crawl_id)).counts["completed"] == 400
+        assert (await fleet.finish(crawl_id)).counts["completed"] == 2000
         await until_roster(fleet, lambda roster: len(roster.workers) == 1)
         numbers = [len(workers) for workers in json.loads(record.read_text())]
         top = numbers.index(3)

@@ -133,15 +133,26 @@ async def test_documents_get_their_text_and_one_that_cannot_be_read_is_still_a_p
     ]
 
 
-async def test_reparse_fills_a_new_field_on_every_page_with_the_site_off_and_the_stack_killed(own_home, site):
+GATE_HOOK = """
+import pathlib, time
+def gate(page):
+    while page.url.endswith("/899") and not pathlib.Path(__file__).with_name("open").exists():
+        time.sleep(0.05)
+"""
+
+
+async def test_reparse_fills_a_new_field_on_every_page_with_the_site_off_and_the_stack_killed(own_home, site, tmp_path):
     site.serve(tree(900, fanout=30))
+    (tmp_path / "gate.py").write_text(GATE_HOOK)
+    own_home.environment["DURACRAWL_HOOKS"] = f"{tmp_path}/gate.py:gate"
     own_home.run("start", site.url(), "--id=c", "--extract=none", "--field=title=title")
     site.switch_off()
     requests, before = len(site.requests), await own_home.records("c")
-    own_home.run("reparse", "c", "--field=words=p", "--extract=text", "--detach")
+    own_home.run("reparse", "c", "--field=words=p", "--extract=text", "--hook=gate", "--detach")
     await eventually(lambda: own_home.query("SELECT 1 FROM pages WHERE text IS NOT NULL LIMIT 1"))
     own_home.kill_stack()
     assert (await own_home.client.status("c")).reparse["left"]
+    (tmp_path / "open").touch()
     own_home.run("up")
 
     assert (await own_home.finish("c")).reparse == {"done": 900, "failed": 0, "left": 0}

@@ -108,9 +108,19 @@ class Site:
         self.intercept = lambda path: self.closing.wait(seconds) and None
 
     def hold_after(self, pages):
-        """Answer slowly after this many pages, so that a test can strike in mid-crawl, until the event is set."""
+        """Keep a crawl under way until the event is set: answers after this many take 0.5 s, and the last is held.
+
+        The backlog still shrinks, and a held request is made again after a timeout or a pause. So a test that needs a
+        backlog later on, or one request for each page, wants many pages or few connections.
+        """
         released = threading.Event()
-        self.intercept = lambda path: (len(self.requests) > pages and released.wait(0.5) and None) or None
+
+        def hold(_path):
+            while len(self.requests) > pages and not released.wait(0.5):
+                if self.closing.is_set() or self.routes.keys() - self.paths:
+                    return
+
+        self.intercept = hold
         return released
 
     def switch_on(self):

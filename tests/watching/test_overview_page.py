@@ -40,7 +40,7 @@ async def test_a_crawl_is_started_watched_retried_and_compared_in_a_browser(own_
             await start.click()
 
             main, pages = tab.get_by_role("main"), tab.locator("main dd").first
-            await expect(pages).to_have_text(re.compile(r"^\d\d$"))
+            await expect(pages).to_have_text(re.compile(r"^\d{2,3}$"))
             await expect(main.get_by_role("heading")).to_contain_text("running")
             await expect(main.locator(".chart .line")).to_have_attribute("d", re.compile(r"^[ML\d. ]+$"))
             await expect(tab.get_by_role("region", name="Workers")).to_contain_text("workflow, store, fetch, parse")

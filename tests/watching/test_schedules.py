@@ -7,6 +7,7 @@ import standardwebhooks
 from duracrawl import Access, Conflict, CrawlSettings, InvalidInput, Webhook
 from duracrawl.backends import open_database
 from duracrawl.inputs.start_times import parse_start_time
+from duracrawl.store.outstanding import has_work
 from duracrawl.watching import deliveries, sending
 from duracrawl.watching.webhooks import stored
 from tests.support.frontier import crawl_by_hand
@@ -57,12 +58,12 @@ async def test_a_schedule_fires_twice_and_a_receiver_that_was_down_hears_of_the_
 async def test_schedules_and_messages_survive_the_loss_of_temporals_file(own_home, site, other_site):
     site.serve(tree(1))
     other_site.serve({"/": Reply(status=500)})
-    own_home.environment["DURACRAWL_IDLE_TIME"] = "5"
     schedules = own_home.client.schedules
     own_home.run(
         "schedule", "add", "s", site.url(), "--every=1h", "--webhook", other_site.url(), "--webhook-secret", SECRET
     )
     due = (await schedules.status("s")).next_run_at
+    assert has_work(open_database(own_home.config))  # So the stack does not stop as idle.
     own_home.run("schedule", "run", "s")
     await eventually(lambda: other_site.requests)
     assert "Schedules that do not run until `crawl up`: s." in own_home.run("down").stderr
