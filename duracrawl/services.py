@@ -5,7 +5,7 @@ import contextlib
 import os
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import quote
 
 from duracrawl.browser.finding import find_browser
@@ -24,12 +24,15 @@ from duracrawl.store.outstanding import active_schedules, busy_sites, crawls_to_
 if TYPE_CHECKING:
     from duracrawl.temporal import Workflows
 
+Result = TypeVar("Result")
+
 
 class Services:
     def __init__(self, config: Config, database: Database, say: Callable[[str], None]) -> None:
         self._config, self._database, self._say = config, database, say
         self.stack = Stack(config, say)
         self._connections: dict[str, Workflows] = {}
+        self.may_have_written = False
 
     @property
     def is_up(self) -> bool:
@@ -48,6 +51,11 @@ class Services:
                 f"The crawls in {self._database.name} are run by {self.other_runner}; set TEMPORAL_ADDRESS to its "
                 "Temporal. If that is gone for good, run this in the database: UPDATE installation SET run_by = ''"
             )
+
+    async def write_crawl(self, write: Callable[[], Result]) -> Result:
+        """Cancelling does not stop the thread, so from here on Ctrl-C has a crawl to pause."""
+        self.may_have_written = True
+        return await asyncio.to_thread(write)
 
     async def start_stack(self, *, stay: bool = False, for_crawl: str | None = None) -> str:
         """Returns the address of Temporal."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import sys
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -23,6 +23,9 @@ from duracrawl.settings import SETTING_NAMES
 from duracrawl.states import CrawlState
 from duracrawl.values import parse_statuses
 from duracrawl.wording import count_of
+
+if TYPE_CHECKING:
+    from duracrawl.reports.status import CrawlStatus
 
 app = typer.Typer()
 
@@ -50,8 +53,8 @@ async def start(
     request = StartRequest({**flags, **manner, "seeds": seeds, "id": id, "since": since, "start_at": start_at})
     following, client, values = request.following(), open_client(), request.values
     details = request.details | {"since": values.get("since"), "start_at": values.get("start_at")}
-    status = await client.start(request.seeds, request.settings, crawl_id=values.get("id"), **details)
-    return await following.run(client, status, texts.introduction(status))
+    starting = client.start(request.seeds, request.settings, crawl_id=values.get("id"), **details)
+    return await following.run(client, starting, texts.introduction)
 
 
 @app.command()
@@ -66,8 +69,7 @@ async def resume(
     """Go on with a crawl, or follow one that is running."""
     following = Following(output=output, detach=detach, until_done=until_done, as_json=as_json)
     client = open_client()
-    status = await client.resume(crawl_id)
-    return await following.run(client, status, texts.continuation(status))
+    return await following.run(client, client.resume(crawl_id), texts.continuation)
 
 
 @app.command()
@@ -87,14 +89,15 @@ async def retry(
     following = Following(output=output, detach=detach, until_done=until_done, as_json=as_json)
     client = open_client()
     crawl_id = (await client.status(crawl_id)).id
-    requeued = await client.retry(crawl_id, match=match, status=parse_statuses(status or [], "--status"))
-    current = await client.status(crawl_id)
-    news = (
-        f"Requeued {count_of(requeued, 'URL')}."
-        if requeued
-        else f"No failed URL {'matches' if match or status else 'to requeue'}."
-    )
-    return await following.run(client, current, [news, *texts.continuation(current)])
+
+    async def requeue() -> "CrawlStatus":
+        if requeued := await client.retry(crawl_id, match=match, status=parse_statuses(status or [], "--status")):
+            say(f"Requeued {count_of(requeued, 'URL')}.")
+        else:
+            say(f"No failed URL {'matches' if match or status else 'to requeue'}.")
+        return await client.status(crawl_id)
+
+    return await following.run(client, requeue(), texts.continuation)
 
 
 @app.command()

@@ -11,17 +11,16 @@ from duracrawl.settings import CrawlSettings
 
 
 async def run_demo(following: Following, *, stay: bool) -> ExitCode:
-    client = open_client()
+    client, crawl_id = open_client(), f"demo-{secrets.token_hex(3)}"
     # A small delay leaves time to watch, and short retries let the crawl end.
     settings = CrawlSettings(delay=0.1, retry_delays=(0.5,), max_attempts=ATTEMPTS)
     with serving_demo_site() as url:
         say(f"Serving the demo site at {url}. Some of its pages fail on purpose.")
-        status = await client.start(url, settings, crawl_id=f"demo-{secrets.token_hex(3)}")
-        code = await following.run(client, status, texts.introduction(status))
+        code = await following.run(client, client.start(url, settings, crawl_id=crawl_id), texts.introduction)
         if stay:
             say(
                 f"Still serving, until Ctrl-C. /tides is repaired by now: run `crawl retry` in another "
-                f"terminal, or send `retry` to dead-letters/{status.id} in the Web UI."
+                f"terminal, or send `retry` to dead-letters/{crawl_id} in the Web UI."
             )
             await client.up()
             await asyncio.Event().wait()

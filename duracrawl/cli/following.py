@@ -3,6 +3,7 @@
 import asyncio
 import sys
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -51,17 +52,25 @@ class Following:
             check_format(export_format := choose_format(None, self.output), self.settings)
             check_writable(Path(self.output), export_format)
 
-    async def run(self, client: "Client", status: "CrawlStatus", opening: list[str]) -> ExitCode:
-        say(*opening)
-        if self.detach:
-            say(f"It runs in the background: `crawl status {status.id}` shows how it stands.")
-            show_json(status) if self.as_json else show(status.id)
-            return ExitCode.DONE
+    async def run(
+        self, client: "Client", starting: Awaitable["CrawlStatus"], opening: Callable[["CrawlStatus"], list[str]]
+    ) -> ExitCode:
+        """`starting` is not cut short once it may have set the crawl going, or that would run on unannounced."""
+        started = asyncio.ensure_future(starting)
         try:
+            status = await asyncio.shield(started)
+            say(*opening(status))
+            if self.detach:
+                say(f"It runs in the background: `crawl status {status.id}` shows how it stands.")
+                show_json(status) if self.as_json else show(status.id)
+                return ExitCode.DONE
             status = await self._show_progress(client, status)
         except asyncio.CancelledError:  # Ctrl-C.
+            if not client._services.may_have_written:
+                started.cancel()
+                raise
             say("", "Stopping the requests...")
-            stopped = await (client.pause if self.can_resume else client.cancel)(status.id)
+            stopped = await (client.pause if self.can_resume else client.cancel)((await started).id)
             self._conclude(stopped)
             if self.output:
                 say(f"Nothing was written to {self.output}; give -o again when you go on.")

@@ -19,6 +19,7 @@ from duracrawl.cli.following import Following
 from duracrawl.durations import format_duration
 
 if TYPE_CHECKING:
+    from duracrawl.reports.status import CrawlStatus
     from duracrawl.watching.schedules import ScheduleStatus
 
 app = typer.Typer(name="schedule", help="Crawl again and again, each time only what has changed.", no_args_is_help=True)
@@ -103,8 +104,11 @@ async def run(
 ) -> ExitCode:
     """Start a run now, and follow it."""
     following, client = Following(output=output, detach=detach, until_done=until_done, as_json=as_json), open_client()
-    status = await client.status(await client.schedules.run(name))
-    return await following.run(client, status, texts.introduction(status))
+
+    async def start_a_run() -> "CrawlStatus":
+        return await client.status(await client.schedules.run(name))
+
+    return await following.run(client, start_a_run(), texts.introduction)
 
 
 @app.command()

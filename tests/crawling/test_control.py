@@ -1,4 +1,5 @@
 import signal
+import socket
 from itertools import pairwise
 
 import pytest
@@ -47,6 +48,30 @@ async def test_ctrl_c_pauses_and_says_how_to_resume_while_a_hang_up_leaves_the_c
     follower.wait()
     released.set()
     assert (await home.finish(crawl_id)).counts["completed"] == 200
+
+
+@pytest.mark.thorough
+async def test_ctrl_c_pauses_a_resumed_crawl_while_the_stack_is_still_starting(own_home, site):
+    crawl_id, _ = await midway(own_home, site)
+    await own_home.client.pause(crawl_id)
+    own_home.run("down")
+
+    follower = own_home.spawn("resume", crawl_id)
+    await eventually(lambda: own_home.query("SELECT state FROM crawls") != [("paused",)])
+    follower.send_signal(signal.SIGINT)
+    messages = follower.communicate()[1]
+    assert (follower.returncode, (await own_home.client.status(crawl_id)).state) == (130, "paused")
+    assert f"crawl resume {crawl_id}" in messages
+
+
+def test_ctrl_c_before_there_is_a_crawl_makes_none(own_home, site):
+    with socket.create_server(("127.0.0.1", 0)) as silent_temporal:
+        address = {"TEMPORAL_ADDRESS": f"127.0.0.1:{silent_temporal.getsockname()[1]}"}
+        follower = own_home.spawn("start", site.url(), env=address)
+        with silent_temporal.accept()[0]:
+            follower.send_signal(signal.SIGINT)
+            assert (follower.communicate()[1], follower.returncode) == ("", 130)
+    assert own_home.json("list") == []
 
 
 async def test_a_follower_exits_with_3_when_the_crawl_is_cancelled_elsewhere(home, site):
