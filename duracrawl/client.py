@@ -98,7 +98,7 @@ class Client(Reader):
             with self._database.write() as session:
                 return creation.create(session, urls, chosen, crawl_id=crawl_id, since=since, token=key, **details).id
 
-        created = await self._services.write_crawl(create)
+        created = await self._services.write_crawl(create, str)
         await workflows.wake(created)
         await self._services.warn_of_missing_workers(needs_browser=chosen.render != "never")
         return await self.status(created)
@@ -250,7 +250,7 @@ class Client(Reader):
                 events.publish(session, crawl)
                 return crawl, result
 
-        return await self._services.write_crawl(run)
+        return await self._services.write_crawl(run, lambda changed: changed[0].id)
 
     async def _run(self, crawl: Crawl) -> CrawlStatus:
         if crawl.state in ACTIVE_CRAWL_STATES:

@@ -5,13 +5,13 @@ import contextlib
 import os
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import quote
 
 from duracrawl.browser.finding import find_browser
 from duracrawl.config import Config
 from duracrawl.content.hooks import find_hook
-from duracrawl.errors import InvalidInput, ServiceUnavailable, StorageError
+from duracrawl.errors import DuracrawlError, InvalidInput, ServiceUnavailable, StorageError
 from duracrawl.fleet.workers import Roster, describe_missing
 from duracrawl.local.stack import Stack
 from duracrawl.messages import crawl_workflow_id
@@ -32,7 +32,7 @@ class Services:
         self._config, self._database, self._say = config, database, say
         self.stack = Stack(config, say)
         self._connections: dict[str, Workflows] = {}
-        self.may_have_written = False
+        self._last_write: tuple[asyncio.Future[Any], Callable[[Any], str | None]] | None = None
 
     @property
     def is_up(self) -> bool:
@@ -52,10 +52,20 @@ class Services:
                 "Temporal. If that is gone for good, run this in the database: UPDATE installation SET run_by = ''"
             )
 
-    async def write_crawl(self, write: Callable[[], Result]) -> Result:
-        """Cancelling does not stop the thread, so from here on Ctrl-C has a crawl to pause."""
-        self.may_have_written = True
-        return await asyncio.to_thread(write)
+    async def write_crawl(self, write: Callable[[], Result], id_of: Callable[[Result], str | None]) -> Result:
+        """Cancelling does not stop the thread, so `crawl_written` can still tell what came of it."""
+        await asyncio.sleep(0)  # A cancellation that is already due comes first.
+        writing = asyncio.ensure_future(asyncio.to_thread(write))
+        self._last_write = writing, id_of
+        return await asyncio.shield(writing)
+
+    async def crawl_written(self) -> str | None:
+        """The crawl that the latest `write_crawl` made or changed, once that has ended."""
+        if self._last_write:
+            writing, id_of = self._last_write
+            with contextlib.suppress(DuracrawlError):
+                return id_of(await writing)
+        return None
 
     async def start_stack(self, *, stay: bool = False, for_crawl: str | None = None) -> str:
         """Returns the address of Temporal."""

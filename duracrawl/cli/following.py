@@ -55,10 +55,9 @@ class Following:
     async def run(
         self, client: "Client", starting: Awaitable["CrawlStatus"], opening: Callable[["CrawlStatus"], list[str]]
     ) -> ExitCode:
-        """`starting` is not cut short once it may have set the crawl going, or that would run on unannounced."""
-        started = asyncio.ensure_future(starting)
+        """`starting` is awaited here, so that a Ctrl-C in the middle of it leaves no crawl running."""
         try:
-            status = await asyncio.shield(started)
+            status = await starting
             say(*opening(status))
             if self.detach:
                 say(f"It runs in the background: `crawl status {status.id}` shows how it stands.")
@@ -66,11 +65,10 @@ class Following:
                 return ExitCode.DONE
             status = await self._show_progress(client, status)
         except asyncio.CancelledError:  # Ctrl-C.
-            if not client._services.may_have_written:
-                started.cancel()
+            if (crawl_id := await client._services.crawl_written()) is None:
                 raise
             say("", "Stopping the requests...")
-            stopped = await (client.pause if self.can_resume else client.cancel)((await started).id)
+            stopped = await (client.pause if self.can_resume else client.cancel)(crawl_id)
             self._conclude(stopped)
             if self.output:
                 say(f"Nothing was written to {self.output}; give -o again when you go on.")

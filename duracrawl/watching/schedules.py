@@ -139,7 +139,10 @@ class Schedules:
         """Start a run now, even if the schedule is paused. Returns the crawl's id."""
         await self._database.reading(_get, name)
         workflows = await self._services.workflows()
-        if (begun := await self._services.write_crawl(lambda: runs.begin(self._database, name))) is None:
+        begun = await self._services.write_crawl(
+            lambda: runs.begin(self._database, name), lambda made: made[0].id if made and made[1] else None
+        )
+        if begun is None:
             raise ScheduleNotFound(f"Schedule {name} has just been removed.")
         run, is_new = begun
         if not is_new:

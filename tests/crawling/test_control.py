@@ -4,7 +4,9 @@ from itertools import pairwise
 
 import pytest
 
-from duracrawl import InvalidInput
+from duracrawl import CrawlSettings, InvalidInput
+from duracrawl.backends import open_database
+from duracrawl.frontier import creation
 from tests.support.site import page, tree
 from tests.support.waiting import eventually
 
@@ -64,14 +66,28 @@ async def test_ctrl_c_pauses_a_resumed_crawl_while_the_stack_is_still_starting(o
     assert f"crawl resume {crawl_id}" in messages
 
 
+def interrupt_while_temporal_is_silent(home, *arguments):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        follower = home.spawn(*arguments, env={"TEMPORAL_ADDRESS": f"127.0.0.1:{silent.getsockname()[1]}"})
+        connection, _ = silent.accept()
+    with connection:
+        follower.send_signal(signal.SIGINT)
+        messages = follower.communicate()[1]
+    assert follower.returncode == 130, messages
+    return messages
+
+
 def test_ctrl_c_before_there_is_a_crawl_makes_none(own_home, site):
-    with socket.create_server(("127.0.0.1", 0)) as silent_temporal:
-        address = {"TEMPORAL_ADDRESS": f"127.0.0.1:{silent_temporal.getsockname()[1]}"}
-        follower = own_home.spawn("start", site.url(), env=address)
-        with silent_temporal.accept()[0]:
-            follower.send_signal(signal.SIGINT)
-            assert (follower.communicate()[1], follower.returncode) == ("", 130)
+    assert interrupt_while_temporal_is_silent(own_home, "start", site.url()) == ""
     assert own_home.json("list") == []
+
+
+async def test_ctrl_c_pauses_a_resumed_crawl_although_temporal_cannot_be_reached(own_home, site):
+    own_home.path.mkdir()
+    with open_database(own_home.config).write() as session:
+        creation.create(session, [site.url()], CrawlSettings(), crawl_id="c")
+    assert "crawl resume c" in interrupt_while_temporal_is_silent(own_home, "resume", "c")
+    assert (await own_home.client.status("c")).state == "paused"
 
 
 async def test_a_follower_exits_with_3_when_the_crawl_is_cancelled_elsewhere(home, site):

@@ -15,6 +15,10 @@ DELAY = 1
 ROLES = [("workflow", "store"), ("fetch",), ("parse",)]
 
 
+def hits_of(sites):
+    return {site.url(path): hits for site in sites for path, hits in site.page_hits.items()}
+
+
 @pytest.mark.timeout(600)
 @pytest.mark.thorough
 async def test_twenty_sites_lose_nothing_and_stay_polite(tmp_path, many_sites):
@@ -37,10 +41,15 @@ async def test_twenty_sites_lose_nothing_and_stay_polite(tmp_path, many_sites):
 
         faults = [lambda: replace(ROLES[1]), postgresql.restart, lambda: replace(ROLES[0]), redis.restart]
         faults += [lambda: replace(ROLES[2]), temporal.restart, fleet.launch]
+        hits_when_stored = {}
         for fault in faults:
             enough = sum(len(site.requests) for site in sites) + 50
             await eventually(lambda: sum(len(site.requests) for site in sites) >= enough, 150)  # noqa: B023
             assert follower.poll() is None
+            stored_urls = {url for (url,) in fleet.query("SELECT url FROM urls JOIN pages ON id = url_id")}
+            hits = hits_of(sites)
+            for url in stored_urls - hits_when_stored.keys():
+                hits_when_stored[url] = hits[url]
             await asyncio.to_thread(fault)
 
         await eventually(lambda: follower.poll() is not None, 300)
@@ -57,6 +66,7 @@ async def test_twenty_sites_lose_nothing_and_stay_polite(tmp_path, many_sites):
     # The sites' threads note a request a little after it was sent, and not always equally so.
     gaps = [site.smallest_gap for site in sites]
     print(f"{sum(len(site.requests) for site in sites)} requests; shortest gap {min(gaps):.3f} s")
+    assert hits_when_stored and hits_when_stored.items() <= hits_of(sites).items()
     # A batch of each site is lost with the fetch worker, and another if Temporal is away for longer than a heartbeat.
     assert all(max(site.page_hits.values()) <= 3 and site.page_hits.total() <= len(pages) + 44 for site in sites)
     assert min(gaps) > DELAY - 0.3
