@@ -74,12 +74,16 @@ class Services:
                 raise InvalidInput("TEMPORAL_ADDRESS is set, so there is no embedded stack to start.")
             return self._config.temporal_address
         self._refuse_if_run_elsewhere()
-        unfinished = await asyncio.to_thread(crawls_to_revive, self._database)
-        state, is_new = await asyncio.to_thread(self.stack.ensure_running, stay=stay)
+        return await asyncio.to_thread(self._start_embedded_stack, stay, for_crawl)
+
+    def _start_embedded_stack(self, stay: bool, for_crawl: str | None) -> str:
+        """All in one thread, which Ctrl-C does not stop, so that what goes on with the stack is always named."""
+        unfinished = crawls_to_revive(self._database)
+        state, is_new = self.stack.ensure_running(stay=stay)
         revived = [crawl.id for crawl in unfinished if crawl.state in ACTIVE_CRAWL_STATES and crawl.id != for_crawl]
         if is_new and revived:
             self._say(f"Unfinished crawls go on too: {', '.join(revived)}. `crawl pause ID` stops one.")
-        if is_new and (schedules := await asyncio.to_thread(active_schedules, self._database)):
+        if is_new and (schedules := active_schedules(self._database)):
             self._say(f"Schedules run again, each making up one run if it missed any: {', '.join(schedules)}.")
         return state.address
 

@@ -66,6 +66,16 @@ async def test_ctrl_c_pauses_a_resumed_crawl_while_the_stack_is_still_starting(o
     assert f"crawl resume {crawl_id}" in messages
 
 
+@pytest.mark.thorough
+async def test_a_start_that_is_interrupted_still_names_the_crawls_that_go_on_with_the_stack(own_home, site):
+    crawl_id, _ = await midway(own_home, site)
+    own_home.kill_stack()
+    follower = own_home.spawn("start", site.url())
+    await eventually(lambda: own_home.processes())
+    follower.send_signal(signal.SIGINT)
+    assert f"Unfinished crawls go on too: {crawl_id}." in follower.communicate()[1]
+
+
 def interrupt_while_temporal_is_silent(home, *arguments):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         follower = home.spawn(*arguments, env={"TEMPORAL_ADDRESS": f"127.0.0.1:{silent.getsockname()[1]}"})
