@@ -19,7 +19,6 @@ def hits_of(sites):
     return {site.url(path): hits for site in sites for path, hits in site.page_hits.items()}
 
 
-@pytest.mark.timeout(600)
 @pytest.mark.thorough
 async def test_twenty_sites_lose_nothing_and_stay_polite(tmp_path, many_sites):
     sites, pages, s3 = many_sites(20), tree(45, fanout=20), servers.shared(servers.S3)
