@@ -24,20 +24,22 @@ from activities.parse import ParseActivities
 from activities.render import RenderActivities
 from activities.store import StoreActivities
 from activities.watch import WatchActivities
-from duracrawl import temporal
-from duracrawl.batches.budget import ConnectionBudget
 from duracrawl.cli.fleet import worker_command
 from duracrawl.cli.main import run
-from duracrawl.config import Config
-from duracrawl.content.pool import ParserPool
-from duracrawl.errors import DuracrawlError, InvalidInput
-from duracrawl.fleet import joining, metrics
-from duracrawl.fleet.logs import set_up_logging
-from duracrawl.fleet.workers import WorkerOptions
-from duracrawl.local.state import SUPERVISED_FLAG, WORKER_READY
-from duracrawl.messages import ROLES, Role, role_queue
+from duracrawl.crawls.reviving import revive
+from duracrawl.model.config import Config
+from duracrawl.model.errors import DuracrawlError, InvalidInput
+from duracrawl.model.messages import ROLES, Role
+from duracrawl.network.budget import ConnectionBudget
+from duracrawl.parse.pool import ParserPool
+from duracrawl.runtime.embedded.state import SUPERVISED_FLAG, WORKER_READY
+from duracrawl.runtime.fleet import joining, metrics
+from duracrawl.runtime.fleet.logs import set_up_logging
+from duracrawl.runtime.fleet.workers import WorkerOptions
 from duracrawl.store.database import Database
-from duracrawl.watching.reviving import revive
+from duracrawl.temporal.connection import check_namespace, connect, register_search_attributes
+from duracrawl.temporal.names import role_queue
+from duracrawl.temporal.workflows import Workflows
 from workflows import policies
 from workflows.crawl import CrawlWorkflow
 from workflows.dead_letters import DeadLettersWorkflow
@@ -79,9 +81,9 @@ async def running_workers(
             "max_concurrent_workflow_tasks": policies.WORKFLOW_TASKS_AT_ONCE,
         }
     if storage.database:
-        searchable = await temporal.register_search_attributes(client)
+        searchable = await register_search_attributes(client)
         store = StoreActivities(config, storage.database, storage.segments, storage.queue, searchable=searchable)
-        watch = WatchActivities(storage.database, temporal.Workflows(client, config.task_queue))
+        watch = WatchActivities(storage.database, Workflows(client, config.task_queue))
         settings["store"] = {"activities": store.all + watch.all, "max_concurrent_activities": _STORE_SLOTS}
     if "fetch" in options.roles:
         fetch = FetchActivities(storage.segments, budget, pool if "parse" in options.roles else None).fetch
@@ -115,7 +117,7 @@ async def running_workers(
             await asyncio.gather(*(worker.shutdown() for worker in workers))
 
 
-async def keep_trying_to_revive(database: Database, workflows: temporal.Workflows) -> None:
+async def keep_trying_to_revive(database: Database, workflows: Workflows) -> None:
     while True:
         try:
             return await revive(database, workflows)
@@ -150,10 +152,10 @@ async def serve(options: WorkerOptions, *, is_supervised: bool = False) -> None:
     async with contextlib.AsyncExitStack() as stack:
         stack.push_async_callback(pool.close)
         stack.push_async_callback(_cancel, background)
-        client = await temporal.connect(address, is_embedded=is_supervised, identity=joining.worker_name(options))
+        client = await connect(address, is_embedded=is_supervised, identity=joining.worker_name(options))
         if not is_supervised:
-            await temporal.check_namespace(client)
-        workflows = temporal.Workflows(client, config.task_queue)
+            await check_namespace(client)
+        workflows = Workflows(client, config.task_queue)
         async with running_workers(client, config, pool, options=options) as database:
             for signal_number in (signal.SIGTERM, signal.SIGINT):
                 loop.add_signal_handler(signal_number, drain)

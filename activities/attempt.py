@@ -9,8 +9,8 @@ from collections.abc import AsyncIterator, Callable
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
-from duracrawl.errors import DuracrawlError, InvalidInput, SegmentMissing
-from duracrawl.fleet import metrics
+from duracrawl.model.errors import DuracrawlError, InvalidInput, SegmentMissing
+from duracrawl.runtime.fleet import metrics
 
 HEARTBEAT_SECONDS = 0.7
 

@@ -7,13 +7,13 @@ from collections import Counter
 from temporalio import activity
 
 from activities.attempt import attempting, log
-from duracrawl.batches.budget import ConnectionBudget
-from duracrawl.batches.fetching import BatchFetch
-from duracrawl.batches.parsing import BatchParse
-from duracrawl.content.pool import ParserPool
-from duracrawl.errors import DuracrawlError
-from duracrawl.fleet import metrics
-from duracrawl.messages import BatchOutput, HostRelease, LeasedBatch
+from duracrawl.fetch.step import BatchFetch
+from duracrawl.model.errors import DuracrawlError
+from duracrawl.model.messages import BatchOutput, HostRelease, LeasedBatch
+from duracrawl.network.budget import ConnectionBudget
+from duracrawl.parse.pool import ParserPool
+from duracrawl.parse.step import BatchParse
+from duracrawl.runtime.fleet import metrics
 from duracrawl.store.batch_files import Manifest, Results, read_batch_file, write_batch_file
 from duracrawl.store.segments import SegmentStore, sibling_key
 

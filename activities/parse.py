@@ -1,10 +1,10 @@
 from temporalio import activity
 
 from activities.attempt import attempting, log
-from duracrawl.batches.parsing import BatchParse
-from duracrawl.content.pool import ParserPool
-from duracrawl.fleet import metrics
-from duracrawl.messages import BatchOutput
+from duracrawl.model.messages import BatchOutput
+from duracrawl.parse.pool import ParserPool
+from duracrawl.parse.step import BatchParse
+from duracrawl.runtime.fleet import metrics
 from duracrawl.store.segments import SegmentStore
 
 # After this many dead workers the batch is handed back to be split. Until then, the site is spared a second fetch.

@@ -6,13 +6,13 @@ from temporalio import activity
 
 from activities.attempt import attempting, log
 from activities.parse import CRASHES_TO_HAND_BACK
-from duracrawl.batches.budget import ConnectionBudget
-from duracrawl.browser.finding import find_browser
-from duracrawl.messages import BatchOutput, RenderInput
+from duracrawl.model.messages import BatchOutput, RenderInput
+from duracrawl.network.budget import ConnectionBudget
+from duracrawl.render.finding import find_browser
 from duracrawl.store.segments import SegmentStore
 
 if TYPE_CHECKING:
-    from duracrawl.browser.rendering import Renderer
+    from duracrawl.render.step import Renderer
 
 
 class RenderActivities:
@@ -27,7 +27,7 @@ class RenderActivities:
                 return BatchOutput(batch_id=request.parsed.batch_id, crashed=True)
             if self._renderer is None:
                 await find_browser()  # The embedded worker has this role whether or not it has a browser.
-            from duracrawl.browser.rendering import BatchRender, Renderer
+            from duracrawl.render.step import BatchRender, Renderer
 
             self._renderer = self._renderer or Renderer(self._segments, self._budget)
             render = await asyncio.to_thread(BatchRender, request, self._renderer)

@@ -10,11 +10,12 @@ from weakref import WeakValueDictionary
 from temporalio import activity
 
 from activities.attempt import attempting, log
-from duracrawl import temporal
-from duracrawl.config import Config
-from duracrawl.frontier import checkpoint, cleaning, lifecycle, reparsing, web_ui
+from duracrawl.checkpoint.step import checkpoint
+from duracrawl.crawls import cleaning, planning, reparsing, scheduled_runs, web_ui
+from duracrawl.crawls.webhooks import deliveries
 from duracrawl.frontier.queue import FrontierQueue
-from duracrawl.messages import (
+from duracrawl.model.config import Config
+from duracrawl.model.messages import (
     Absentees,
     CheckpointInput,
     CheckpointReply,
@@ -29,7 +30,7 @@ from duracrawl.messages import (
 )
 from duracrawl.store.database import Database
 from duracrawl.store.segments import SegmentStore
-from duracrawl.watching import deliveries, runs
+from duracrawl.temporal.workflows import Workflows
 
 Result = TypeVar("Result")
 
@@ -70,7 +71,7 @@ class StoreActivities:
     @activity.defn
     async def checkpoint(self, request: CheckpointInput) -> CheckpointReply:
         async with attempting(), self._shares.setdefault(request.crawl_id, asyncio.Semaphore(_THREADS_PER_CRAWL)):
-            reply = await self._run(checkpoint.checkpoint, self._segments, self._queue, request)
+            reply = await self._run(checkpoint, self._segments, self._queue, request)
             if reply.done and reply.progress:
                 log("A site has left its slot", state=reply.progress.state, counts=reply.progress.counts)
             return reply
@@ -78,7 +79,7 @@ class StoreActivities:
     @activity.defn
     async def plan(self, request: PlanInput) -> Plan:
         async with attempting():
-            plan = await self._run(lifecycle.plan, request, self._config.default_max_sites)
+            plan = await self._run(planning.plan, request, self._config.default_max_sites)
         return dataclasses.replace(plan, history_limit=self._config.history_limit, searchable=self._searchable)
 
     @activity.defn
@@ -112,7 +113,7 @@ class StoreActivities:
                 await self._workflows().dismiss_dead_letters(crawl.crawl_id)
             for delivery_id in await self._run(deliveries.prepare, crawl.crawl_id):
                 await self._workflows().send_webhook(delivery_id)
-            for old_run in await self._run(runs.runs_to_prune, crawl.crawl_id):
+            for old_run in await self._run(scheduled_runs.runs_to_prune, crawl.crawl_id):
                 await self._workflows().dismiss_dead_letters(old_run)
                 await self._run(cleaning.erase, self._segments, self._queue, old_run)
             await self._run(cleaning.close, self._segments, self._queue, crawl.crawl_id)
@@ -123,8 +124,8 @@ class StoreActivities:
         async with attempting():
             await self._workflows().wake(crawl.crawl_id)
 
-    def _workflows(self) -> temporal.Workflows:
-        return temporal.Workflows(activity.client(), self._config.task_queue)
+    def _workflows(self) -> Workflows:
+        return Workflows(activity.client(), self._config.task_queue)
 
     async def _run(self, work: Callable[..., Result], *args: Any) -> Result:
         return await asyncio.get_running_loop().run_in_executor(self._threads, work, self._database, *args)

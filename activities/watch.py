@@ -7,11 +7,12 @@ from typing import Any
 from temporalio import activity
 
 from activities.attempt import attempting
-from duracrawl.messages import DeliveryRef, ScheduleRef
-from duracrawl.states import ACTIVE_CRAWL_STATES
+from duracrawl.crawls import scheduled_runs
+from duracrawl.crawls.webhooks import deliveries, sending
+from duracrawl.model.messages import DeliveryRef, ScheduleRef
+from duracrawl.model.states import ACTIVE_CRAWL_STATES
 from duracrawl.store.database import Database
-from duracrawl.temporal import Workflows
-from duracrawl.watching import deliveries, runs, sending
+from duracrawl.temporal.workflows import Workflows
 
 
 class WatchActivities:
@@ -26,7 +27,7 @@ class WatchActivities:
     async def begin_run(self, schedule: ScheduleRef) -> str:
         async with attempting():
             token = f"schedule {activity.info().workflow_id}"
-            if (begun := await asyncio.to_thread(runs.begin, self._database, schedule.name, token)) is None:
+            if (begun := await asyncio.to_thread(scheduled_runs.begin, self._database, schedule.name, token)) is None:
                 return "Nothing: the schedule is paused or has been removed."
             run, is_new = begun
             if run.state in ACTIVE_CRAWL_STATES:  # An earlier run too, in case it has lost its workflow.

@@ -14,8 +14,8 @@ from statistics import mean
 
 import trafilatura
 
-from duracrawl.content.jobs import ParseJob
-from duracrawl.content.page import parse_page
+from duracrawl.model.parsing import ParseJob
+from duracrawl.parse.page import parse_page
 
 
 def shingles(text: str) -> Counter[tuple[str, ...]]:

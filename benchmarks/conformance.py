@@ -15,10 +15,10 @@ from pathlib import Path
 
 import webencodings
 
-from duracrawl.content.decoding import decode_html
-from duracrawl.content.sitemaps import read_sitemap
-from duracrawl.web.robots import decode_robots, parse_robots
-from duracrawl.web.urls import resolve, split
+from duracrawl.hosts.robots import decode_robots, parse_robots
+from duracrawl.parse.decoding import decode_html
+from duracrawl.parse.sitemaps import read_sitemap
+from duracrawl.urls.normal_form import resolve, split
 
 Case = tuple[str, object, object]  # Its name, what we give, and what is expected.
 

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from duracrawl.errors import (
+from duracrawl.model.errors import (
     Conflict,
     CrawlIdTaken,
     CrawlNotFound,
@@ -14,25 +14,25 @@ from duracrawl.errors import (
     ServiceUnavailable,
     StorageError,
 )
-from duracrawl.settings import CrawlSettings
-from duracrawl.states import CrawlState, SiteState, UrlState
-from duracrawl.version import __version__
+from duracrawl.model.settings import CrawlSettings
+from duracrawl.model.states import CrawlState, SiteState, UrlState
+from duracrawl.model.version import __version__
 
 if TYPE_CHECKING:
     from duracrawl.client import Client
-    from duracrawl.content.hooks import FetchedPage
-    from duracrawl.fleet.workers import HeldBatch, Roster, WorkerStatus
+    from duracrawl.crawls.inputs.access import Access
+    from duracrawl.crawls.inputs.seed_lists import SeedList, read_seeds
+    from duracrawl.crawls.schedules import Schedules, ScheduleStatus
+    from duracrawl.crawls.webhooks.webhook import Webhook
     from duracrawl.frontier.queue import FrontierQueue, Queued
-    from duracrawl.inputs.access import Access
-    from duracrawl.inputs.seed_lists import SeedList, read_seeds
-    from duracrawl.reports.diff import Change
-    from duracrawl.reports.explanation import Attempt, Explanation
-    from duracrawl.reports.records import Listing, Record
-    from duracrawl.reports.speeds import Speed
-    from duracrawl.reports.status import CrawlStatus, SiteStatus
-    from duracrawl.watching.feed import Event
-    from duracrawl.watching.schedules import Schedules, ScheduleStatus
-    from duracrawl.watching.webhooks import Webhook
+    from duracrawl.plugins.hooks import FetchedPage
+    from duracrawl.results.diff import Change
+    from duracrawl.results.event_feed import Event
+    from duracrawl.results.explanation import Attempt, Explanation
+    from duracrawl.results.records import Listing, Record
+    from duracrawl.results.speeds import Speed
+    from duracrawl.results.status import CrawlStatus, SiteStatus
+    from duracrawl.runtime.fleet.workers import HeldBatch, Roster, WorkerStatus
 
 __all__ = [
     "Access",
@@ -75,28 +75,28 @@ __all__ = [
 
 # Imported on first use: `crawl --help`, workflows and parser processes all import this package and need none of them.
 _HEAVY = {
-    "Access": "inputs.access",
-    "SeedList": "inputs.seed_lists",
-    "read_seeds": "inputs.seed_lists",
-    "Attempt": "reports.explanation",
+    "Access": "crawls.inputs.access",
+    "SeedList": "crawls.inputs.seed_lists",
+    "read_seeds": "crawls.inputs.seed_lists",
+    "Attempt": "results.explanation",
     "Client": "client",
-    "FetchedPage": "content.hooks",
-    "Change": "reports.diff",
-    "Listing": "reports.records",
-    "Speed": "reports.speeds",
-    "Event": "watching.feed",
-    "Schedules": "watching.schedules",
-    "ScheduleStatus": "watching.schedules",
-    "Webhook": "watching.webhooks",
+    "FetchedPage": "plugins.hooks",
+    "Change": "results.diff",
+    "Listing": "results.records",
+    "Speed": "results.speeds",
+    "Event": "results.event_feed",
+    "Schedules": "crawls.schedules",
+    "ScheduleStatus": "crawls.schedules",
+    "Webhook": "crawls.webhooks.webhook",
     "FrontierQueue": "frontier.queue",
     "Queued": "frontier.queue",
-    "HeldBatch": "fleet.workers",
-    "Roster": "fleet.workers",
-    "WorkerStatus": "fleet.workers",
-    "CrawlStatus": "reports.status",
-    "Explanation": "reports.explanation",
-    "Record": "reports.records",
-    "SiteStatus": "reports.status",
+    "HeldBatch": "runtime.fleet.workers",
+    "Roster": "runtime.fleet.workers",
+    "WorkerStatus": "runtime.fleet.workers",
+    "CrawlStatus": "results.status",
+    "Explanation": "results.explanation",
+    "Record": "results.records",
+    "SiteStatus": "results.status",
 }
 
 if not TYPE_CHECKING:

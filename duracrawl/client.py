@@ -12,32 +12,36 @@ from typing import Any, TypeVar
 
 from sqlmodel import Session, col, select
 
-from duracrawl.backends import open_queue, open_segments
-from duracrawl.config import Config
-from duracrawl.diagnosing import Diagnoser
-from duracrawl.errors import CrawlNotFound, InvalidInput, ServiceUnavailable, StorageError
-from duracrawl.fleet.workers import Roster
-from duracrawl.frontier import cleaning, control, creation, events, lifecycle, reparsing
+from duracrawl.checkpoint.lost_batches import free_all_batches
+from duracrawl.crawls import cleaning, control, creation, reparsing
+from duracrawl.crawls.inputs.access import Access, capture
+from duracrawl.crawls.inputs.labels import Labels, parse_labels
+from duracrawl.crawls.inputs.start_times import parse_start_time
+from duracrawl.crawls.schedules import Schedules
+from duracrawl.crawls.webhooks import deliveries
+from duracrawl.crawls.webhooks.webhook import Webhook, stored
+from duracrawl.frontier import events
+from duracrawl.frontier.crawl_state import pause
 from duracrawl.frontier.ledger import Ledger
-from duracrawl.inputs.access import Access, capture
-from duracrawl.inputs.labels import Labels, parse_labels
-from duracrawl.inputs.start_times import parse_start_time
-from duracrawl.reader import Reader
-from duracrawl.reports.status import CrawlStatus, read_status
-from duracrawl.services import Services
-from duracrawl.settings import CrawlSettings
-from duracrawl.states import ACTIVE_CRAWL_STATES, CrawlState, UrlState
+from duracrawl.frontier.outside_queue import open_queue
+from duracrawl.model.config import Config
+from duracrawl.model.errors import CrawlNotFound, InvalidInput, ServiceUnavailable, StorageError
+from duracrawl.model.settings import CrawlSettings
+from duracrawl.model.states import ACTIVE_CRAWL_STATES, CrawlState, UrlState
+from duracrawl.model.values import compile_pattern, parse_statuses
+from duracrawl.model.wording import printable
+from duracrawl.results.reader import Reader
+from duracrawl.results.status import CrawlStatus, read_status
+from duracrawl.runtime.diagnosing import Diagnoser
+from duracrawl.runtime.fleet.workers import Roster
+from duracrawl.runtime.services import Services
 from duracrawl.store.database import RESTART_SECONDS
 from duracrawl.store.installation import check_pairing
 from duracrawl.store.locking import lock_crawl
+from duracrawl.store.opening import open_segments
 from duracrawl.store.rows import get_crawl
 from duracrawl.store.tables import Crawl
 from duracrawl.store.tally import count
-from duracrawl.values import compile_pattern, parse_statuses
-from duracrawl.watching import deliveries
-from duracrawl.watching.schedules import Schedules
-from duracrawl.watching.webhooks import Webhook, stored
-from duracrawl.wording import printable
 
 Result = TypeVar("Result")
 
@@ -137,7 +141,7 @@ class Client(Reader):
 
     async def pause(self, crawl_id: str | None = None) -> CrawlStatus:
         """Returns once requests have stopped and what they fetched is stored, or after 15 s."""
-        crawl, _ = await self._change(crawl_id, control.pause)
+        crawl, _ = await self._change(crawl_id, pause)
         return await self._halt(crawl, lambda current: not count(current.tally, UrlState.IN_PROGRESS))
 
     async def cancel(self, crawl_id: str) -> CrawlStatus:
@@ -261,7 +265,7 @@ class Client(Reader):
     async def _halt(self, crawl: Crawl, has_stopped: Callable[[Crawl], bool]) -> CrawlStatus:
         if crawl.state in (CrawlState.PAUSED, CrawlState.CANCELLED):
             if not self._services.is_up:
-                await self._change(crawl.id, lifecycle.free_all_batches)
+                await self._change(crawl.id, free_all_batches)
             # Without the signal, a site still finds the news in the database at its next checkpoint.
             with contextlib.suppress(ServiceUnavailable, TimeoutError):
                 async with asyncio.timeout(_STOP_SECONDS):

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from duracrawl.local.temporal_binary import obtain_temporal
+from duracrawl.runtime.embedded.temporal_binary import obtain_temporal
 from tests.support import servers
 from tests.support.clocks import chosen_clock
 from tests.support.fleet import Fleet

@@ -6,15 +6,15 @@ from temporalio import workflow
 from temporalio.common import SearchAttributeKey, SearchAttributePair, SearchAttributeUpdate, TypedSearchAttributes
 
 with workflow.unsafe.imports_passed_through():
-    from duracrawl import messages
-    from duracrawl.messages import Progress
-    from duracrawl.states import UrlState
-    from duracrawl.wording import printable
+    from duracrawl.model.messages import Progress
+    from duracrawl.model.states import UrlState
+    from duracrawl.model.wording import printable
+    from duracrawl.temporal import names
 
-_CRAWL_ID = SearchAttributeKey.for_keyword(messages.SEARCH_CRAWL_ID)
-_CRAWL_STATE = SearchAttributeKey.for_keyword(messages.SEARCH_CRAWL_STATE)
-_CRAWL_SITE = SearchAttributeKey.for_keyword(messages.SEARCH_CRAWL_SITE)
-_DEAD_LETTERS = SearchAttributeKey.for_int(messages.SEARCH_DEAD_LETTERS)
+_CRAWL_ID = SearchAttributeKey.for_keyword(names.SEARCH_CRAWL_ID)
+_CRAWL_STATE = SearchAttributeKey.for_keyword(names.SEARCH_CRAWL_STATE)
+_CRAWL_SITE = SearchAttributeKey.for_keyword(names.SEARCH_CRAWL_SITE)
+_DEAD_LETTERS = SearchAttributeKey.for_int(names.SEARCH_DEAD_LETTERS)
 
 CONTROL_SIGNALS = "Signals, with no payload: `pause`, `resume`, and `retry` to requeue the dead letters."
 
@@ -35,9 +35,7 @@ def after_the_end(crawl_id: str, progress: Progress) -> str:
     if progress.state == "cancelled":
         return f"`crawl resume {crawl_id}` takes it up again."
     if progress.state == "failed" or progress.counts.get("failed"):
-        return (
-            f"To try its failures again, send `retry` to the workflow `{messages.dead_letters_workflow_id(crawl_id)}`."
-        )
+        return f"To try its failures again, send `retry` to the workflow `{names.dead_letters_workflow_id(crawl_id)}`."
     return f"`crawl export {crawl_id}` gives its pages."
 
 
@@ -53,7 +51,7 @@ def make_searchable(crawl_id: str, progress: Progress) -> None:
 
 
 def site_attributes(crawl_id: str, site: str) -> TypedSearchAttributes:
-    site = site[: messages.LONGEST_TEMPORAL_NAME]
+    site = site[: names.LONGEST_TEMPORAL_NAME]
     return TypedSearchAttributes([SearchAttributePair(_CRAWL_ID, crawl_id), SearchAttributePair(_CRAWL_SITE, site)])
 
 

@@ -13,10 +13,7 @@ from workflows import console, policies
 from workflows.steps import history_is_full, record_command, signal_if_running, wind_down_if_cancelled
 
 with workflow.unsafe.imports_passed_through():
-    from duracrawl.messages import (
-        CRAWL_WORKFLOW,
-        SITE_WORKFLOW,
-        WORKFLOW_TASK_TIMEOUT,
+    from duracrawl.model.messages import (
         Absentees,
         Command,
         ControlInput,
@@ -28,10 +25,15 @@ with workflow.unsafe.imports_passed_through():
         Progress,
         RollCall,
         SiteInput,
+    )
+    from duracrawl.model.states import ENDED_CRAWL_STATES, CrawlState
+    from duracrawl.temporal.names import (
+        CRAWL_WORKFLOW,
+        SITE_WORKFLOW,
+        WORKFLOW_TASK_TIMEOUT,
         crawl_workflow_id,
         site_workflow_id,
     )
-    from duracrawl.states import ENDED_CRAWL_STATES, CrawlState
 
 
 @workflow.defn(name=CRAWL_WORKFLOW)

@@ -6,7 +6,8 @@ from workflows import console, policies
 from workflows.steps import record_command
 
 with workflow.unsafe.imports_passed_through():
-    from duracrawl.messages import DEAD_LETTERS_WORKFLOW, ControlInput, CrawlRef, DeadLetters
+    from duracrawl.model.messages import ControlInput, CrawlRef, DeadLetters
+    from duracrawl.temporal.names import DEAD_LETTERS_WORKFLOW
 
 
 @workflow.defn(name=DEAD_LETTERS_WORKFLOW)

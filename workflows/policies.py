@@ -11,10 +11,11 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 
 with workflow.unsafe.imports_passed_through():
-    from duracrawl.messages import Role, role_queue
+    from duracrawl.model.messages import Role
+    from duracrawl.temporal.names import role_queue
 
 # How long a crawl stands still after its worker dies. Temporal's defaults are 10 s and more. The workflow task
-# timeout is the third of the kind; it is in duracrawl.messages, because whoever starts a workflow has to set it.
+# timeout is the third of the kind; it is in duracrawl.temporal.names, because whoever starts a workflow has to set it.
 HEARTBEAT_TIMEOUT = timedelta(seconds=7)
 STICKY_QUEUE_TIMEOUT = timedelta(seconds=2)
 # The SDK would send heartbeats rarely, and a pause reaches a fetch only in the reply to one.

@@ -10,7 +10,7 @@ from temporalio.exceptions import ActivityError
 from workflows import policies
 
 with workflow.unsafe.imports_passed_through():
-    from duracrawl.messages import BatchOutput, LeasedBatch, RenderInput
+    from duracrawl.model.messages import BatchOutput, LeasedBatch, RenderInput
 
 
 class SiteBrowser:

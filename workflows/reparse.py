@@ -10,7 +10,8 @@ from workflows import policies
 from workflows.steps import history_is_full
 
 with workflow.unsafe.imports_passed_through():
-    from duracrawl.messages import HISTORY_EVENTS, REPARSE_WORKFLOW, BatchOutput, CrawlRef, ReparseStep
+    from duracrawl.model.messages import HISTORY_EVENTS, BatchOutput, CrawlRef, ReparseStep
+    from duracrawl.temporal.names import REPARSE_WORKFLOW
 
 
 @workflow.defn(name=REPARSE_WORKFLOW)

@@ -5,7 +5,8 @@ from temporalio import workflow
 from workflows import policies
 
 with workflow.unsafe.imports_passed_through():
-    from duracrawl.messages import SCHEDULED_RUN_WORKFLOW, ScheduleRef
+    from duracrawl.model.messages import ScheduleRef
+    from duracrawl.temporal.names import SCHEDULED_RUN_WORKFLOW
 
 
 @workflow.defn(name=SCHEDULED_RUN_WORKFLOW)

@@ -12,16 +12,15 @@ from workflows.rendering import SiteBrowser
 from workflows.steps import history_is_full, signal_if_running, wind_down_if_cancelled
 
 with workflow.unsafe.imports_passed_through():
-    from duracrawl.messages import (
-        SITE_WORKFLOW,
+    from duracrawl.model.messages import (
         BatchOutput,
         CheckpointInput,
         CheckpointReply,
         HostRelease,
         LeasedBatch,
         SiteInput,
-        crawl_workflow_id,
     )
+    from duracrawl.temporal.names import SITE_WORKFLOW, crawl_workflow_id
 
 
 class Epoch:

@@ -11,7 +11,7 @@ from temporalio.exceptions import FailureError
 from workflows import policies
 
 with workflow.unsafe.imports_passed_through():
-    from duracrawl.messages import ControlInput
+    from duracrawl.model.messages import ControlInput
 
 Result = TypeVar("Result")
 

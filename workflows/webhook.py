@@ -6,7 +6,8 @@ from temporalio.exceptions import ActivityError
 from workflows import policies
 
 with workflow.unsafe.imports_passed_through():
-    from duracrawl.messages import WEBHOOK_WORKFLOW, DeliveryRef
+    from duracrawl.model.messages import DeliveryRef
+    from duracrawl.temporal.names import WEBHOOK_WORKFLOW
 
 
 @workflow.defn(name=WEBHOOK_WORKFLOW)

@@ -15,9 +15,9 @@ from duracrawl.api.bodies import Forbidden
 from duracrawl.api.common import TheClient, answer
 from duracrawl.api.gate import Gate
 from duracrawl.client import Client
-from duracrawl.errors import Conflict, CrawlNotFound, DuracrawlError, InvalidInput, ScheduleNotFound
-from duracrawl.fleet.workers import Roster
-from duracrawl.version import __version__
+from duracrawl.model.errors import Conflict, CrawlNotFound, DuracrawlError, InvalidInput, ScheduleNotFound
+from duracrawl.model.version import __version__
+from duracrawl.runtime.fleet.workers import Roster
 
 _PAGE = Path(__file__).with_name("page")
 _STATUSES = ((CrawlNotFound, 404), (ScheduleNotFound, 404), (Conflict, 409), (Forbidden, 403), (InvalidInput, 422))

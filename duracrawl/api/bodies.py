@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BaseModel, Field, SkipValidation, create_model, model_validator
 
-from duracrawl.errors import InvalidInput
-from duracrawl.inputs.access import Access
-from duracrawl.settings import SETTING_NAMES, CrawlSettings
-from duracrawl.watching.webhooks import OCCASIONS, Webhook
-from duracrawl.web.addresses import is_plainly_private
-from duracrawl.web.urls import parse_seed, split
-from duracrawl.wording import printable
+from duracrawl.crawls.inputs.access import Access
+from duracrawl.crawls.webhooks.webhook import OCCASIONS, Webhook
+from duracrawl.model.errors import InvalidInput
+from duracrawl.model.settings import SETTING_NAMES, CrawlSettings
+from duracrawl.model.wording import printable
+from duracrawl.network.addresses import is_plainly_private
+from duracrawl.urls.normal_form import parse_seed, split
 
 _FILE_FLAGS = ("seeds_file", "config", "output", "cookies_file", "ca_bundle")
 

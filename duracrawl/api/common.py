@@ -7,7 +7,7 @@ from fastapi import Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from duracrawl.client import Client
-from duracrawl.reports.json_text import to_json
+from duracrawl.results.json_text import to_json
 
 
 async def _client(request: Request) -> Client:

@@ -8,11 +8,11 @@ from fastapi import APIRouter, Header, Query, Response
 
 from duracrawl.api.bodies import NewCrawl, Retry
 from duracrawl.api.common import AllowsPrivate, LabelFilter, TheClient, answer, stream
-from duracrawl.reports.json_text import to_json
-from duracrawl.reports.speeds import Speed
-from duracrawl.reports.status import CrawlStatus, SiteStatus
-from duracrawl.states import ENDED_CRAWL_STATES
-from duracrawl.watching.feed import Event
+from duracrawl.model.states import ENDED_CRAWL_STATES
+from duracrawl.results.event_feed import Event
+from duracrawl.results.json_text import to_json
+from duracrawl.results.speeds import Speed
+from duracrawl.results.status import CrawlStatus, SiteStatus
 
 router = APIRouter(prefix="/crawls", tags=["Crawls"])
 

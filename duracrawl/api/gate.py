@@ -8,7 +8,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from duracrawl.web.urls import is_loopback
+from duracrawl.urls.normal_form import is_loopback
 
 MAX_REQUEST_BYTES = 8 * 1024 * 1024
 _TOO_LARGE = f"A request may have at most {MAX_REQUEST_BYTES >> 20} MiB."

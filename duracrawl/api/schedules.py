@@ -4,8 +4,8 @@ from fastapi import APIRouter, Response
 
 from duracrawl.api.bodies import NewSchedule
 from duracrawl.api.common import AllowsPrivate, LabelFilter, TheClient, answer
-from duracrawl.reports.status import CrawlStatus
-from duracrawl.watching.schedules import ScheduleStatus
+from duracrawl.crawls.schedules import ScheduleStatus
+from duracrawl.results.status import CrawlStatus
 
 router = APIRouter(prefix="/schedules", tags=["Schedules"])
 

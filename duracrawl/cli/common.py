@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any, ParamSpec
 
 import typer
 
-from duracrawl.errors import StorageError
-from duracrawl.wording import printable
+from duracrawl.model.errors import StorageError
+from duracrawl.model.wording import printable
 
 if TYPE_CHECKING:
     from duracrawl.client import Client
@@ -56,7 +56,7 @@ def open_client() -> "Client":
 
 
 def uses_embedded_stack() -> bool:
-    from duracrawl.config import Config
+    from duracrawl.model.config import Config
 
     return Config.from_environment().temporal_address is None
 
@@ -73,7 +73,7 @@ def show(*lines: str) -> None:
 
 
 def show_json(value: object) -> None:
-    from duracrawl.reports.json_text import to_json
+    from duracrawl.results.json_text import to_json
 
     print(to_json(value))
 

@@ -18,14 +18,14 @@ from duracrawl.cli.common import (
     show_json,
 )
 from duracrawl.cli.following import Following
-from duracrawl.errors import InvalidInput
-from duracrawl.settings import SETTING_NAMES
-from duracrawl.states import CrawlState
-from duracrawl.values import parse_statuses
-from duracrawl.wording import count_of
+from duracrawl.model.errors import InvalidInput
+from duracrawl.model.settings import SETTING_NAMES
+from duracrawl.model.states import CrawlState
+from duracrawl.model.values import parse_statuses
+from duracrawl.model.wording import count_of
 
 if TYPE_CHECKING:
-    from duracrawl.reports.status import CrawlStatus
+    from duracrawl.results.status import CrawlStatus
 
 app = typer.Typer()
 

@@ -7,7 +7,7 @@ from duracrawl.cli import texts
 from duracrawl.cli.common import ExitCode, open_client, say
 from duracrawl.cli.demo_site import ATTEMPTS, serving_demo_site
 from duracrawl.cli.following import Following
-from duracrawl.settings import CrawlSettings
+from duracrawl.model.settings import CrawlSettings
 
 
 async def run_demo(following: Following, *, stay: bool) -> ExitCode:

@@ -9,12 +9,12 @@ import typer
 
 from duracrawl.cli.common import AsJson, asynchronous, open_client, say, show, show_json
 from duracrawl.cli.texts import local_time
-from duracrawl.durations import format_duration, parse_duration
-from duracrawl.errors import InvalidInput
-from duracrawl.fleet.workers import Roster, WorkerOptions, describe_missing
-from duracrawl.messages import ESSENTIAL_ROLES, ROLES
-from duracrawl.values import parse_whole_number
-from duracrawl.wording import count_of
+from duracrawl.model.durations import format_duration, parse_duration
+from duracrawl.model.errors import InvalidInput
+from duracrawl.model.messages import ESSENTIAL_ROLES, ROLES
+from duracrawl.model.values import parse_whole_number
+from duracrawl.model.wording import count_of
+from duracrawl.runtime.fleet.workers import Roster, WorkerOptions, describe_missing
 
 app = typer.Typer()
 
@@ -67,7 +67,7 @@ def worker_command(serve: Callable[[WorkerOptions], None]) -> Callable[..., None
 
 
 def _become_worker(_options: WorkerOptions) -> None:
-    from duracrawl.local.state import worker_script
+    from duracrawl.runtime.embedded.state import worker_script
 
     arguments = sys.argv[sys.argv.index("worker") + 1 :]
     os.execve(sys.executable, [sys.executable, str(worker_script()), *arguments], {**os.environ, "PYTHONSAFEPATH": ""})
@@ -80,7 +80,7 @@ app.command()(worker_command(_become_worker))
 @asynchronous
 async def workers(as_json: AsJson = False) -> None:
     """Show who is on duty, in which roles, and what they hold."""
-    from duracrawl.config import Config
+    from duracrawl.model.config import Config
 
     roster = await open_client().workers()
     show_json(roster) if as_json else show(*_roster_report(roster))
@@ -110,10 +110,11 @@ async def autoscale(
     as_json: AsJson = False,
 ) -> None:
     """Work out how many workers the backlog needs. Without --run or --metrics, print that once."""
-    from duracrawl import temporal
-    from duracrawl.config import Config
-    from duracrawl.fleet.autoscale import Autoscaler
-    from duracrawl.fleet.scaling import Goal
+    from duracrawl.model.config import Config
+    from duracrawl.runtime.fleet.autoscale import Autoscaler
+    from duracrawl.runtime.fleet.scaling import Goal
+    from duracrawl.temporal.connection import connect
+    from duracrawl.temporal.workflows import Workflows
 
     config, address, is_once = Config.from_environment(), _address(metrics), run is None and metrics is None
     goal = Goal(
@@ -137,8 +138,8 @@ async def autoscale(
     if not (config.database_url or config.database_path.exists()):
         raise InvalidInput("Set DURACRAWL_DATABASE_URL to the fleet's database, which has the backlog.")
     _set_up_logging(log_format, "info")
-    client = await temporal.connect(config.temporal_address, is_embedded=False)
-    autoscaler = Autoscaler(config, goal, temporal.Workflows(client, config.task_queue))
+    client = await connect(config.temporal_address, is_embedded=False)
+    autoscaler = Autoscaler(config, goal, Workflows(client, config.task_queue))
     if is_once:
         facts = await autoscaler.decide()
         show_json(facts) if as_json else show(str(facts["wanted"]))
@@ -164,7 +165,7 @@ def _roster_report(roster: Roster) -> list[str]:
 
 
 def _set_up_logging(log_format: str | None, level: str) -> None:
-    from duracrawl.fleet.logs import set_up_logging
+    from duracrawl.runtime.fleet.logs import set_up_logging
 
     set_up_logging(log_format or ("text" if sys.stderr.isatty() else "json"), level)
 

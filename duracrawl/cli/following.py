@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 
 from duracrawl.cli import texts
 from duracrawl.cli.common import ExitCode, say, show, show_json
-from duracrawl.errors import InvalidInput
-from duracrawl.settings import CrawlSettings
-from duracrawl.states import CrawlState
-from duracrawl.wording import count_of
+from duracrawl.model.errors import InvalidInput
+from duracrawl.model.settings import CrawlSettings
+from duracrawl.model.states import CrawlState
+from duracrawl.model.wording import count_of
 
 if TYPE_CHECKING:
     from duracrawl.client import Client
-    from duracrawl.reports.status import CrawlStatus
+    from duracrawl.results.status import CrawlStatus
 
 STDOUT = "-"
 _REPARSE_LINE_SECONDS = 5
@@ -45,9 +45,9 @@ class Following:
         if self.output == STDOUT and self.as_json:
             raise InvalidInput("--json and `-o -` would both print to standard output; choose one.")
         if self.output and self.output != STDOUT:
-            from duracrawl.exports.choices import choose_format
-            from duracrawl.exports.export import check_format
-            from duracrawl.exports.files import check_writable
+            from duracrawl.results.exports.choices import choose_format
+            from duracrawl.results.exports.export import check_format
+            from duracrawl.results.exports.files import check_writable
 
             check_format(export_format := choose_format(None, self.output), self.settings)
             check_writable(Path(self.output), export_format)

@@ -9,8 +9,8 @@ import typer
 
 from duracrawl.cli import crawling, fleet, reading, scheduling, serving, stack, watching
 from duracrawl.cli.common import ExitCode, say
-from duracrawl.errors import DuracrawlError, InvalidInput
-from duracrawl.version import __version__
+from duracrawl.model.errors import DuracrawlError, InvalidInput
+from duracrawl.model.version import __version__
 
 app = typer.Typer(
     name="crawl",

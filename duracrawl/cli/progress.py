@@ -15,10 +15,10 @@ from rich.text import Text
 
 from duracrawl.cli import texts
 from duracrawl.cli.common import say
-from duracrawl.durations import format_duration
-from duracrawl.reports.status import CrawlStatus
-from duracrawl.states import ACTIVE_CRAWL_STATES
-from duracrawl.wording import count_of, printable
+from duracrawl.model.durations import format_duration
+from duracrawl.model.states import ACTIVE_CRAWL_STATES
+from duracrawl.model.wording import count_of, printable
+from duracrawl.results.status import CrawlStatus
 
 _RATE_SAMPLES = 20
 _FIRST_LINE_SECONDS = 5

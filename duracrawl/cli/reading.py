@@ -21,9 +21,9 @@ from duracrawl.cli.common import (
     uses_embedded_stack,
 )
 from duracrawl.cli.following import STDOUT
-from duracrawl.errors import InvalidInput
-from duracrawl.states import ACTIVE_CRAWL_STATES, SiteState
-from duracrawl.wording import PAGES_MISSING, count_of
+from duracrawl.model.errors import InvalidInput
+from duracrawl.model.states import ACTIVE_CRAWL_STATES, SiteState
+from duracrawl.model.wording import PAGES_MISSING, count_of
 
 app = typer.Typer()
 
@@ -110,7 +110,7 @@ async def export(
     columns: Annotated[str | None, typer.Option(metavar="LIST", help="Such as url,title,fields.price.")] = None,
 ) -> None:
     """Write a crawl's pages out, as JSON Lines to standard output by default."""
-    from duracrawl.exports.choices import choose_format
+    from duracrawl.results.exports.choices import choose_format
 
     client, path = open_client(), None if output == STDOUT else output
     chosen = choose_format(export_format, path)
@@ -139,7 +139,7 @@ async def export(
 @asynchronous
 async def failed(crawl_id: LatestId = None, site: options.OneSite = None, as_json: AsJson = False) -> None:
     """List a crawl's failed URLs by cause, each with the page that links to it."""
-    from duracrawl.reports.status import SiteStatus
+    from duracrawl.results.status import SiteStatus
 
     client = open_client()
     crawl = await client.status(crawl_id)

@@ -16,11 +16,11 @@ from duracrawl.cli.common import (
     uses_embedded_stack,
 )
 from duracrawl.cli.following import Following
-from duracrawl.durations import format_duration
+from duracrawl.model.durations import format_duration
 
 if TYPE_CHECKING:
-    from duracrawl.reports.status import CrawlStatus
-    from duracrawl.watching.schedules import ScheduleStatus
+    from duracrawl.crawls.schedules import ScheduleStatus
+    from duracrawl.results.status import CrawlStatus
 
 app = typer.Typer(name="schedule", help="Crawl again and again, each time only what has changed.", no_args_is_help=True)
 

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from duracrawl.cli.common import asynchronous, open_client, say
-from duracrawl.errors import InvalidInput, ServiceUnavailable
-from duracrawl.values import parse_whole_number
+from duracrawl.model.errors import InvalidInput, ServiceUnavailable
+from duracrawl.model.values import parse_whole_number
 
 app = typer.Typer()
 
@@ -32,7 +32,7 @@ async def serve(
     import uvicorn
 
     from duracrawl.api.app import make_app
-    from duracrawl.config import Config
+    from duracrawl.model.config import Config
 
     if token and not (len(token) >= _SHORTEST_TOKEN and token.isascii() and token.isprintable() and " " not in token):
         raise InvalidInput(

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from duracrawl.cli.common import AsJson, asynchronous, open_client, say, show, show_json
-from duracrawl.states import CrawlState
+from duracrawl.model.states import CrawlState
 
 app = typer.Typer()
 

@@ -8,12 +8,12 @@ from typing import Any
 from duracrawl.cli.common import say
 from duracrawl.cli.following import Following
 from duracrawl.cli.options import given
-from duracrawl.errors import InvalidInput
-from duracrawl.inputs.access import Access
-from duracrawl.inputs.config_files import read_config
-from duracrawl.inputs.seed_lists import read_seeds
-from duracrawl.settings import SETTING_NAMES, CrawlSettings
-from duracrawl.watching.webhooks import OCCASIONS, SECRET_VARIABLE, Webhook
+from duracrawl.crawls.inputs.access import Access
+from duracrawl.crawls.inputs.config_files import read_config
+from duracrawl.crawls.inputs.seed_lists import read_seeds
+from duracrawl.crawls.webhooks.webhook import OCCASIONS, SECRET_VARIABLE, Webhook
+from duracrawl.model.errors import InvalidInput
+from duracrawl.model.settings import SETTING_NAMES, CrawlSettings
 
 _PROBLEMS_SHOWN = 20
 

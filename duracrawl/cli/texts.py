@@ -7,13 +7,13 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from duracrawl.cli.common import command_line, uses_embedded_stack, with_own_command
-from duracrawl.durations import format_duration
-from duracrawl.states import ACTIVE_CRAWL_STATES, GUARD_OF_CAUSE, Cause, CrawlState, SiteState
-from duracrawl.wording import count_of
+from duracrawl.model.durations import format_duration
+from duracrawl.model.states import ACTIVE_CRAWL_STATES, GUARD_OF_CAUSE, Cause, CrawlState, SiteState
+from duracrawl.model.wording import count_of
 
 if TYPE_CHECKING:
-    from duracrawl.reports.explanation import Explanation
-    from duracrawl.reports.status import CrawlStatus, SiteStatus
+    from duracrawl.results.explanation import Explanation
+    from duracrawl.results.status import CrawlStatus, SiteStatus
 
 _SITES_SHOWN = 3
 

@@ -18,13 +18,13 @@ from duracrawl.cli.common import (
     show_json,
 )
 from duracrawl.cli.following import exit_code_for
-from duracrawl.errors import InvalidInput
-from duracrawl.states import ENDED_CRAWL_STATES, CrawlState
-from duracrawl.values import parse_whole_number
-from duracrawl.wording import count_of
+from duracrawl.model.errors import InvalidInput
+from duracrawl.model.states import ENDED_CRAWL_STATES, CrawlState
+from duracrawl.model.values import parse_whole_number
+from duracrawl.model.wording import count_of
 
 if TYPE_CHECKING:
-    from duracrawl.watching.feed import Event
+    from duracrawl.results.event_feed import Event
 
 app = typer.Typer()
 

@@ -1,1 +1,1 @@
-"""Which URL is fetched when, and what becomes of it."""
+"""The URLs that a crawl has seen: their states, their order, and the rules that let them in."""

@@ -9,11 +9,11 @@ from sqlmodel import col, select
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.screening import screen
 from duracrawl.frontier.trust import pass_on_trust, trust_seeds
-from duracrawl.states import GUARD_OF_CAUSE, Cause, UrlKind, UrlState
+from duracrawl.model.states import GUARD_OF_CAUSE, Cause, UrlKind, UrlState
 from duracrawl.store.rows import find_url, fingerprint, in_chunks, load_urls, refresh_statistics, urls_where
 from duracrawl.store.tables import Page, SeedHost, Site, Url
-from duracrawl.web.scope import Verdict, describe_scope, is_under, seed_folder, site_key
-from duracrawl.web.urls import split
+from duracrawl.urls.normal_form import split
+from duracrawl.urls.scope import Verdict, describe_scope, is_under, seed_folder, site_key
 
 # The refusals that another setting, or another link to the URL, can lift.
 RULE_CAUSES = (

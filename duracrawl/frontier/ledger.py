@@ -11,13 +11,13 @@ from sqlmodel import Session, col, select
 
 from duracrawl.frontier import events
 from duracrawl.frontier.queue import FrontierQueue, Queued, SqlQueue, rank_of
-from duracrawl.settings import MAX_PRIORITY
-from duracrawl.states import Cause, SiteState, UrlKind, UrlState
+from duracrawl.model.settings import MAX_PRIORITY
+from duracrawl.model.states import Cause, SiteState, UrlKind, UrlState
+from duracrawl.model.wording import printable
 from duracrawl.store.rows import CHUNK, get_site, in_chunks, insert_rows
 from duracrawl.store.tables import Crawl, Site, Url, shortened
 from duracrawl.store.tally import count, with_changes
-from duracrawl.web.scope import UrlRules
-from duracrawl.wording import printable
+from duracrawl.urls.scope import UrlRules
 
 _RECENT_FAILURES = 5
 _NOTES = 20

@@ -3,8 +3,8 @@
 import math
 import time
 
-from duracrawl.settings import CrawlSettings
-from duracrawl.states import ACTIVE_CRAWL_STATES, UrlState
+from duracrawl.model.settings import CrawlSettings
+from duracrawl.model.states import ACTIVE_CRAWL_STATES, UrlState
 from duracrawl.store.tables import Crawl
 from duracrawl.store.tally import count
 

@@ -13,9 +13,16 @@ from sqlmodel import col
 
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.queue import FrontierQueue, Queued
-from duracrawl.states import OPEN_SITE_STATES
+from duracrawl.model.config import Config
+from duracrawl.model.errors import InvalidInput
+from duracrawl.model.states import OPEN_SITE_STATES
+from duracrawl.store.database import Database
+from duracrawl.store.installation import installation_id
+from duracrawl.store.opening import importing_for, scheme_of
 from duracrawl.store.rows import CHUNK
 from duracrawl.store.tables import Site
+
+QUEUE_ENTRY_POINTS = "duracrawl.queues"
 
 _MARKS = 1 << 52  # Beyond any rank or URL's id, and still exact as a double.
 _OUTDATED = 1
@@ -49,3 +56,19 @@ def discard_queues(ledger: Ledger) -> None:
     ledger.sql_queue.clear_crawl(ledger.crawl.id)
     marked = update(Site).where(col(Site.crawl_id) == ledger.crawl.id, col(Site.queue_mark) != 0)
     ledger.session.exec(marked.values(queue_mark=_OUTDATED))
+
+
+def open_queue(config: Config, database: Database) -> FrontierQueue | None:
+    """None means the database's own."""
+    if config.frontier_url is None:
+        return None
+    from importlib.metadata import entry_points
+
+    known, scheme = entry_points(group=QUEUE_ENTRY_POINTS), scheme_of(config.frontier_url)
+    if scheme not in known.names:
+        schemes = " or ".join(f"{name}://" for name in sorted(known.names))
+        raise InvalidInput(f"DURACRAWL_FRONTIER_URL has to start with {schemes}; unset it to queue in the database.")
+    with importing_for("DURACRAWL_FRONTIER_URL"):
+        make_queue = known[scheme].load()
+    queue: FrontierQueue = make_queue(config.frontier_url, f"duracrawl:{installation_id(database)}")
+    return queue

@@ -8,9 +8,9 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from duracrawl.errors import InvalidInput, StorageError
 from duracrawl.frontier.queue import Queued
-from duracrawl.wording import printable
+from duracrawl.model.errors import InvalidInput, StorageError
+from duracrawl.model.wording import printable
 
 _TIMEOUT_SECONDS = 5
 

@@ -2,8 +2,8 @@
 
 import random
 
-from duracrawl.settings import CrawlSettings
-from duracrawl.states import Cause
+from duracrawl.model.settings import CrawlSettings
+from duracrawl.model.states import Cause
 from duracrawl.store.batch_files import Failure
 
 _JITTER = 0.2

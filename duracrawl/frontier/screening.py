@@ -7,11 +7,11 @@ from typing import NamedTuple
 from sqlmodel import select
 
 from duracrawl.frontier.ledger import Ledger
-from duracrawl.states import Cause
+from duracrawl.model.states import Cause
 from duracrawl.store.tables import Calendar, Page, Url
-from duracrawl.web import traps
-from duracrawl.web.scope import site_key
-from duracrawl.web.urls import MAX_URL_LENGTH
+from duracrawl.urls import traps
+from duracrawl.urls.normal_form import MAX_URL_LENGTH
+from duracrawl.urls.scope import site_key
 
 _REPEATS_ON_A_DUPLICATE = 3
 _REPEATS_ANYWHERE = 5

@@ -7,12 +7,12 @@ from pydantic import TypeAdapter
 from sqlmodel import col, select
 
 from duracrawl.frontier.ledger import Ledger
+from duracrawl.model.cookies import Cookie, jar_domain, merge_cookies
+from duracrawl.model.identity import Identity, Secrets
 from duracrawl.store.batch_files import Results
 from duracrawl.store.tables import SeedHost, Site, shortened
-from duracrawl.web.cookies import Cookie, jar_domain, merge_cookies
-from duracrawl.web.identity import Identity, Secrets
-from duracrawl.web.scope import site_key
-from duracrawl.web.urls import UrlParts, is_ip_address, split
+from duracrawl.urls.normal_form import UrlParts, is_ip_address, split
+from duracrawl.urls.scope import site_key
 
 _SECRETS = TypeAdapter(Secrets)
 

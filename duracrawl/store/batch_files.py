@@ -7,15 +7,15 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from duracrawl.content.jobs import ParsedPage, Refused, Sitemap
-from duracrawl.errors import SegmentMissing
-from duracrawl.settings import RenderMode, TextFormat
-from duracrawl.states import UrlKind
+from duracrawl.model.cookies import Cookie
+from duracrawl.model.errors import SegmentMissing
+from duracrawl.model.identity import Identity
+from duracrawl.model.parsing import ParsedPage, Refused, RenderTrouble, Sitemap
+from duracrawl.model.responses import FetchError
+from duracrawl.model.settings import RenderMode, TextFormat
+from duracrawl.model.states import UrlKind
+from duracrawl.model.wording import printable
 from duracrawl.store.segments import SegmentStore
-from duracrawl.web.cookies import Cookie
-from duracrawl.web.identity import Identity
-from duracrawl.web.responses import FetchError
-from duracrawl.wording import printable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,6 +108,7 @@ class UrlResult:
     unchanged: EarlierPage | None = None  # With the validators to send next time.
     needs_rendering: bool = False
     rendered: tuple[int, int] | None = None  # The offset and length of its document in the same WARC file.
+    render_trouble: RenderTrouble | None = None
     navigations: list[str] = field(default_factory=list)
     page: ParsedPage | None = None
     sitemap: Sitemap | None = None

@@ -10,8 +10,8 @@ from typing import Any, Protocol, TypeVar
 from sqlalchemy import Connection, Engine, exc, inspect, text
 from sqlmodel import Session
 
-from duracrawl.errors import StorageError
-from duracrawl.wording import printable
+from duracrawl.model.errors import StorageError
+from duracrawl.model.wording import printable
 
 # Named here so that opening a current database need not import Alembic. A test keeps it true.
 SCHEMA_REVISION = "0004"

@@ -8,7 +8,7 @@ import io
 
 from sqlmodel import select
 
-from duracrawl.errors import StorageError
+from duracrawl.model.errors import StorageError
 from duracrawl.store.database import Database
 from duracrawl.store.segments import SegmentStore
 from duracrawl.store.tables import Installation

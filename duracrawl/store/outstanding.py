@@ -2,7 +2,7 @@
 
 from sqlmodel import col, select
 
-from duracrawl.states import CrawlState
+from duracrawl.model.states import CrawlState
 from duracrawl.store.database import Database
 from duracrawl.store.tables import Batch, Crawl, Delivery, Schedule, Site
 

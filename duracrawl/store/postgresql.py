@@ -10,7 +10,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.string import StrDumperUnknown
 from sqlalchemy import Connection, Engine, create_engine, event, inspect, text
 
-from duracrawl.errors import InvalidInput, StorageError
+from duracrawl.model.errors import InvalidInput, StorageError
 from duracrawl.store.locking import lock_key
 
 CONNECTIONS = 6

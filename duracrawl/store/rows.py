@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 from sqlalchemy import insert, literal_column
 from sqlmodel import Session, col, select
 
-from duracrawl.errors import CrawlNotFound
-from duracrawl.states import UrlKind
+from duracrawl.model.errors import CrawlNotFound
+from duracrawl.model.states import UrlKind
+from duracrawl.model.wording import printable
 from duracrawl.store.tables import Crawl, Site, Table, Url
-from duracrawl.wording import printable
 
 Item = TypeVar("Item")
 CHUNK = 1000

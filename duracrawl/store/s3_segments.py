@@ -9,8 +9,8 @@ import boto3
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from duracrawl.errors import InvalidInput, SegmentMissing, StorageError
-from duracrawl.wording import printable
+from duracrawl.model.errors import InvalidInput, SegmentMissing, StorageError
+from duracrawl.model.wording import printable
 
 _KEYS_PER_DELETE = 1000
 

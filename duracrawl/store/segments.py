@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Protocol
 
-from duracrawl.errors import SegmentMissing, StorageError
+from duracrawl.model.errors import SegmentMissing, StorageError
 
 
 def new_segment_key(folder: str, suffix: str) -> str:

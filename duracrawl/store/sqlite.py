@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc
 
-from duracrawl.locks import file_lock
+from duracrawl.store.file_locks import file_lock
 
 
 class Sqlite:

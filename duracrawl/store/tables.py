@@ -7,7 +7,7 @@ from sqlalchemy import JSON, BigInteger, Double, Index, Integer, LargeBinary, St
 from sqlalchemy.orm import registry
 from sqlmodel import Field, SQLModel
 
-from duracrawl.settings import CrawlSettings
+from duracrawl.model.settings import CrawlSettings
 
 # How many pages are in each state, by cause: {"failed": {"HTTP 404": 2}}.
 Tally = dict[str, dict[str, int]]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from duracrawl.states import Cause, UrlState
+from duracrawl.model.states import Cause, UrlState
 from duracrawl.store.tables import Tally
 
 

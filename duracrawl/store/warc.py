@@ -11,9 +11,9 @@ from datetime import UTC, datetime
 
 from isal import isal_zlib
 
-from duracrawl.errors import SegmentMissing
-from duracrawl.version import __version__
-from duracrawl.web.responses import Response
+from duracrawl.model.errors import SegmentMissing
+from duracrawl.model.responses import Response
+from duracrawl.model.version import __version__
 
 RENDERED_TYPE = "text/html; charset=utf-8"
 # The body is stored decoded, so these no longer describe it. Common Crawl renames them in the same way.

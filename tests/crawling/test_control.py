@@ -5,8 +5,8 @@ from itertools import pairwise
 import pytest
 
 from duracrawl import CrawlSettings, InvalidInput
-from duracrawl.backends import open_database
-from duracrawl.frontier import creation
+from duracrawl.crawls import creation
+from duracrawl.store.opening import open_database
 from tests.support.site import page, tree
 from tests.support.waiting import eventually
 

@@ -8,7 +8,7 @@ import typer
 
 import duracrawl
 from duracrawl.cli.main import app
-from duracrawl.exports.choices import ALL_COLUMNS
+from duracrawl.results.exports.choices import ALL_COLUMNS
 from tests.support.home import ROOT
 from tests.support.site import tree
 

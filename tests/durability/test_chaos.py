@@ -16,10 +16,10 @@ from workflows.policies import HEARTBEAT_TIMEOUT
 
 PAGES, FAULTS, SEED = map(int, os.environ.get("DURACRAWL_TEST_CHAOS", "700,5,1").split(","))
 ROLES = {
-    "supervisor": "duracrawl.local.supervisor",
+    "supervisor": "duracrawl.runtime.embedded.supervisor",
     "Temporal": "start-dev",
     "worker": "--supervised",
-    "parser": "duracrawl.content.parser_process",
+    "parser": "duracrawl.parse.parser_process",
 }
 
 

@@ -9,7 +9,7 @@ from itertools import pairwise
 import pytest
 from temporalio.service import RPCError
 
-from duracrawl.content.pool import ParserPool
+from duracrawl.parse.pool import ParserPool
 from tests.support.clocks import running_clock
 from tests.support.home import Home
 from tests.support.site import Reply, in_turn, page, tree

@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
-from duracrawl.errors import ServiceUnavailable
-from duracrawl.local import supervisor
-from duracrawl.local.temporal_binary import obtain_temporal
-from duracrawl.local.temporal_server import choose_ports
+from duracrawl.model.errors import ServiceUnavailable
+from duracrawl.runtime.embedded import supervisor
+from duracrawl.runtime.embedded.temporal_binary import obtain_temporal
+from duracrawl.runtime.embedded.temporal_server import choose_ports
 from tests.support.home import ROOT, Home
 from tests.support.ports import unused_port
 from tests.support.site import Reply, tree

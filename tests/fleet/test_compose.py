@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from duracrawl.local.temporal_binary import obtain_temporal
+from duracrawl.runtime.embedded.temporal_binary import obtain_temporal
 from tests.support import servers
 from tests.support.fleet import Fleet
 from tests.support.home import ROOT

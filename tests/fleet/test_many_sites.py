@@ -4,9 +4,11 @@ from collections import Counter
 
 import pytest
 
-from duracrawl.frontier import control, turns
-from duracrawl.frontier.lifecycle import plan
-from duracrawl.messages import PlanInput, site_workflow_id
+from duracrawl.crawls import control
+from duracrawl.crawls.planning import plan
+from duracrawl.frontier import slots
+from duracrawl.model.messages import PlanInput
+from duracrawl.temporal.names import site_workflow_id
 from tests.support.frontier import Frontier
 from tests.support.ports import unused_port
 from tests.support.site import Reply, page, tree
@@ -25,7 +27,7 @@ async def test_a_site_makes_way_at_the_end_of_its_turn_only_if_another_waits(tmp
     site.serve(tree(600, fanout=600))
     frontier = Frontier(tmp_path, site, max_sites=1, concurrency=1, extract="none")
     [batch] = await frontier.past_the_seed()
-    frontier.skipped = turns.TURN_SECONDS + 1
+    frontier.skipped = slots.TURN_SECONDS + 1
     [batch] = frontier.step(await frontier.work(batch)).batches
 
     add_seed(frontier, "127.0.0.1:1")
@@ -77,7 +79,7 @@ async def test_a_limit_ends_thousands_of_sites_without_starting_them(tmp_path, s
     with frontier.changing() as ledger:
         control.update(ledger, {}, [f"site-{number}.test" for number in range(2500)])
     first = plan_for(frontier)
-    assert (len(first.start), first.wake_in) == (turns.STARTS_AT_ONCE, 0)
+    assert (len(first.start), first.wake_in) == (slots.STARTS_AT_ONCE, 0)
     assert await frontier.past_the_seed() == []
 
     assert plan_for(frontier).ended

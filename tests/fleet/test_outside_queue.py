@@ -6,7 +6,7 @@ import tomllib
 import pytest
 
 from duracrawl import StorageError
-from duracrawl.frontier import cleaning, control
+from duracrawl.crawls import cleaning, control
 from tests.support import servers
 from tests.support.frontier import Frontier
 from tests.support.home import ROOT

@@ -11,13 +11,13 @@ import pytest
 from sqlalchemy import text
 
 from duracrawl import CrawlSettings, StorageError
-from duracrawl.backends import open_database
-from duracrawl.frontier import creation
+from duracrawl.checkpoint.step import checkpoint
+from duracrawl.crawls import creation
 from duracrawl.frontier.admission import Offer, offer
-from duracrawl.frontier.checkpoint import checkpoint
 from duracrawl.frontier.ledger import Ledger
-from duracrawl.messages import CheckpointInput
+from duracrawl.model.messages import CheckpointInput
 from duracrawl.store.locking import lock_crawl
+from duracrawl.store.opening import open_database
 from tests.support import servers
 from tests.support.frontier import InlineParser, crawl_by_hand, work_on
 from tests.support.home import Home

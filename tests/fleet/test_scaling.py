@@ -1,10 +1,10 @@
 import pytest
 
 from duracrawl import Roster, WorkerStatus
-from duracrawl.fleet.backlog import Backlog, SiteBacklog, read_backlogs
-from duracrawl.fleet.scaling import Goal, Scaler, workers_needed
-from duracrawl.fleet.workers import WorkerOptions
-from duracrawl.messages import ROLES
+from duracrawl.model.messages import ROLES
+from duracrawl.runtime.fleet.backlog import Backlog, SiteBacklog, read_backlogs
+from duracrawl.runtime.fleet.scaling import Goal, Scaler, workers_needed
+from duracrawl.runtime.fleet.workers import WorkerOptions
 from tests.support.frontier import Frontier
 from tests.support.site import tree
 

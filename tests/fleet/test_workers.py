@@ -17,7 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from temporalio.testing import ActivityEnvironment
 
 from activities.fetch import FetchActivities
-from duracrawl.messages import LeasedBatch
+from duracrawl.model.messages import LeasedBatch
 from tests.support import servers
 from tests.support.home import ROOT
 from tests.support.ports import unused_port

@@ -11,7 +11,7 @@ import yaml
 from fastwarc.warc import ArchiveIterator, WarcRecordType
 
 from duracrawl import InvalidInput, StorageError
-from duracrawl.reports.selection import Selection
+from duracrawl.results.selection import Selection
 from duracrawl.store.tables import Table
 from tests.support.home import ROOT
 from tests.support.site import Reply, page, tree

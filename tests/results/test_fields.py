@@ -4,8 +4,8 @@ import pypdf
 import pytest
 
 from duracrawl import Conflict, CrawlSettings, InvalidInput
-from duracrawl.content.jobs import ParseJob
-from duracrawl.content.page import parse
+from duracrawl.model.parsing import ParseJob
+from duracrawl.parse.page import parse
 from tests.support.histories import replay_all
 from tests.support.home import ROOT
 from tests.support.site import Raw, Reply, in_turn, page, tree

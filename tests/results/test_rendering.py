@@ -5,8 +5,8 @@ import psutil
 import pytest
 
 from duracrawl import Access
-from duracrawl.browser.chromium import Chromium
-from duracrawl.content.shells import is_empty_shell
+from duracrawl.parse.shells import is_empty_shell
+from duracrawl.render.chromium import Chromium
 from tests.support.frontier import crawl_by_hand
 from tests.support.site import Reply, in_turn, page, redirect, robots, tree
 from tests.support.spa import application, running, script
@@ -154,7 +154,7 @@ async def test_wait_for_gets_late_content_and_a_recrawl_renders_again(crawl, sit
 @needs_chromium
 @pytest.mark.thorough
 async def test_a_browser_is_replaced_after_its_share_of_pages(crawl, site, monkeypatch, caplog):
-    monkeypatch.setattr("duracrawl.browser.chromium.PAGES_PER_BROWSER", 2)
+    monkeypatch.setattr("duracrawl.render.chromium.PAGES_PER_BROWSER", 2)
     site.serve(application(3, fanout=1))
     with caplog.at_level("INFO", "duracrawl.browser"):
         assert len((await crawl(render="auto")).pages) == 3
@@ -224,13 +224,13 @@ async def test_a_shell_whose_script_is_refused_fails_and_is_not_stored_empty(cra
 @needs_chromium
 @pytest.mark.thorough
 async def test_a_frozen_browser_is_replaced(monkeypatch):
-    monkeypatch.setattr("duracrawl.browser.chromium.CLOSE_SECONDS", 5)
+    monkeypatch.setattr("duracrawl.render.chromium.CLOSE_SECONDS", 5)
     chromium = Chromium()
     async with chromium.context(1):
         [frozen] = browsers(psutil.Process().pid)
     frozen.suspend()
     with monkeypatch.context() as patch, pytest.raises(TimeoutError):
-        patch.setattr("duracrawl.browser.chromium.ANSWER_SECONDS", 1)
+        patch.setattr("duracrawl.render.chromium.ANSWER_SECONDS", 1)
         async with chromium.context(1):
             pass
     async with chromium.context(1) as context:

@@ -17,8 +17,8 @@ from temporalio.testing import WorkflowEnvironment
 from temporalio.worker import WorkflowRunner
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
-from duracrawl.local.temporal_binary import obtain_temporal
-from duracrawl.locks import file_lock
+from duracrawl.runtime.embedded.temporal_binary import obtain_temporal
+from duracrawl.store.file_locks import file_lock
 from tests.support.waiting import eventually
 
 SERVER_VERSION = "1.38.0"

@@ -5,8 +5,8 @@ import signal
 import sys
 import time
 
-from duracrawl.content.page import parse
-from duracrawl.content.parser_process import serve
+from duracrawl.parse.page import parse
+from duracrawl.parse.parser_process import serve
 
 
 def parse_or_die(job):

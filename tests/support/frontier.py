@@ -11,22 +11,23 @@ from functools import cache
 from pathlib import Path
 
 from duracrawl import Access, CrawlSettings, CrawlStatus
-from duracrawl.backends import open_database, open_queue
-from duracrawl.batches.budget import ConnectionBudget
-from duracrawl.batches.fetching import BatchFetch
-from duracrawl.batches.parsing import BatchParse
-from duracrawl.browser.rendering import BatchRender, Renderer
-from duracrawl.config import Config
-from duracrawl.content.page import parse
-from duracrawl.frontier import creation
-from duracrawl.frontier.checkpoint import checkpoint
+from duracrawl.checkpoint.step import checkpoint
+from duracrawl.crawls import creation
+from duracrawl.crawls.inputs.access import capture
+from duracrawl.crawls.planning import plan
+from duracrawl.fetch.step import BatchFetch
 from duracrawl.frontier.ledger import Ledger
-from duracrawl.frontier.lifecycle import plan
-from duracrawl.inputs.access import capture
-from duracrawl.messages import CheckpointInput, PlanInput, RenderInput
+from duracrawl.frontier.outside_queue import open_queue
+from duracrawl.model.config import Config
+from duracrawl.model.messages import CheckpointInput, PlanInput, RenderInput
+from duracrawl.network.budget import ConnectionBudget
+from duracrawl.parse.page import parse
+from duracrawl.parse.step import BatchParse
+from duracrawl.render.step import BatchRender, Renderer
 from duracrawl.store.batch_files import Manifest, read_batch_file
 from duracrawl.store.locking import lock_crawl
-from duracrawl.web.urls import split
+from duracrawl.store.opening import open_database
+from duracrawl.urls.normal_form import split
 from tests.support.home import Home
 
 

@@ -16,10 +16,10 @@ import psycopg
 from temporalio.client import Client as TemporalClient
 
 from duracrawl import Client, CrawlSettings
-from duracrawl.backends import open_segments
-from duracrawl.config import Config
-from duracrawl.local.stack import Stack
-from duracrawl.local.state import StackFiles
+from duracrawl.model.config import Config
+from duracrawl.runtime.embedded.stack import Stack
+from duracrawl.runtime.embedded.state import StackFiles
+from duracrawl.store.opening import open_segments
 from tests.support import servers
 from tests.support.waiting import eventually
 

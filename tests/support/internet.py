@@ -5,7 +5,7 @@ import ssl
 
 import trustme
 
-from duracrawl.web.sockets import Network
+from duracrawl.network.sockets import Network
 from tests.support.site import Site
 
 

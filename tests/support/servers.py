@@ -19,9 +19,9 @@ import psycopg
 import pytest
 import redis
 
-from duracrawl.local import temporal_server
-from duracrawl.local.temporal_binary import obtain_temporal
-from duracrawl.locks import file_lock
+from duracrawl.runtime.embedded import temporal_server
+from duracrawl.runtime.embedded.temporal_binary import obtain_temporal
+from duracrawl.store.file_locks import file_lock
 from tests.support.ports import unused_port
 
 # The versions in docker-compose.yml.

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from duracrawl import InvalidInput
-from duracrawl.content.pool import ParserPool
-from duracrawl.frontier import control, reparsing, web_ui
-from duracrawl.messages import BatchOutput, ControlInput
+from duracrawl.crawls import control, reparsing, web_ui
+from duracrawl.model.messages import BatchOutput, ControlInput
+from duracrawl.parse.pool import ParserPool
 from tests.support.frontier import Frontier
 from tests.support.site import Reply, page, redirect, tree
 

@@ -8,11 +8,11 @@ import brotli
 import pytest
 import zstandard
 
-from duracrawl.web.connection import Connection
-from duracrawl.web.identity import Identity, Secrets
-from duracrawl.web.responses import FetchError, Response
-from duracrawl.web.urls import split
-from duracrawl.web.visitor import Visitor
+from duracrawl.model.identity import Identity, Secrets
+from duracrawl.model.responses import FetchError, Response
+from duracrawl.network.connection import Connection
+from duracrawl.network.visitor import Visitor
+from duracrawl.urls.normal_form import split
 from tests.support.ports import unused_port
 from tests.support.site import Raw, Reply
 

@@ -1,8 +1,8 @@
 import pytest
 
-from duracrawl.content.decoding import decode_html
-from duracrawl.content.jobs import ParseJob
-from duracrawl.content.page import parse_page
+from duracrawl.model.parsing import ParseJob
+from duracrawl.parse.decoding import decode_html
+from duracrawl.parse.page import parse_page
 
 PROSE = "The harbour opens at nine and closes at dusk, and visiting boats moor along the north wall by the steps. "
 RUSSIAN = "Гавань открывается в девять часов утра и закрывается на закате. Лодки гостей стоят у северной стены."
@@ -150,13 +150,13 @@ def test_the_language_is_that_of_the_text_and_not_of_a_long_notice_above_it():
 
 
 def test_an_error_in_the_search_for_a_date_costs_only_the_date(monkeypatch):
-    monkeypatch.setattr("duracrawl.content.page.find_date", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("duracrawl.parse.page.find_date", lambda *_, **__: 1 / 0)
     page = parse(f"<nav><a href=/x>Menu</a></nav><article><p>{PROSE * 5}</p></article>")
     assert (page.text, page.published, page.problem) == ((PROSE * 5).strip(), None, "")
 
 
 def test_an_error_in_extraction_costs_neither_the_text_nor_the_links(monkeypatch):
-    monkeypatch.setattr("duracrawl.content.page.extract_main_text", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("duracrawl.parse.page.extract_main_text", lambda *_, **__: 1 / 0)
     page = parse("<p>Fees are low.<script>no()</script> <a href=/x>More</a>")
     assert (page.text, page.links) == ("Fees are low. More", ["http://site.test/x"])
     assert "ZeroDivisionError" in page.problem

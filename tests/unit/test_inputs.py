@@ -1,7 +1,7 @@
 import pytest
 
 from duracrawl import InvalidInput, read_seeds
-from duracrawl.inputs.config_files import read_config
+from duracrawl.crawls.inputs.config_files import read_config
 
 A, B = "https://a.test/", "https://b.test/x?ids=1,2"
 NAMES = {"seeds", "seeds_file", "max_pages", "exclude", "header", "auth", "insecure", "retry_delays"}

@@ -6,10 +6,10 @@ import pytest
 from temporalio.testing import ActivityEnvironment
 
 from activities.fetch import FetchActivities
-from duracrawl.batches.budget import ConnectionBudget
-from duracrawl.content.jobs import ParseJob
-from duracrawl.content.pool import ParserPool, PoisonPage
-from duracrawl.errors import ServiceUnavailable
+from duracrawl.model.errors import ServiceUnavailable
+from duracrawl.model.parsing import ParseJob
+from duracrawl.network.budget import ConnectionBudget
+from duracrawl.parse.pool import ParserPool, PoisonPage
 from tests.support.frontier import Frontier, InlineParser
 from tests.support.site import tree
 

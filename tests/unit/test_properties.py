@@ -5,12 +5,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from duracrawl import CrawlSettings, InvalidInput
-from duracrawl.content.jobs import ParseJob
-from duracrawl.content.page import parse_page
-from duracrawl.inputs.seed_lists import parse_seed_list
-from duracrawl.web.scope import UrlRules, seed_folder, site_key
-from duracrawl.web.traps import is_plain, repetitions, without_noise
-from duracrawl.web.urls import parse_seed, resolve, split
+from duracrawl.crawls.inputs.seed_lists import parse_seed_list
+from duracrawl.model.parsing import ParseJob
+from duracrawl.parse.page import parse_page
+from duracrawl.urls.normal_form import parse_seed, resolve, split
+from duracrawl.urls.scope import UrlRules, seed_folder, site_key
+from duracrawl.urls.traps import is_plain, repetitions, without_noise
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=300)
 

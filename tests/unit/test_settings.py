@@ -1,9 +1,9 @@
 import pytest
 
 from duracrawl import CrawlSettings, InvalidInput
-from duracrawl.durations import format_duration
-from duracrawl.frontier.politeness import Pace, pace_for
 from duracrawl.frontier.retry import retry_delay
+from duracrawl.hosts.politeness import Pace, pace_for
+from duracrawl.model.durations import format_duration
 from duracrawl.store.batch_files import Failure
 
 

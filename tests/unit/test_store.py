@@ -9,11 +9,11 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import create_engine, text
 
-from duracrawl.backends import open_database
-from duracrawl.errors import SegmentMissing, StorageError
 from duracrawl.frontier.queue import Queued, SqlQueue, rank_of
 from duracrawl.frontier.redis_queue import RedisQueue
+from duracrawl.model.errors import SegmentMissing, StorageError
 from duracrawl.store.database import MIGRATIONS, SCHEMA_REVISION, migrate
+from duracrawl.store.opening import open_database
 from duracrawl.store.s3_segments import S3Segments
 from duracrawl.store.segments import FolderSegments
 from duracrawl.store.tables import Table

@@ -10,10 +10,10 @@ import threading
 import pytest
 import trustme
 
-from duracrawl.web.connection import Connection
-from duracrawl.web.identity import Identity, Secrets
-from duracrawl.web.responses import FetchError
-from duracrawl.web.visitor import Visitor
+from duracrawl.model.identity import Identity, Secrets
+from duracrawl.model.responses import FetchError
+from duracrawl.network.connection import Connection
+from duracrawl.network.visitor import Visitor
 from tests.support.waiting import eventually
 
 AUTHORITY = trustme.CA()

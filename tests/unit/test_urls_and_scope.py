@@ -1,9 +1,9 @@
 import pytest
 
 from duracrawl import CrawlSettings, InvalidInput
-from duracrawl.web.proxies import capture_proxies, proxy_for
-from duracrawl.web.scope import UrlRules, seed_folder, site_key
-from duracrawl.web.urls import parse_seed, resolve
+from duracrawl.network.proxies import capture_proxies, proxy_for
+from duracrawl.urls.normal_form import parse_seed, resolve
+from duracrawl.urls.scope import UrlRules, seed_folder, site_key
 
 
 @pytest.mark.parametrize(

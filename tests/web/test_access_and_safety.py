@@ -4,8 +4,8 @@ import json
 import pytest
 
 from duracrawl import Access, InvalidInput
-from duracrawl.inputs.access import capture
-from duracrawl.web.addresses import is_public
+from duracrawl.crawls.inputs.access import capture
+from duracrawl.network.addresses import is_public
 from tests.support.site import Reply, page, redirect, robots
 
 SECRET = Access(header=["X-Key: hunter2"], cookie=["id=hunter2; theme=dark"], auth="me:hünter2")

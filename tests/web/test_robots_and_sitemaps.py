@@ -2,8 +2,8 @@ import gzip
 
 import pytest
 
-from duracrawl.content.jobs import MAX_SITEMAP_BYTES
-from duracrawl.content.sitemaps import read_sitemap
+from duracrawl.model.parsing import MAX_SITEMAP_BYTES
+from duracrawl.parse.sitemaps import read_sitemap
 from tests.support.site import Reply, in_turn, page, redirect, robots
 
 RULES = b"User-agent: *\nDisallow: /private\n"

@@ -6,10 +6,10 @@ from email.utils import formatdate
 
 import pytest
 
-from duracrawl.frontier import throttle
-from duracrawl.messages import HostRelease
+from duracrawl.hosts import throttle
+from duracrawl.model.messages import HostRelease
 from duracrawl.store.tables import Host
-from duracrawl.web.traps import without_noise
+from duracrawl.urls.traps import without_noise
 from tests.support.site import Reply, page, redirect, robots, tree
 
 

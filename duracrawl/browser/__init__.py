@@ -1,1 +1,0 @@
-"""Rendering with Chromium. Only `finding` can be imported without Playwright."""

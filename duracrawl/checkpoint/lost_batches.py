@@ -1,0 +1,46 @@
+"""Taking back the URLs of batches that came to nothing."""
+
+from collections.abc import Sequence
+
+from sqlmodel import col, select
+
+from duracrawl.frontier.admission import settle
+from duracrawl.frontier.ledger import Ledger
+from duracrawl.frontier.retry import POISON_AFTER_CRASHES
+from duracrawl.hosts.politeness import end_lease, lock_hosts
+from duracrawl.model.states import Cause, UrlState
+from duracrawl.store.rows import load_urls
+from duracrawl.store.tables import Batch, Site
+
+
+def free_batches(ledger: Ledger, site: Site) -> None:
+    """End the site's epoch: its URLs in flight go back, and whoever holds them can commit nothing.
+
+    The caller has locked their hosts.
+    """
+    for batch in ledger.session.exec(select(Batch).where(Batch.site_id == site.id)).all():
+        hand_back(ledger, batch, crashed=False)
+        end_lease(ledger.session, batch)
+    site.epoch = ""
+    ledger.flush()
+
+
+def hand_back(ledger: Ledger, batch: Batch, *, crashed: bool) -> None:
+    """The batch came to nothing through a fault of ours, which costs no URL an attempt."""
+    for row in load_urls(ledger.session, batch.url_ids):
+        row.crashes += crashed
+        if row.crashes >= POISON_AFTER_CRASHES:
+            ledger.move(row, UrlState.FAILED, Cause.POISON, "its worker died every time, even with this URL alone")
+        else:
+            settle(ledger, row)
+
+
+def free_all_batches(ledger: Ledger, except_of: Sequence[str] = ()) -> None:
+    """For the sites that no workflow is running."""
+    stopped = (Site.crawl_id == ledger.crawl.id, col(Site.key).not_in(except_of))
+    batches = ledger.session.exec(
+        select(Batch.site_id, Batch.host).join(Site, col(Site.id) == Batch.site_id).where(*stopped)
+    ).all()
+    lock_hosts(ledger.session, (host for _, host in batches))
+    for site_id in {site_id for site_id, _ in batches}:
+        free_batches(ledger, ledger.site(site_id))

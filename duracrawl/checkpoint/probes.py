@@ -1,0 +1,46 @@
+"""Telling a host that is down from pages that are broken.
+
+After a streak of failures the site stops and requests one URL that worked before. If that answers, the failures were
+the pages' own. If not, the streak's attempts are refunded, and the probe alone goes through the retry schedule.
+"""
+
+from collections import Counter
+
+from sqlmodel import col, select
+
+from duracrawl.frontier.admission import errand, settle
+from duracrawl.frontier.ledger import Ledger, queued
+from duracrawl.hosts.outages import streak_limit
+from duracrawl.model.states import Cause, UrlKind, UrlState
+from duracrawl.store.batch_files import Failure
+from duracrawl.store.rows import load_urls
+from duracrawl.store.tables import Site, Url
+
+_MOST_REFUNDS = 2  # Or a page that itself knocks its server over would be requested for ever.
+
+
+def note_failure(ledger: Ledger, site: Site, row: Url, failure: Failure) -> None:
+    # A page that fails again says little about its host, unless the host cannot even be reached.
+    if row.attempts > 1 and failure.cause not in (Cause.REFUSED, Cause.DNS) and site.probe_id is None:
+        return
+    if row.finished_at and row.finished_at > site.last_answer_at:
+        site.failure_streak = [*site.failure_streak, [row.id, row.finished_at]]
+    if site.probe_id is None and len(site.failure_streak) >= streak_limit(site):
+        probe = errand(ledger, site, f"http://{site.key}/", UrlKind.PROBE)  # One row per site, whatever it requests.
+        probe.url, probe.attempts = site.last_good_url, 0
+        ledger.move(probe, UrlState.PENDING, reason="")
+        site.probe_id = probe.id
+
+
+def confirm_outage(ledger: Ledger, site: Site, probe: Url) -> None:
+    # The page that worked may have broken since, so every other probe is a URL from the far end of the frontier.
+    waiting = select(Url.url).where(*queued(site))
+    other = ledger.session.exec(waiting.order_by(col(Url.id).desc()).limit(1)).first()
+    probe.url = other if other and probe.url == site.last_good_url else site.last_good_url
+    refunds = Counter(int(url_id) for url_id, _ in site.failure_streak)
+    for row in load_urls(ledger.session, refunds):
+        if row.state in (UrlState.RETRYING, UrlState.FAILED, UrlState.PENDING) and row.refunds < _MOST_REFUNDS:
+            row.refunds += 1
+            row.attempts = max(row.attempts - refunds[row.id], 0)
+            settle(ledger, row)
+    site.failure_streak = []

@@ -1,0 +1,88 @@
+"""robots.txt in the frontier: URLs wait for it, are judged by it as they are leased, and it is read again daily."""
+
+from typing import Any
+
+from sqlalchemy import func
+from sqlmodel import col, select
+
+from duracrawl.checkpoint.sitemaps import add_sitemaps_of_origin
+from duracrawl.frontier.admission import errand, settle
+from duracrawl.frontier.ledger import Ledger
+from duracrawl.hosts.robots import ROBOTS_LIFETIME, parse_robots
+from duracrawl.model.states import Cause, UrlKind, UrlState
+from duracrawl.store.batch_files import UrlResult
+from duracrawl.store.rows import urls_where
+from duracrawl.store.tables import RobotsFile, Site, Url
+from duracrawl.urls.normal_form import split
+
+
+class RobotsGate:
+    def __init__(self, ledger: Ledger, site: Site) -> None:
+        self._ledger, self._site = ledger, site
+        self._files: dict[str, RobotsFile | None] = {}
+
+    def refresh_before(self, rows: list[Url]) -> Url | None:
+        """The row of a robots.txt that is too old to judge these URLs by."""
+        for origin in {split(row.url).origin for row in rows if row.kind == UrlKind.PAGE}:
+            file = self._file(origin)
+            if file and file.fetched_at < self._ledger.now - ROBOTS_LIFETIME:
+                row = errand(self._ledger, self._site, f"{origin}/robots.txt", UrlKind.ROBOTS)
+                if row.state == UrlState.COMPLETED:
+                    row.attempts = 0
+                    settle(self._ledger, row)
+                if row.state in (UrlState.PENDING, UrlState.IN_PROGRESS):
+                    return row
+        return None
+
+    def lets_through(self, row: Url) -> bool:
+        """A URL that it does not let through is moved out of the queue."""
+        if row.kind != UrlKind.PAGE:
+            return True
+        settings, origin = self._ledger.settings, split(row.url).origin
+        if (file := self._file(origin)) is None:
+            self._ledger.move(row, UrlState.PENDING, Cause.AWAITING_ROBOTS)
+        elif settings.ignore_robots or parse_robots(file.text, settings.user_agent).allows(row.url):
+            return True
+        else:
+            row.rule = f"forbidden by {origin}/robots.txt"
+            self._ledger.move(row, UrlState.SKIPPED, Cause.ROBOTS, row.rule)
+        return False
+
+    def _file(self, origin: str) -> RobotsFile | None:
+        if origin not in self._files:
+            self._files[origin] = self._ledger.session.get(RobotsFile, (self._site.id, origin))
+            if self._files[origin] is None:
+                errand(self._ledger, self._site, f"{origin}/robots.txt", UrlKind.ROBOTS)
+        return self._files[origin]
+
+
+def robots_text(ledger: Ledger, site: Site, row: Url, result: UrlResult) -> str | None:
+    """The rules to go by after this result, or None if there are none to be had yet."""
+    if result.robots_text is not None:
+        return result.robots_text
+    if file := ledger.session.get(RobotsFile, (site.id, split(row.url).origin)):
+        return file.text  # Yesterday's rules stand while the file cannot be read (RFC 9309, 2.4).
+    return "" if ledger.settings.ignore_robots and result.status else None
+
+
+def commit_robots(ledger: Ledger, site: Site, row: Url, text: str) -> None:
+    session, origin = ledger.session, split(row.url).origin
+    rules, earlier = parse_robots(text, ledger.settings.user_agent), session.get(RobotsFile, (site.id, origin))
+    causes = [(UrlState.PENDING, Cause.AWAITING_ROBOTS)]
+    if earlier and earlier.text != text:
+        causes.append((UrlState.SKIPPED, Cause.ROBOTS))
+    ledger.move(row, UrlState.COMPLETED, reason="")
+    session.merge(RobotsFile(site_id=site.id, origin=origin, text=text, delay=rules.crawl_delay, fetched_at=ledger.now))
+    site.has_answered = True
+    site.crawl_delay = session.exec(select(func.max(RobotsFile.delay)).where(RobotsFile.site_id == site.id)).one()
+    on_its_origin = col(Url.url).startswith(origin + "/", autoescape=True)
+    for state, cause in causes:
+        for waiting in urls_where(
+            session, Url.site_id == site.id, Url.state == state, Url.cause == cause, on_its_origin
+        ):
+            settle(ledger, waiting)
+    add_sitemaps_of_origin(ledger, site, row, rules)
+
+
+def awaiting_robots(site: Site) -> tuple[Any, ...]:
+    return Url.site_id == site.id, Url.state == UrlState.PENDING, Url.cause == Cause.AWAITING_ROBOTS

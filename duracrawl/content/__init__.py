@@ -1,1 +1,0 @@
-"""From a response's bytes to its title, text and links."""

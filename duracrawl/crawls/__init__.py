@@ -1,0 +1,1 @@
+"""A crawl's life: its inputs, start, control, schedules, webhooks and end."""

@@ -1,0 +1,151 @@
+"""What users do to a crawl, as changes to the database. Each is safe to repeat; the workflows are woken afterwards."""
+
+import dataclasses
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sqlmodel import col
+
+from duracrawl.crawls.creation import SEEDS_SHOWN, parse_seeds
+from duracrawl.crawls.reparsing import REPARSE_NOTE
+from duracrawl.frontier import limits
+from duracrawl.frontier.admission import RULE_CAUSES, admit_seeds, settle
+from duracrawl.frontier.alerts import alert_sites
+from duracrawl.frontier.crawl_state import set_state
+from duracrawl.frontier.ledger import Ledger
+from duracrawl.frontier.outside_queue import discard_queues
+from duracrawl.model.errors import InvalidInput
+from duracrawl.model.settings import PAGE_SETTINGS, REPARSE_SETTINGS
+from duracrawl.model.states import (
+    ENDED_CRAWL_STATES,
+    OPEN_SITE_STATES,
+    Cause,
+    CrawlState,
+    SiteState,
+    UrlKind,
+    UrlState,
+)
+from duracrawl.store.rows import site_ids_of, urls_where
+from duracrawl.store.tables import Url
+from duracrawl.store.tally import count
+
+_FIXED_SETTINGS = {
+    "scope": "the crawl's sites were formed by it",
+    **dict.fromkeys(PAGE_SETTINGS, "its pages would differ in form"),
+    "sitemaps": "they are looked for when a site starts",
+}
+_ADMISSION_SETTINGS = {
+    "include",
+    "exclude",
+    "priority",
+    "max_depth",
+    "max_urls",
+    "no_guard",
+    "ignore_robots",
+    "user_agent",
+}
+
+
+def cancel(ledger: Ledger) -> bool:
+    """Returns whether that stopped a reparse."""
+    was_reparsing, ledger.crawl.is_reparsing = ledger.crawl.is_reparsing, False
+    if was_reparsing:
+        ledger.note(f"{REPARSE_NOTE}the rest was cancelled after {ledger.crawl.reparse['done']:,} pages.")
+    if ledger.crawl.state not in ENDED_CRAWL_STATES:
+        set_state(ledger, CrawlState.CANCELLED)
+    return was_reparsing
+
+
+def resume(ledger: Ledger) -> None:
+    """Go on with whatever was left unfinished, which includes the frontier of a site that was given up as down."""
+    _revive_failed_sites(ledger)
+    if ledger.has_site(*OPEN_SITE_STATES) or ledger.crawl.state not in (CrawlState.COMPLETED, CrawlState.FAILED):
+        set_state(ledger, CrawlState.PENDING)
+
+
+def retry(ledger: Ledger, pattern: re.Pattern[str] | None = None, statuses: Sequence[int] = ()) -> int:
+    """Give dead letters a fresh set of attempts, and say how many URLs that put back in the queue."""
+    requeued = 0
+    limit = limits.limit_reached(ledger.crawl, ledger.settings, ledger.now)
+    if limit and count(ledger.crawl.tally, UrlState.FAILED):
+        raise InvalidInput(
+            f"The crawl has reached --{limit}, so nothing would be fetched; raise it with `crawl update`."
+        )
+    for row in _urls_of_crawl(ledger, Url.state == UrlState.FAILED, col(Url.kind).in_((UrlKind.PAGE, UrlKind.SITEMAP))):
+        if (pattern is None or pattern.search(row.url)) and (not statuses or row.status in statuses):
+            _start_afresh(ledger, row)
+            requeued += 1
+    if requeued or not (pattern or statuses):
+        requeued += _revive_failed_sites(ledger)  # The counters are not flushed yet, so no URL is counted twice.
+    if requeued:
+        _reopen(ledger)
+    return requeued
+
+
+def update(ledger: Ledger, changes: Mapping[str, Any], seeds: Sequence[str] = ()) -> None:
+    """Pages already stored stay. The new rules apply to every URL that has yet to be fetched."""
+    crawl, old = ledger.crawl, ledger.settings
+    new, urls = old.changed(changes), parse_seeds(seeds) if seeds else []
+    changed = {name for name, value in dataclasses.asdict(new).items() if value != getattr(old, name)}
+    for name in changed & _FIXED_SETTINGS.keys():
+        remedy = "use `crawl reparse` when it has ended" if name in REPARSE_SETTINGS else "start a new crawl instead"
+        raise InvalidInput(f"--{name.replace('_', '-')} cannot change, because {_FIXED_SETTINGS[name]}; {remedy}.")
+    stored = count(crawl.tally, UrlState.COMPLETED) + count(crawl.tally, UrlState.IN_PROGRESS)
+    if "max_pages" in changed and new.max_pages is not None and new.max_pages < stored:
+        raise InvalidInput(
+            f"--max-pages cannot be {new.max_pages:,}, because {stored:,} pages are already stored or in flight."
+        )
+    crawl.settings = dataclasses.asdict(new)
+    crawl.seeds = list(dict.fromkeys([*crawl.seeds, *urls]))[:SEEDS_SHOWN]
+    ledger = Ledger(ledger.session, crawl)
+    if changed & _ADMISSION_SETTINGS:
+        _judge_again(ledger)
+    admit_seeds(ledger, urls)
+    for site in ledger.sites():
+        if changed and site.epoch:
+            site.has_new_settings = True
+        was_limited = site.state == SiteState.COMPLETED and count(site.tally, UrlState.PENDING)
+        if site.state in OPEN_SITE_STATES or (was_limited and changed & {"max_pages", "max_time"}):
+            ledger.sites_with_new_work.add(site.id)
+    if ledger.sites_with_new_work:
+        _reopen(ledger, unless=CrawlState.CANCELLED)
+    ledger.flush()
+
+
+def _reopen(ledger: Ledger, unless: CrawlState | None = None) -> None:
+    """The sites with new work go on, but a paused crawl stays paused."""
+    alert_sites(ledger, ledger.sites_with_new_work)
+    if ledger.crawl.state not in (CrawlState.PAUSED, CrawlState.RUNNING, unless):
+        set_state(ledger, CrawlState.PENDING)
+    ledger.flush()
+
+
+def _urls_of_crawl(ledger: Ledger, *conditions: Any) -> Any:
+    return urls_where(ledger.session, col(Url.site_id).in_(site_ids_of(ledger.crawl.id)), *conditions)
+
+
+def _start_afresh(ledger: Ledger, row: Url) -> None:
+    row.attempts = row.crashes = row.refunds = 0
+    settle(ledger, row)
+
+
+def _revive_failed_sites(ledger: Ledger) -> int:
+    """Try again the robots.txt files and probes that sites were given up for. Returns how many URLs awaited them."""
+    waiting = 0
+    for row in _urls_of_crawl(ledger, Url.state == UrlState.FAILED, col(Url.kind).in_((UrlKind.ROBOTS, UrlKind.PROBE))):
+        site = ledger.site(row.site_id)
+        if site.state == SiteState.FAILED:
+            waiting += count(site.tally, UrlState.PENDING) + count(site.tally, UrlState.RETRYING)
+            site.state = SiteState.PENDING
+        if site.state == SiteState.PENDING or site.id in ledger.sites_with_new_work:
+            _start_afresh(ledger, row)
+    return waiting
+
+
+def _judge_again(ledger: Ledger) -> None:
+    discard_queues(ledger)
+    for row in _urls_of_crawl(ledger, Url.state == UrlState.PENDING):
+        settle(ledger, row)
+    for row in _urls_of_crawl(ledger, Url.state == UrlState.SKIPPED, col(Url.cause).in_((*RULE_CAUSES, Cause.ROBOTS))):
+        settle(ledger, row)

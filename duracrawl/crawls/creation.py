@@ -1,0 +1,151 @@
+"""Recording a new crawl."""
+
+import dataclasses
+import hashlib
+import json
+import re
+import time
+from collections.abc import Mapping, Sequence
+from secrets import token_hex
+from typing import Any
+
+from sqlalchemy import func
+from sqlmodel import Session, col, select
+
+from duracrawl.frontier import events
+from duracrawl.frontier.admission import admit_seeds
+from duracrawl.frontier.ledger import Ledger
+from duracrawl.model.errors import Conflict, CrawlIdTaken, CrawlNotFound, InvalidInput
+from duracrawl.model.identity import Secrets
+from duracrawl.model.settings import PAGE_SETTINGS, CrawlSettings
+from duracrawl.model.states import CrawlState
+from duracrawl.model.wording import printable
+from duracrawl.store.locking import lock, lock_crawl
+from duracrawl.store.rows import get_crawl
+from duracrawl.store.tables import Crawl
+from duracrawl.urls.normal_form import parse_seed, split
+
+SEEDS_SHOWN = 10
+LAST = "last"
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
+
+
+def create(
+    session: Session,
+    seeds: Sequence[str],
+    settings: CrawlSettings,
+    *,
+    crawl_id: str | None = None,
+    secrets: Secrets | None = None,
+    token: str = "",
+    since: str | None = None,
+    labels: Mapping[str, str] | None = None,
+    webhook: Mapping[str, Any] | None = None,
+    start_at: float | None = None,
+    schedule: str | None = None,
+) -> Crawl:
+    """A repeat with the same `token` finds the crawl that the first call made."""
+    urls, labels, webhook = parse_seeds(seeds), dict(labels or {}), dict(webhook or {})
+    request = [urls, dataclasses.asdict(settings), crawl_id, since, labels, webhook.get("url")]
+    digest = hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
+    base = None if find_by_token(session, token) else _find_base(session, since, urls, settings, labels)
+    crawl_id = _new_id(urls[0]) if crawl_id is None else crawl_id
+    lock(session, [f"id {printable(crawl_id).lower()}", *([f"token {token}"] if token else [])])
+    if earlier := find_by_token(session, token):
+        if earlier.request_digest not in ("", digest):
+            raise Conflict(f"That idempotency key was used for another request, which made crawl {earlier.id}.")
+        return earlier
+    check_id(session, crawl_id)
+    crawl = Crawl(
+        id=crawl_id,
+        state=CrawlState.PENDING,
+        seeds=urls[:SEEDS_SHOWN],
+        settings=dataclasses.asdict(settings),
+        secrets=dataclasses.asdict(secrets or Secrets()),
+        token=token,
+        request_digest=digest,
+        since=base.id if base else None,
+        labels=labels,
+        webhook=webhook,
+        start_at=start_at,
+        schedule=schedule,
+        created_at=time.time(),
+        updated_at=time.time(),
+    )
+    session.add(crawl)
+    ledger = Ledger(session, crawl)
+    if since and not base:
+        ledger.note("No earlier crawl has completed with these seeds and labels, so this one fetches everything.")
+    if base and base.state != CrawlState.COMPLETED:
+        ledger.note(f"Crawl {base.id} is {base.state}, so only the pages that it has can be taken over.")
+    admit_seeds(ledger, urls)
+    events.publish(session, crawl)
+    return crawl
+
+
+def find_by_token(session: Session, token: str) -> Crawl | None:
+    return session.exec(select(Crawl).where(Crawl.token == token)).first() if token else None
+
+
+def parse_seeds(seeds: str | Sequence[str]) -> list[str]:
+    if not (seeds := [seeds] if isinstance(seeds, str) else list(seeds)):
+        raise InvalidInput("A crawl needs at least one seed, such as example.com.")
+    return list(dict.fromkeys(map(parse_seed, seeds)))
+
+
+def check_name(name: str, what: str, longest: int) -> None:
+    if not _NAME.fullmatch(name) or len(name) > longest:
+        raise InvalidInput(
+            f"'{printable(name, 120)}' cannot be {what}; use up to {longest} letters, digits, dots, dashes and "
+            "underscores, starting with a letter or digit."
+        )
+
+
+def check_id(session: Session, crawl_id: str) -> None:
+    check_name(crawl_id, "a crawl's id", 100)
+    # Ids name folders, and some file systems ignore case.
+    if taken := session.exec(select(Crawl.id).where(func.lower(Crawl.id) == crawl_id.lower())).first():
+        raise CrawlIdTaken(f"Crawl {taken} already exists; go on with `crawl resume {taken}`, or choose another --id.")
+
+
+def latest_base(session: Session, settings: CrawlSettings, *conditions: Any, **alike: Any) -> Crawl | None:
+    """The latest completed crawl that one with these settings can build on."""
+    completed = select(Crawl).where(
+        Crawl.state == CrawlState.COMPLETED, ~col(Crawl.is_being_deleted), ~col(Crawl.is_reparsing), *conditions
+    )
+    for crawl in session.exec(completed.order_by(col(Crawl.created_at).desc())):
+        if all(getattr(crawl, name) == alike[name] for name in alike) and not _differing_setting(crawl, settings):
+            return crawl
+    return None
+
+
+def _find_base(
+    session: Session, since: str | None, urls: list[str], settings: CrawlSettings, labels: dict[str, str]
+) -> Crawl | None:
+    if since is None:
+        return None
+    if since != LAST:
+        base = get_crawl(session, since)
+    elif latest := latest_base(session, settings, seeds=urls[:SEEDS_SHOWN], labels=labels):
+        base = latest
+    else:
+        return None
+    # Held to the commit, so that a delete either has begun or will see the new crawl.
+    if not lock_crawl(session, base.id) or base.is_being_deleted:
+        raise CrawlNotFound(f"Crawl {base.id} is being deleted.")
+    if base.is_reparsing:
+        raise Conflict(f"Crawl {base.id} is being reparsed; wait for that to end.")
+    if name := _differing_setting(base, settings):
+        flag = "no-keep-raw" if name == "keep_raw" else name.replace("_", "-")
+        raise InvalidInput(f"Crawl {base.id} has another --{flag}, so its pages cannot be taken over; use the same.")
+    return base
+
+
+def _differing_setting(base: Crawl, settings: CrawlSettings) -> str | None:
+    earlier = base.crawl_settings
+    return next((name for name in PAGE_SETTINGS if getattr(earlier, name) != getattr(settings, name)), None)
+
+
+def _new_id(seed: str) -> str:
+    host = re.sub(r"[^a-z0-9]+", "-", split(seed).host.removeprefix("www.")).strip("-")[:60]
+    return f"{host or 'crawl'}-{token_hex(3)}"

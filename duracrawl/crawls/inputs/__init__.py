@@ -1,0 +1,1 @@
+"""What users give: seed lists, config files, credentials, labels and start times."""

@@ -1,0 +1,68 @@
+"""The database's side of a crawl's own workflow: which sites to run."""
+
+from typing import Any
+
+from sqlalchemy import update
+from sqlmodel import col, select
+
+from duracrawl.checkpoint.lost_batches import free_all_batches
+from duracrawl.frontier import events, limits, slots
+from duracrawl.frontier.crawl_state import progress_of, review_crawl
+from duracrawl.frontier.ledger import Ledger
+from duracrawl.model.messages import DELETED, Plan, PlanInput, Progress
+from duracrawl.model.states import ACTIVE_CRAWL_STATES, ENDED_CRAWL_STATES, CrawlState, SiteState
+from duracrawl.store.database import Database
+from duracrawl.store.locking import lock_crawl
+from duracrawl.store.tables import (
+    Crawl,
+    Site,
+)
+
+
+def plan(database: Database, request: PlanInput, default_max_sites: int) -> Plan:
+    with database.write() as session:
+        crawl, running = lock_crawl(session, request.crawl_id), request.running
+        if crawl is None:
+            return Plan(progress=Progress(state=DELETED), wake=running, ended=True)
+        ledger = Ledger(session, crawl, request.now)
+        if crawl.state == CrawlState.PENDING and (seconds := (crawl.start_at or 0) - ledger.now) > 0:
+            return Plan(progress=progress_of(crawl), wake_in=seconds)
+        max_sites = ledger.settings.max_sites or default_max_sites
+        with_turn = (Site.crawl_id == crawl.id, slots.HAS_TURN)
+        strays = _take_back_turns(ledger, *with_turn, col(Site.key).not_in(running))
+        is_at_limit = bool(limits.limit_reached(crawl, ledger.settings, ledger.now))
+        if is_at_limit or crawl.state not in ACTIVE_CRAWL_STATES:
+            free_all_batches(ledger, except_of=running)
+        if is_at_limit and crawl.state in ACTIVE_CRAWL_STATES:
+            slots.end_stopped_sites(ledger, running)
+        review_crawl(ledger)
+        events.publish(session, crawl)
+        wake = list(session.exec(select(Site.key).where(*with_turn, Site.state == SiteState.PENDING)))
+        start: list[str] = []
+        wake_in = None
+        if crawl.state in ACTIVE_CRAWL_STATES:
+            start, wake_in = slots.choose(ledger, running, max(max_sites - len(running), 0))
+            if len(running) + len(start) >= max_sites:
+                wake += slots.asleep_in_a_wanted_slot(ledger)
+        return Plan(
+            progress=progress_of(crawl),
+            start=start,
+            wake=wake,
+            dismiss=strays + running[max_sites:],
+            wake_in=wake_in,
+            ended=crawl.state in ENDED_CRAWL_STATES,
+        )
+
+
+def _take_back_turns(ledger: Ledger, *conditions: Any) -> list[str]:
+    """From sites that the crawl's workflow does not know of. Theirs may have outlived one that was terminated."""
+    sites = ledger.session.exec(select(Site).where(*conditions)).all()
+    for site in sites:
+        slots.end(ledger, site)
+    return [site.key for site in sites]
+
+
+def stop_clocks(database: Database) -> None:
+    """After the stack was down, so that the time in between does not count toward --max-time."""
+    with database.write() as session:
+        session.exec(update(Crawl).where(col(Crawl.clock_at).is_not(None)).values(clock_at=None))

@@ -1,0 +1,72 @@
+"""The database's side of the Web UI: its starts and signals write the same rows as the command line does."""
+
+import contextlib
+import dataclasses
+
+from sqlmodel import col, select
+
+from duracrawl.crawls import control, creation
+from duracrawl.frontier import events, limits
+from duracrawl.frontier.crawl_state import pause, progress_of
+from duracrawl.frontier.ledger import Ledger
+from duracrawl.model.errors import InvalidInput
+from duracrawl.model.messages import ControlInput, CrawlRef, CreateInput, FailureLine, Progress
+from duracrawl.model.settings import CrawlSettings
+from duracrawl.model.states import CrawlState, SiteState, UrlKind, UrlState
+from duracrawl.model.wording import printable
+from duracrawl.store.database import Database
+from duracrawl.store.locking import lock_crawl
+from duracrawl.store.rows import site_ids_of
+from duracrawl.store.tables import Crawl, Url
+
+_DEAD_LETTERS_LISTED = 25
+
+
+def create(database: Database, start: CreateInput) -> CrawlRef:
+    request = dict(start.request) if isinstance(start.request, dict) else {}
+    seeds = request.pop("seeds", None)
+    if not isinstance(seeds, list | str):
+        raise InvalidInput('The input has to name the seeds, as in {"seeds": ["example.com"]}.')
+    settings = CrawlSettings().changed(request)
+    with database.write() as session:
+        crawl = creation.create(session, seeds, settings, crawl_id=start.crawl_id, token=start.token)
+        return CrawlRef(crawl_id=crawl.id)
+
+
+def apply_command(database: Database, request: ControlInput) -> None:
+    """A signal has no reply, so a command that is refused just changes nothing."""
+    with contextlib.suppress(InvalidInput), database.write() as session:
+        if (crawl := lock_crawl(session, request.crawl_id)) and not crawl.is_being_deleted:
+            ledger = Ledger(session, crawl)
+            match request.command:
+                case "pause":
+                    pause(ledger, request.reason)
+                case "resume":
+                    control.resume(ledger)
+                case "cancel":
+                    control.cancel(ledger)
+                case "retry":
+                    control.retry(ledger)
+            events.publish(session, crawl)
+
+
+def dead_letters(database: Database, crawl_id: str) -> Progress | None:
+    """What to list for a crawl that ran to its end, if it left anything to retry."""
+    with database.read() as session:
+        crawl = session.get(Crawl, crawl_id)
+        if crawl is None or crawl.state not in (CrawlState.COMPLETED, CrawlState.FAILED):
+            return None
+        failed = select(Url.url, Url.reason).where(
+            col(Url.site_id).in_(site_ids_of(crawl_id)), Url.state == UrlState.FAILED, Url.kind == UrlKind.PAGE
+        )
+        lines = [
+            FailureLine(url=printable(url, 300), reason=printable(reason, 200))
+            for url, reason in session.exec(failed.limit(_DEAD_LETTERS_LISTED))
+        ]
+        failed_site = next(Ledger(session, crawl).sites(SiteState.FAILED), None)
+        if not lines and failed_site is None:
+            return None
+        note = failed_site.reason if failed_site else ""
+        if limit := limits.limit_reached(crawl, crawl.crawl_settings, 0):
+            note = f"a retry needs a higher --{limit} first"
+        return dataclasses.replace(progress_of(crawl), failures=lines, note=note)

@@ -1,0 +1,1 @@
+"""Telling a receiver of a crawl's end and its changes."""

@@ -1,0 +1,92 @@
+"""Webhook messages on their way. Each is a row until it has been delivered or given up, and outlives its crawl."""
+
+import hashlib
+import secrets
+from collections import Counter
+from typing import Any
+
+from sqlalchemy import delete
+from sqlmodel import col, select
+
+from duracrawl.frontier import events
+from duracrawl.frontier.ledger import Ledger
+from duracrawl.model.errors import CrawlNotFound
+from duracrawl.model.states import CrawlState
+from duracrawl.results.diff import compare
+from duracrawl.results.json_text import to_json
+from duracrawl.results.status import read_status
+from duracrawl.results.times import as_datetime
+from duracrawl.store.database import Database
+from duracrawl.store.locking import lock_crawl
+from duracrawl.store.tables import Crawl, Delivery
+
+_CHANGES_LISTED = 100
+
+
+def prepare(database: Database, crawl_id: str) -> list[str]:
+    """Write the messages for the crawl's end, once for each end. Returns the ids of all that it has waiting."""
+    with database.read() as session:
+        crawl = session.get(Crawl, crawl_id)
+        if crawl is None or not crawl.webhook:
+            return []
+        status = read_status(session, crawl, is_clock_running=False)
+    if crawl.state in (CrawlState.COMPLETED, CrawlState.FAILED) and crawl.notified_end != crawl.finished_at:
+        data: dict[str, Any] = {"crawl": status, "changes": _changes(database, crawl)}
+        found = [data["changes"][name] for name in ("added", "removed", "changed", "pages")] if data["changes"] else []
+        digest = hashlib.sha256(to_json(found).encode()).hexdigest()
+        has_changed = any(found) and digest != crawl.notified_changes
+        with database.write() as session:
+            current = lock_crawl(session, crawl_id)
+            if current and current.finished_at == crawl.finished_at != current.notified_end:
+                current.notified_end, current.notified_changes = current.finished_at, digest
+                for occasion in (crawl.state, *(["changed"] if has_changed else [])):
+                    if occasion in crawl.webhook["on"]:
+                        session.add(_delivery(crawl, f"crawl.{occasion}", data))
+    return waiting(database, Delivery.crawl_id == crawl_id)
+
+
+def waiting(database: Database, *conditions: Any) -> list[str]:
+    with database.read() as session:
+        return list(session.exec(select(Delivery.id).where(*conditions)))
+
+
+def finish(database: Database, delivery_id: str, error: str | None = None) -> None:
+    """An empty `error` means delivered, and None given up after its last one."""
+    if delivery := find(database, delivery_id):
+        error = (delivery.error or "it was not tried") if error is None else error
+        with database.write() as session:
+            crawl = lock_crawl(session, delivery.crawl_id)
+            if session.exec(delete(Delivery).where(col(Delivery.id) == delivery_id)).rowcount and crawl and error:
+                Ledger(session, crawl).note(f"The webhook {delivery.type} was given up: {error}.")
+                events.publish(session, crawl)
+
+
+def _changes(database: Database, crawl: Crawl) -> dict[str, Any] | None:
+    if crawl.since is None or crawl.state != CrawlState.COMPLETED:
+        return None
+    counts, pages = Counter(dict.fromkeys(("added", "removed", "changed", "unchecked"), 0)), []
+    try:
+        for changes in compare(database, crawl.since, crawl.id):
+            counts.update(change.change for change in changes)
+            pages += [{"url": each.url, "change": each.change} for each in changes if each.change != "unchecked"]
+            del pages[_CHANGES_LISTED:]
+    except CrawlNotFound:
+        return None
+    return {"since": crawl.since, **counts, "pages": pages}
+
+
+def _delivery(crawl: Crawl, message_type: str, data: dict[str, Any]) -> Delivery:
+    return Delivery(
+        id=f"msg_{secrets.token_hex(12)}",
+        crawl_id=crawl.id,
+        type=message_type,
+        webhook=crawl.webhook,
+        # The way out of this network, but nothing that was meant for the crawled site.
+        secrets={name: crawl.secrets[name] for name in ("proxies", "ca_bundle", "allow_private")},
+        body=to_json({"type": message_type, "timestamp": as_datetime(crawl.finished_at), "data": data}),
+    )
+
+
+def find(database: Database, delivery_id: str) -> Delivery | None:
+    with database.read() as session:
+        return session.get(Delivery, delivery_id)

@@ -1,0 +1,85 @@
+"""A crawl's state: set by a command, or derived from its sites'."""
+
+import time
+
+from sqlmodel import col, select
+
+from duracrawl.frontier import limits
+from duracrawl.frontier.alerts import alert_where
+from duracrawl.frontier.ledger import Ledger
+from duracrawl.model.errors import Conflict
+from duracrawl.model.messages import FailureLine, Progress
+from duracrawl.model.states import (
+    ACTIVE_CRAWL_STATES,
+    ENDED_CRAWL_STATES,
+    Cause,
+    CrawlState,
+    SiteState,
+    UrlState,
+)
+from duracrawl.store.rows import site_ids_of
+from duracrawl.store.tables import Crawl, Site, Url
+from duracrawl.store.tally import count, counts_by_state
+
+
+def review_crawl(ledger: Ledger) -> None:
+    """Derive an active crawl's state from its sites'. So a crawl's end does not depend on its own workflow."""
+    crawl = ledger.crawl
+    if crawl.state not in ACTIVE_CRAWL_STATES:
+        return
+
+    if ledger.has_site(SiteState.PENDING, SiteState.RUNNING):
+        crawl.state = CrawlState.RUNNING
+    elif ledger.has_site(SiteState.RETRYING):
+        crawl.state = CrawlState.RETRYING
+    else:
+        _end_crawl(ledger)
+
+
+def progress_of(owner: Crawl | Site) -> Progress:
+    failures = [FailureLine(url=url, reason=reason) for url, reason in owner.recent_failures]
+    counts = counts_by_state(owner.tally)
+    return Progress(state=owner.state, counts=counts, note=owner.reason, failures=failures[: counts["failed"]])
+
+
+def _end_crawl(ledger: Ledger) -> None:
+    crawl = ledger.crawl
+    failed = next(ledger.sites(SiteState.FAILED), None)
+    if failed and not any(count(site.tally, UrlState.COMPLETED) for site in ledger.sites(SiteState.COMPLETED)):
+        crawl.state, crawl.reason = CrawlState.FAILED, failed.reason
+    elif not count(crawl.tally, UrlState.COMPLETED):
+        errors = (
+            select(Url.reason)
+            .where(col(Url.site_id).in_(site_ids_of(crawl.id)), Url.reason != "", Url.state != UrlState.SKIPPED)
+            .order_by(col(Url.id).desc())
+        )
+        limit = limits.limit_reached(crawl, ledger.settings, ledger.now)
+        crawl.state, crawl.reason = CrawlState.FAILED, "no page was fetched" + (f" within --{limit}" if limit else "")
+        crawl.reason += "".join(f" ({error})" for error in ledger.session.exec(errors.limit(1)))
+    else:
+        crawl.state = CrawlState.COMPLETED
+        too_deep = count(crawl.tally, UrlState.PENDING, Cause.TOO_DEEP)
+        if count(crawl.tally, UrlState.PENDING) > too_deep:
+            crawl.stopped_by = limits.limit_reached(crawl, ledger.settings, ledger.now)
+        elif too_deep:
+            crawl.stopped_by = Cause.TOO_DEEP
+        elif count(crawl.tally, UrlState.SKIPPED, Cause.TOO_MANY_URLS):
+            crawl.stopped_by = Cause.TOO_MANY_URLS
+    crawl.finished_at = time.time()
+    limits.stop_clock(crawl, ledger.now)
+
+
+def pause(ledger: Ledger, reason: str = "") -> None:
+    if ledger.crawl.state in ACTIVE_CRAWL_STATES:
+        set_state(ledger, CrawlState.PAUSED, reason)
+
+
+def set_state(ledger: Ledger, state: CrawlState, reason: str = "") -> None:
+    crawl = ledger.crawl
+    if crawl.is_reparsing:
+        raise Conflict(f"Crawl {crawl.id} is being reparsed; wait for that, or stop it with `crawl cancel {crawl.id}`.")
+    crawl.state, crawl.reason, crawl.stopped_by, crawl.closed = state, reason, "", False
+    crawl.finished_at = time.time() if state in ENDED_CRAWL_STATES else None
+    limits.stop_clock(crawl, ledger.now)
+    alert_where(ledger, Site.crawl_id == crawl.id, col(Site.state).in_((SiteState.RUNNING, SiteState.RETRYING)))
+    ledger.flush()

@@ -1,0 +1,1 @@
+"""What a host asks for and can bear: politeness, robots.txt and outages."""

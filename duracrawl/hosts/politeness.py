@@ -1,0 +1,154 @@
+"""The lease on a host, which all crawls share. Its times are the wall clock's.
+
+A batch holds some of its host's connections until its fetch ends, and may start requests only inside its window. With
+a delay it holds all of them, so windows never overlap; the checkpoint between two such batches hides inside the delay.
+"""
+
+import math
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from sqlmodel import Session, select
+
+from duracrawl.hosts import throttle
+from duracrawl.model.messages import HostRelease
+from duracrawl.model.settings import CrawlSettings
+from duracrawl.model.states import ACTIVE_CRAWL_STATES, OPEN_SITE_STATES
+from duracrawl.store.locking import lock, try_lock
+from duracrawl.store.tables import Batch, Crawl, Host, Site, shortened
+from duracrawl.urls.normal_form import is_loopback, split
+
+BATCHES_IN_FLIGHT = 4
+
+_LEAD_SECONDS = 2  # A window that starts later than this is not leased yet: the site sleeps on a timer instead.
+_RECHECK_SECONDS = 1  # While another crawl holds the host.
+_PLACE_IN_LINE_SECONDS = 4
+
+
+@dataclass(frozen=True)
+class Pace:
+    delay: float
+    concurrency: int
+
+    @property
+    def share(self) -> int:
+        """Connections for one batch. Without a delay, two batches share the host so that it is never idle."""
+        return self.concurrency if self.delay else math.ceil(self.concurrency / 2)
+
+
+@dataclass(frozen=True)
+class Grant:
+    start: float
+    connections: int
+
+
+@dataclass(frozen=True)
+class Wait:
+    reason: str
+    until: float | None = None  # None: until one of the site's own batches ends.
+
+
+def pace_for(host_key: str, settings: CrawlSettings, least_delay: float = 0) -> Pace:
+    is_own = is_loopback(split(f"http://{host_key}/").host)
+    delay = settings.delay if settings.delay is not None else (0 if is_own else 1)
+    return Pace(max(delay, least_delay), settings.concurrency or (8 if is_own else 2))
+
+
+def current_pace(host: Host | None, host_key: str, settings: CrawlSettings, crawl_delay: float) -> Pace:
+    strain = throttle.strain_delay(host, time.time())
+    return pace_for(host_key, settings, max(0 if settings.ignore_robots else crawl_delay, strain))
+
+
+def lock_hosts(session: Session, keys: Iterable[str]) -> None:
+    """Once in a transaction, for all hosts whose leases it may end."""
+    lock(session, map(_lock_name, keys))
+
+
+def find_host(session: Session, key: str) -> Host | None:
+    """Not to be changed, since it may not be locked."""
+    return _locked_hosts(session).get(shortened(key)) or session.get(Host, key)
+
+
+def request_lease(session: Session, host_key: str, site_id: int, pace: Pace) -> Grant | Wait:
+    if not try_lock(session, _lock_name(host_key)):
+        return _behind_another_crawl(host_key)
+    now, host = time.time(), _host(session, host_key)
+    holders = session.exec(
+        select(Batch).where(Batch.host == host_key, Batch.connections > 0, Batch.expires_at > now)
+    ).all()
+    free = min([pace.concurrency, *(batch.concurrency for batch in holders)]) - sum(b.connections for b in holders)
+    is_full = free <= 0 or bool(pace.delay and holders)
+    line = {int(waiter): until for waiter, until in host.waiting if until > now and _is_active(session, int(waiter))}
+
+    start, reason = max(
+        (host.slow_until, f"the pause that {host_key} asked for with Retry-After"),
+        (max(host.last_request_at, host.fenced_until) + pace.delay, f"the delay between requests to {host_key}"),
+        (host.fenced_until + 0.001, f"the lease of a lost batch on {host_key} to run out"),
+    )
+    answer: Grant | Wait
+    if is_full and all(batch.site_id == site_id for batch in holders):
+        return Wait("")
+    if start > now + _LEAD_SECONDS:
+        answer = Wait(reason, start - _LEAD_SECONDS / 2)
+    elif is_full or next(iter(line), site_id) != site_id:
+        answer = _behind_another_crawl(host_key)
+    else:
+        answer = Grant(max(start, now), min(free, pace.share))
+
+    # Without a line, a crawl that gives back and leases in one transaction would keep the host for ever.
+    if isinstance(answer, Wait):
+        line[site_id] = (answer.until or now) + _PLACE_IN_LINE_SECONDS
+    else:
+        line.pop(site_id, None)
+    host.waiting = [[waiter, until] for waiter, until in line.items()]
+    return answer
+
+
+def release_host(session: Session, batch: Batch, release: HostRelease) -> bool:
+    """Returns whether the host needs a slower pace than batches in flight have."""
+    host = _host(session, batch.host)
+    is_strained = throttle.adapt(host, release, batch.delay, batch.concurrency)
+    host.last_request_at = max(host.last_request_at, release.last_request_at)
+    host.slow_until = max(host.slow_until, release.slow_until)
+    batch.connections = 0
+    return is_strained or release.slow_until > time.time()
+
+
+def end_lease(session: Session, batch: Batch) -> None:
+    """If the batch never gave its lease back, its worker may be cut off but alive, so its window has to run out."""
+    if batch.connections:
+        host = _host(session, batch.host)
+        host.fenced_until = max(host.fenced_until, batch.window_end)
+    session.delete(batch)
+
+
+def _is_active(session: Session, site_id: int) -> bool:
+    site = session.get(Site, site_id)
+    return (
+        site is not None
+        and site.state in OPEN_SITE_STATES
+        and session.get_one(Crawl, site.crawl_id).state in ACTIVE_CRAWL_STATES
+    )
+
+
+def _behind_another_crawl(host_key: str) -> Wait:
+    return Wait(f"its turn on {host_key}, which another crawl is using", time.time() + _RECHECK_SECONDS)
+
+
+def _lock_name(key: str) -> str:
+    return f"host {shortened(key)}"
+
+
+def _host(session: Session, key: str) -> Host:
+    """The caller holds its lock."""
+    key, hosts = shortened(key), _locked_hosts(session)
+    if key not in hosts:
+        hosts[key] = session.get(Host, key, populate_existing=True) or Host(key=key)
+        session.add(hosts[key])
+    return hosts[key]
+
+
+def _locked_hosts(session: Session) -> dict[str, Host]:
+    hosts: dict[str, Host] = session.info.setdefault("hosts", {})
+    return hosts

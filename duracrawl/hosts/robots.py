@@ -1,0 +1,69 @@
+"""robots.txt (RFC 9309), and the directives that a page gives for itself."""
+
+import math
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+
+from protego import Protego
+
+from duracrawl.model.identity import ROBOTS_TOKEN, USER_AGENT
+
+MAX_ROBOTS_BYTES = 512 * 1024  # The RFC asks for at least 500 KiB.
+MAX_ROBOTS_REDIRECTS = 5
+MAX_CRAWL_DELAY = 3600
+ROBOTS_LIFETIME = 86400
+_AGENT_LINE = re.compile(r"(?i)((?:^|(?<=[\r\n]))[ \t]*user-agent[ \t]*:[ \t]*)([\w-]+)[^\r\n]*")
+_VALUED_DIRECTIVES = ("max-", "unavailable_after")
+
+
+def decode_robots(body: bytes) -> str:
+    if len(body) > MAX_ROBOTS_BYTES:
+        # Half a rule could allow or forbid far more than the whole one.
+        body = body[:MAX_ROBOTS_BYTES].rpartition(b"\n")[0]
+    return body.decode("utf-8-sig", errors="replace").replace("\x00", "")
+
+
+class RobotsRules:
+    def __init__(self, text: str, token: str) -> None:
+        # Protego takes a group for `test` to apply to `testbot`. The RFC wants the whole name.
+        exact = _AGENT_LINE.sub(lambda line: line[1] + (token if line[2].lower() == token else "-"), text)
+        self._rules, self._token = Protego.parse(exact), token
+
+    @property
+    def sitemaps(self) -> list[str]:
+        return list(self._rules.sitemaps)
+
+    def allows(self, url: str) -> bool:
+        return bool(self._rules.can_fetch(url, self._token))
+
+    @property
+    def crawl_delay(self) -> float:
+        delay = self._rules.crawl_delay(self._token) or 0
+        return min(max(delay, 0), MAX_CRAWL_DELAY) if math.isfinite(delay) else 0
+
+
+@lru_cache(maxsize=128)
+def parse_robots(text: str, user_agent: str | None) -> RobotsRules:
+    return RobotsRules(text, robots_token(user_agent))
+
+
+def robots_token(user_agent: str | None) -> str:
+    """The name that rules are looked up under: `mybot` for `MyBot/1.0` and for `Mozilla/5.0 (compatible; MyBot)`."""
+    agent = user_agent or USER_AGENT
+    match = re.search(r"compatible;\s*([\w-]+)", agent) or re.match(r"([\w-]+)", agent)
+    return match[1].lower() if match else ROBOTS_TOKEN
+
+
+def page_directives(lines: Iterable[str], token: str) -> set[str]:
+    """Which of `noindex` and `nofollow` these X-Robots-Tag headers or robots meta tags ask of us."""
+    found: set[str] = set()
+    for line in lines:
+        is_for_us = True
+        for part in line.lower().split(","):
+            name, colon, rest = part.partition(":")
+            if colon and re.fullmatch(r"[\w-]+", name := name.strip()) and not name.startswith(_VALUED_DIRECTIVES):
+                is_for_us, part = name == token, rest
+            if is_for_us and ":" not in part:
+                found.update(re.split(r"[\s;]+", part))
+    return {"noindex", "nofollow"} if "none" in found else found & {"noindex", "nofollow"}

@@ -1,1 +1,0 @@
-"""The files that users give: seed lists, settings, cookies and certificates."""

@@ -1,0 +1,196 @@
+"""The payloads that pass through Temporal: ids, counts and segment keys, never pages or secrets.
+
+Running crawls have these in their histories, so a new field needs a default.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, get_args
+
+HISTORY_EVENTS = 2000  # Workflows continue as new from this many on.
+
+DELETED = "deleted"  # The state that a workflow reports for a crawl that is not in the database.
+
+
+Role = Literal["workflow", "store", "fetch", "parse", "browser"]
+ROLES: tuple[Role, ...] = get_args(Role)
+ESSENTIAL_ROLES = ROLES[:-1]  # Only crawls that render need a browser.
+Command = Literal["pause", "resume", "cancel", "retry"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CrawlRef:
+    crawl_id: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScheduleRef:
+    name: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeliveryRef:
+    id: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class CreateInput:
+    """A crawl that was started in the Web UI."""
+
+    crawl_id: str
+    request: Any
+    token: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ControlInput:
+    crawl_id: str
+    command: Command
+    reason: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FailureLine:
+    url: str
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    """What the Web UI shows of a crawl or a site."""
+
+    state: str
+    counts: dict[str, int] = field(default_factory=dict)
+    note: str = ""
+    failures: list[FailureLine] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanInput:
+    crawl_id: str
+    running: list[str]
+    now: float = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    progress: Progress
+    start: list[str] = field(default_factory=list)
+    wake: list[str] = field(default_factory=list)
+    dismiss: list[str] = field(default_factory=list)
+    wake_in: float | None = None
+    ended: bool = False
+    history_limit: int = HISTORY_EVENTS
+    searchable: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Handover:
+    """From one run of a crawl's workflow to the next."""
+
+    running: list[str]
+    roll_call_at: float = 0
+    commands: list[ControlInput] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RollCall:
+    crawl_id: str
+    sites: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Absentees:
+    ended: list[str] = field(default_factory=list)
+    terminated: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SiteInput:
+    crawl_id: str
+    site: str
+    history_limit: int = HISTORY_EVENTS
+    browser_queue: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeasedBatch:
+    id: int
+    manifest: str
+    label: str
+    seconds: float  # The longest that fetching can take.
+    is_suspect: bool = False  # Of crashing workers.
+
+
+@dataclass(frozen=True, kw_only=True)
+class HostRelease:
+    """A fetch has ended, so the rest of its window goes back to the host."""
+
+    batch_id: int
+    last_request_at: float = 0
+    slow_until: float = 0
+    answers: int = 0
+    refusals: int = 0  # Answers that said "too many requests" or "unavailable".
+    is_rate_limited: bool = False
+    median_wait: float = 0
+    late_by: float = 0  # How long after the start of its window a worker got to it.
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchOutput:
+    """What fetch or parse made of a batch. Without results, its URLs go back to the frontier."""
+
+    batch_id: int
+    results: str | None = None
+    to_parse: int = 0
+    to_render: int = 0
+    browser_queue: str = ""  # The own task queue of the worker that rendered it.
+    seconds: float = 0
+    crashed: bool = False
+    release: HostRelease | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RenderInput:
+    manifest: str
+    parsed: BatchOutput
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReparseStep:
+    """A stretch of pages, on its way to the parsers or back. Without a token, there is none."""
+
+    crawl_id: str
+    token: str = ""
+    span: list[int] = field(default_factory=list)  # The URL id before it, its last one, and its number of pages.
+    batches: list[BatchOutput] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckpointInput:
+    crawl_id: str
+    site: str
+    epoch: str
+    sequence: int  # 0 claims the site for this epoch.
+    now: float
+    releases: list[HostRelease] = field(default_factory=list)
+    finished: list[BatchOutput] = field(default_factory=list)
+    lease: bool = True
+    pause_because: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckpointReply:
+    stale: bool = False
+    batches: list[LeasedBatch] = field(default_factory=list)
+    stop_fetching: bool = False  # Applies to the batches of earlier replies.
+    done: bool = False
+    wake_in: float | None = None  # None means that only a batch or a signal can change anything.
+    wake_crawl: bool = False
+    progress: Progress | None = None
+    crawl_progress: Progress | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeadLetters:
+    progress: Progress
+    searchable: bool = False

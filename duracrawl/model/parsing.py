@@ -1,0 +1,87 @@
+"""What goes into and comes out of a parser process. Light to import, unlike the parser."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from duracrawl.model.settings import RenderMode, TextFormat
+
+# The protocol allows 50,000 URLs and 50 MB, and real sitemaps overshoot.
+MAX_SITEMAP_BYTES = 64 * 1024 * 1024
+MAX_SITEMAP_URLS = 200_000
+
+
+@dataclass(frozen=True)
+class RenderTrouble:
+    """A request or a script of a rendered page went wrong. That fails the page only if it has stayed empty."""
+
+    cause: str
+    reason: str
+    transient: bool
+    is_own: bool = False  # The request was to the page's own site, and may work next time.
+
+
+@dataclass(frozen=True, kw_only=True)
+class ParseJob:
+    url: str
+    body: bytes
+    content_type: str | None = None
+    content_language: str | None = None
+    refresh: str | None = None  # The Refresh header.
+    text_format: TextFormat = "markdown"
+    robots_token: str = ""
+    is_html: bool = True
+    is_document: bool = False
+    may_be_sitemap: bool = False
+    render: RenderMode = "never"
+    wait_for: str | None = None
+    render_trouble: RenderTrouble | None = None
+    unrendered: bytes = b""  # With trouble: the response that the browser began from.
+    fields: list[str] = field(default_factory=list)
+    hooks: list[str] = field(default_factory=list)
+    headers: dict[str, str] = field(default_factory=dict)  # For hooks.
+
+
+@dataclass(frozen=True, kw_only=True)
+class ParsedPage:
+    title: str | None = None
+    text: str | None = None
+    language: str | None = None
+    published: str | None = None
+    links: list[str] = field(default_factory=list)
+    canonical: str | None = None
+    directives: list[str] = field(default_factory=list)  # Of `noindex` and `nofollow`.
+    calendar_shape: str | None = None  # For a page that may be a calendar's: a hash of its words, dates left out.
+    description: str | None = None
+    open_graph: dict[str, str] = field(default_factory=dict)
+    json_ld: list[Any] = field(default_factory=list)
+    fields: dict[str, Any] = field(default_factory=dict)
+    problem: str = ""  # Why its text may be missing or cut short.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sitemap:
+    pages: list[str] = field(default_factory=list)
+    sitemaps: list[str] = field(default_factory=list)
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class Refused:
+    cause: str
+    reason: str
+    transient: bool = False
+
+
+@dataclass(frozen=True)
+class NeedsBrowser:
+    pass
+
+
+@dataclass(frozen=True)
+class CannotParse:
+    """Through a fault of the worker's, not of the page."""
+
+    reason: str
+
+
+Parsed = ParsedPage | Sitemap | Refused | NeedsBrowser | CannotParse

@@ -1,0 +1,112 @@
+"""What one request got, and how to read it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+from functools import cached_property
+from typing import Final
+from urllib.parse import quote_from_bytes
+
+from duracrawl.model.states import Cause
+
+MAX_BODY_BYTES = 20 * 1024 * 1024
+MAX_RETRY_AFTER = 3600
+REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
+
+HTML_TYPES = ("text/html", "application/xhtml+xml")
+_DOCUMENT_TYPES = ("application/pdf", "application/x-pdf", "text/plain", "text/markdown", "text/x-markdown")
+_UNKNOWN_TYPES = ("", "*/*", "unknown/unknown", "application/unknown")
+# The patterns of the MIME Sniffing Standard, section 7.1.
+_LOOKS_LIKE_HTML = re.compile(
+    rb"(?:\xef\xbb\xbf)?\s*<(?:!--|(?:!doctype html|html|head|script|iframe|h1|div|font|table|a|style|title|b|body"
+    rb"|br|p|meta)[\s>])",
+    re.IGNORECASE,
+)
+_CANONICAL_LINK = re.compile(r"""<([^<>]*)>[^,<]*rel\s*=\s*"?canonical\b""", re.IGNORECASE)
+_ASCII = bytes(range(128))
+
+
+class FetchError(Exception):
+    """A request got no usable response. This is an outcome of a URL, never a fault of the crawl."""
+
+    def __init__(self, cause: Cause, reason: str, *, transient: bool = True) -> None:
+        super().__init__(reason)
+        self.cause, self.reason, self.transient = cause, reason, transient
+
+
+@dataclass(kw_only=True)
+class Response:
+    status: int
+    status_text: str = ""
+    http_version: str = "HTTP/1.1"
+    headers: Final[Sequence[tuple[bytes, bytes]]] = ()
+    body: bytes = b""  # With its Content-Encoding undone.
+    truncated: bool = False
+    wait_seconds: float = 0  # From the request's leaving to the headers' arrival.
+
+    def header(self, name: bytes) -> str | None:
+        return lines[-1] if (lines := self.header_lines(name)) else None
+
+    def header_lines(self, name: bytes) -> list[str]:
+        return self._lines_by_name.get(name, [])
+
+    @cached_property
+    def _lines_by_name(self) -> dict[bytes, list[str]]:
+        lines: dict[bytes, list[str]] = {}
+        for name, value in self.headers:
+            lines.setdefault(name.lower(), []).append(value.decode("latin-1"))
+        return lines
+
+    @property
+    def is_success(self) -> bool:
+        return 200 <= self.status < 300
+
+    @cached_property
+    def declared_type(self) -> str:
+        return re.split(r"[;,]", self.header(b"content-type") or "")[0].strip().lower()
+
+    @property
+    def media_type(self) -> str:
+        if self.declared_type in (*_UNKNOWN_TYPES, "application/octet-stream") and self.body.startswith(b"%PDF-"):
+            return "application/pdf"
+        if self.declared_type not in _UNKNOWN_TYPES:
+            return self.declared_type
+        return "text/html" if _LOOKS_LIKE_HTML.match(self.body[:1445]) else "application/octet-stream"
+
+    @property
+    def is_html(self) -> bool:
+        return self.media_type in HTML_TYPES
+
+    @property
+    def location(self) -> str | None:
+        """Where a redirect points. Bytes outside ASCII are escaped as they came, whatever their encoding."""
+        value = self.header(b"location") if self.status in REDIRECT_STATUSES else None
+        return None if value is None else quote_from_bytes(value.encode("latin-1"), safe=_ASCII)
+
+    @property
+    def canonical(self) -> str | None:
+        match = _CANONICAL_LINK.search(",".join(self.header_lines(b"link")))
+        return match[1] if match else None
+
+    def retry_after(self, now: float) -> float:
+        """The seconds that Retry-After asks for, capped; 0 if it is absent or makes no sense."""
+        value = (self.header(b"retry-after") or "").strip()
+        try:
+            if value.isascii() and value.isdigit():
+                seconds = float(value)
+            else:
+                date = parsedate_to_datetime(value)
+                seconds = date.replace(tzinfo=date.tzinfo or UTC).timestamp() - now
+        except (ValueError, OverflowError):
+            return 0
+        return min(max(seconds, 0), MAX_RETRY_AFTER)
+
+
+def may_be_document(media_type: str | None) -> bool:
+    return media_type in _DOCUMENT_TYPES
+
+
+def is_transient_status(status: int) -> bool:
+    return status in (408, 429) or 500 <= status < 600

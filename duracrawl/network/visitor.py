@@ -1,0 +1,54 @@
+"""What an identity means for each request of a batch."""
+
+import ssl
+from functools import lru_cache
+
+import httpx
+
+from duracrawl.model.identity import USER_AGENT, Identity
+from duracrawl.model.responses import Response
+from duracrawl.network.addresses import AddressGuard
+from duracrawl.network.cookie_jar import CookieJar
+from duracrawl.network.proxies import proxy_for
+from duracrawl.network.sockets import Network
+from duracrawl.urls.normal_form import split
+
+
+class Visitor:
+    """Shared by the connections of one batch. A request that a redirect takes to another host gets no secret."""
+
+    def __init__(self, identity: Identity, network: Network | None = None) -> None:
+        self._identity = identity
+        self.guard = AddressGuard(identity.private_hosts, network)
+        self.cookies = CookieJar(identity.secrets.cookies)
+
+    @property
+    def tls(self) -> ssl.SSLContext:
+        return tls_context(self._identity.secrets.ca_bundle, self._identity.secrets.insecure)
+
+    def proxy_for(self, url: str) -> str | None:
+        return proxy_for(url, self._identity.secrets.proxies)
+
+    def headers_for(self, url: str) -> dict[bytes, bytes]:
+        identity, parts = self._identity, split(url)
+        headers = {b"user-agent": (identity.user_agent or USER_AGENT).encode()}
+        seeds = [seed for seed in map(split, identity.seed_origins) if seed.host_key == parts.host_key]
+        # What was given for HTTPS is never sent in the clear.
+        if any(seed.scheme in (parts.scheme, "http") for seed in seeds):
+            headers |= {name.lower().encode(): value.encode() for name, value in identity.secrets.headers.items()}
+        if parts.host_key == identity.host_key and (cookie := self.cookies.header_for(url)):
+            headers[b"cookie"] = cookie
+        return headers
+
+    def learn(self, url: str, response: Response) -> None:
+        if split(url).host_key == self._identity.host_key:
+            self.cookies.learn(url, response)
+
+
+@lru_cache(maxsize=16)
+def tls_context(ca_bundle: str | None, insecure: bool) -> ssl.SSLContext:
+    context = httpx.create_ssl_context(verify=not insecure)
+    context.set_alpn_protocols(["http/1.1"])
+    if ca_bundle:
+        context.load_verify_locations(cadata=ca_bundle)
+    return context

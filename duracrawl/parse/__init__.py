@@ -1,0 +1,1 @@
+"""The third step of the loop: from responses to titles, text and links. It begins in `step`."""

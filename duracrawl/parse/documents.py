@@ -1,0 +1,52 @@
+"""The text of PDF and plain-text files."""
+
+import io
+import re
+import time
+
+from duracrawl.model.parsing import ParsedPage, ParseJob
+from duracrawl.model.wording import as_markdown, printable
+from duracrawl.parse.decoding import decode_html
+from duracrawl.parse.language import detect_language
+
+_NOT_TEXT = re.compile("[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_PDF_SECONDS = 15  # Of CPU time. Half of what would make it a poison page.
+
+
+def parse_document(job: ParseJob) -> ParsedPage:
+    """A file that cannot be read is still a page, with a `problem` and no text."""
+    if job.text_format == "none":
+        return ParsedPage()
+    title, problem = None, ""
+    if b"%PDF-" in job.body[:1024] and not (job.content_type or "").lower().startswith("text/"):
+        title, text, problem = _read_pdf(job.body)
+    elif "pdf" in (job.content_type or "").lower():
+        text, problem = "", "it is not a PDF file"
+    else:
+        text = decode_html(job.body, job.content_type)[0]
+    text = _NOT_TEXT.sub("", re.sub(r"\r\n?|\f", "\n", text)).strip()
+    if job.text_format == "markdown":
+        text = as_markdown(text)
+    return ParsedPage(title=title, text=text or None, language=detect_language(text), problem=problem)
+
+
+def _read_pdf(body: bytes) -> tuple[str | None, str, str]:
+    try:
+        import pypdf
+    except ImportError:
+        return None, "", "reading PDF needs duracrawl's [pdf] extra"
+    pages: list[str] = []
+    title, problem, give_up_at = None, "", time.process_time() + _PDF_SECONDS
+    try:
+        reader = pypdf.PdfReader(io.BytesIO(body))
+        for page in reader.pages:
+            if time.process_time() > give_up_at:
+                problem = f"only its first {len(pages):,} pages were read in time"
+                break
+            pages.append(page.extract_text().strip())
+        title = reader.metadata and " ".join(printable(str(reader.metadata.title or ""), 1000).split())
+    except pypdf.errors.FileNotDecryptedError:
+        problem = "it needs a password"
+    except Exception:  # pypdf raises many kinds for a damaged file.
+        problem = "it is damaged"
+    return title or None, "\n\n".join(filter(None, pages)), problem

@@ -1,0 +1,82 @@
+"""The links that a visitor could follow from a page."""
+
+import re
+from collections.abc import Iterator
+from urllib.parse import quote_from_bytes
+
+import ada_url
+from selectolax.lexbor import LexborHTMLParser
+
+from duracrawl.parse.decoding import codec_for
+from duracrawl.urls.normal_form import resolve
+
+MAX_LINKS = 100_000
+
+_NAVIGATION_RELS = frozenset({"next", "prev", "previous", "up", "index", "contents", "search", "author", "copyright"})
+_REFRESH = re.compile(r"""\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:"([^"]*)"?|'([^']*)'?|(.*))""", re.I | re.DOTALL)
+_NON_ASCII = re.compile(r"[^\x00-\x7f]")
+
+
+def find_links(document: LexborHTMLParser, url: str, encoding: str, refresh_header: str | None) -> list[str]:
+    """Distinct http(s) URLs in document order."""
+    base = base_url(document, url)
+    references = dict.fromkeys(_without_fragment(reference) for reference in _references(document))
+    links = (resolve(_encode_query(reference, encoding), base) for reference in references)
+    refreshed = (resolve(reference, url) for reference in _refresh_target(refresh_header or ""))
+    return list(dict.fromkeys(link for link in (*refreshed, *links) if link))
+
+
+def find_canonical(document: LexborHTMLParser, url: str) -> str | None:
+    link = document.css_first("link[rel~=canonical i][href]")
+    return resolve(link.attributes["href"] or "", base_url(document, url)) if link else None
+
+
+def _references(document: LexborHTMLParser) -> Iterator[str]:
+    for node in document.css("a[href], area[href], frame[src], iframe[src], link[href][rel], meta[http-equiv]"):
+        attributes, tag = node.attributes, node.tag
+        if tag in ("a", "area"):
+            yield attributes.get("href") or ""
+        elif tag == "link":
+            rels = (attributes["rel"] or "").lower().split()
+            is_translation = "alternate" in rels and "hreflang" in attributes
+            if is_translation or ("type" not in attributes and _NAVIGATION_RELS.intersection(rels)):
+                yield attributes["href"] or ""
+        elif tag != "meta":
+            yield attributes.get("src") or ""
+        elif (attributes["http-equiv"] or "").lower() == "refresh":
+            yield from _refresh_target(attributes.get("content") or "")
+
+
+def _refresh_target(value: str) -> Iterator[str]:
+    if match := _REFRESH.match(value):
+        yield match[1] or match[2] or match[3] or ""
+
+
+def _without_fragment(reference: str) -> str:
+    # The "#" stays, because a space before it belongs to the path, while a trailing one would be trimmed.
+    before, mark, _ = reference.partition("#")
+    return before + mark
+
+
+def base_url(document: LexborHTMLParser, url: str) -> str:
+    base = document.css_first("base[href]")
+    try:
+        joined = ada_url.join_url(url, base.attributes["href"] or "") if base else url
+    except ValueError:
+        return url
+    return url if joined.startswith(("data:", "javascript:")) else joined
+
+
+def _encode_query(reference: str, encoding: str) -> str:
+    """Browsers write a query in the page's encoding, and the path always in UTF-8."""
+    if reference.isascii() or encoding.startswith("utf-") or encoding == "replacement":
+        return reference
+
+    def escape(match: re.Match[str]) -> str:
+        try:
+            return quote_from_bytes(codec_for(encoding).encode(match[0])[0])
+        except UnicodeEncodeError:
+            return f"%26%23{ord(match[0])}%3B"
+
+    path, mark, query = reference.partition("?")
+    return path + mark + _NON_ASCII.sub(escape, query)

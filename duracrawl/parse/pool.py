@@ -1,0 +1,198 @@
+"""Parser processes, one per core.
+
+Each answers its pages one by one and in order, so a hang or a crash names its page and costs no other. The standard
+library's pools can do neither: they cannot stop one task, and one dead process breaks them all.
+"""
+
+import asyncio
+import contextlib
+import fcntl
+import math
+import os
+import pickle
+import signal
+import sys
+import time
+from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import psutil
+
+from duracrawl.model.errors import ServiceUnavailable
+from duracrawl.model.parsing import Parsed, ParseJob
+
+PARSER_COMMAND = (sys.executable, "-P", "-Wignore", "-m", "duracrawl.parse.parser_process")
+PARSE_TRIES = 3
+PAGES_AHEAD = 24  # Sent to a process before it is free, so that it does not wait whenever the worker is busy.
+_BYTES_AHEAD = 512 * 1024
+_QUICK_SECONDS = 0.25  # No page is sent ahead after a slower answer, since another process may be free sooner.
+_LOOK_FACTOR = 2  # A parser is hung if it uses no CPU for this many times its limit on CPU time,
+_MOST_LOOKS = 10  # or after this many such spans. One that still gets on may only be on a busy machine.
+
+
+class PoisonPage(Exception):
+    """The page hung, crashed or exhausted the parser on every try."""
+
+
+class _Order(NamedTuple):
+    job: ParseJob
+    answer: asyncio.Future[Parsed | str]  # The page, or what went wrong.
+
+    @property
+    def weight(self) -> int:
+        return _BYTES_AHEAD if self.job.is_document else len(self.job.body)  # Even a small PDF can take long.
+
+
+class _Parser:
+    def __init__(self, command: Sequence[str], cpu_seconds: float) -> None:
+        self._command, self._cpu_seconds = command, cpu_seconds
+        self._process: asyncio.subprocess.Process | None = None
+
+    async def start(self) -> asyncio.subprocess.Process:
+        if self._process is None or self._process.returncode is not None:
+            self._process = await asyncio.create_subprocess_exec(
+                *self._command,
+                str(self._cpu_seconds),
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.PIPE,
+                env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+            )
+            assert self._process.stdin
+            with contextlib.suppress(AttributeError, OSError):  # Only Linux can, and up to a limit.
+                fcntl.fcntl(self._process.stdin.get_extra_info("pipe"), fcntl.F_SETPIPE_SZ, _BYTES_AHEAD)
+            try:
+                await asyncio.wait_for(self._receive(self._process), 120)
+            except (asyncio.IncompleteReadError, TimeoutError) as error:
+                await self.stop()
+                raise ServiceUnavailable("A parser process could not start; see the worker's log.") from error
+        return self._process
+
+    async def work_off(self, waiting: deque[_Order], parsers: int) -> None:
+        """Returns when no order is left, or when the process has died. The pages that it did not get to go back."""
+        process, sent, ahead = await self.start(), deque[_Order](), 1
+        assert process.stdin
+        try:
+            while self._process:
+                if len(sent) <= ahead // 2:
+                    share = min(math.ceil(len(waiting) / parsers), ahead - len(sent))
+                    process.stdin.write(b"".join(map(_message, _take(share, waiting, sent))))
+                if not sent:
+                    return
+                asked_at = time.monotonic()
+                answer, order = await self._next_answer(process), sent.popleft()
+                ahead = min(ahead + 1, PAGES_AHEAD) if time.monotonic() < asked_at + _QUICK_SECONDS else 1
+                if not order.answer.done():
+                    order.answer.set_result(answer)
+        finally:
+            waiting.extendleft(reversed(sent))
+
+    async def _next_answer(self, process: asyncio.subprocess.Process) -> Parsed | str:
+        loop, interval = asyncio.get_running_loop(), self._cpu_seconds * _LOOK_FACTOR
+        next_look: asyncio.TimerHandle
+
+        def look(number: int, used_before: float) -> None:
+            nonlocal next_look
+            if (used := _cpu_seconds_of(process.pid)) > used_before and number < _MOST_LOOKS:
+                next_look = loop.call_later(interval, look, number + 1, used)
+            else:
+                limit.reschedule(loop.time() + interval / 50)  # Its answer may be in the pipe.
+
+        next_look = loop.call_later(interval, look, 1, 0)
+        try:
+            async with asyncio.timeout(None) as limit:
+                return await self._receive(process)
+        except TimeoutError:
+            await self.stop()
+            return "the parser hung"
+        except asyncio.IncompleteReadError:
+            self._process, code = None, await process.wait()
+            if code == -signal.SIGPROF:
+                return f"parsing took more than {self._cpu_seconds:g} s"
+            return f"the parser crashed ({signal.strsignal(-code) if code < 0 else f'exit code {code}'})"
+        finally:
+            next_look.cancel()
+
+    async def stop(self) -> None:
+        process, self._process = self._process, None
+        if process is not None:
+            with contextlib.suppress(ProcessLookupError):
+                process.kill()
+            await process.communicate()
+
+    @staticmethod
+    async def _receive(process: asyncio.subprocess.Process) -> Parsed | str:
+        assert process.stdout
+        length = int.from_bytes(await process.stdout.readexactly(8))
+        answer: Parsed | str = pickle.loads(await process.stdout.readexactly(length))
+        return answer
+
+
+def _cpu_seconds_of(pid: int) -> float:
+    with contextlib.suppress(psutil.Error):
+        times = psutil.Process(pid).cpu_times()
+        return times.user + times.system
+    return 0
+
+
+def _take(share: int, waiting: deque[_Order], sent: deque[_Order]) -> list[_Order]:
+    """Moves orders from `waiting` to `sent`, and drops those that nobody waits for any more."""
+    taken, room = list[_Order](), _BYTES_AHEAD - sum(order.weight for order in sent)
+    while waiting and len(taken) < share and room > 0:
+        if not (order := waiting.popleft()).answer.done():
+            taken.append(order)
+            room -= order.weight
+    sent.extend(taken)
+    return taken
+
+
+def _message(order: _Order) -> bytes:
+    data = pickle.dumps(order.job)
+    return len(data).to_bytes(8) + data
+
+
+class ParserPool:
+    def __init__(self, cpu_seconds: float, command: Sequence[str] = PARSER_COMMAND) -> None:
+        self.size = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        self._parsers = [_Parser(command, cpu_seconds) for _ in range(self.size)]
+        # The last one used is used first, so a light load on a large machine starts few processes.
+        self._idle = list(self._parsers)
+        self._waiting: deque[_Order] = deque()
+        self._shifts: set[asyncio.Task[None]] = set()
+
+    def warm_up(self) -> None:
+        for _ in range(2):
+            self._put_one_to_work()
+
+    async def parse(self, job: ParseJob) -> Parsed:
+        """Raises `PoisonPage`. Several tries, because a parser may also be killed from outside."""
+        for _ in range(PARSE_TRIES):
+            self._waiting.append(order := _Order(job, asyncio.get_running_loop().create_future()))
+            self._put_one_to_work()
+            if not isinstance(answer := await order.answer, str):
+                return answer
+        raise PoisonPage(f"{answer}, in {PARSE_TRIES} tries")
+
+    async def close(self) -> None:
+        for shift in self._shifts:
+            shift.cancel()
+        await asyncio.gather(*self._shifts, return_exceptions=True)
+        for parser in self._parsers:
+            await parser.stop()
+
+    def _put_one_to_work(self) -> None:
+        if self._idle:
+            self._shifts.add(shift := asyncio.create_task(self._work(self._idle.pop())))
+            shift.add_done_callback(self._shifts.discard)
+
+    async def _work(self, parser: _Parser) -> None:
+        while True:
+            try:
+                await parser.work_off(self._waiting, self.size)
+            except Exception as error:  # Ours, and no page's. Whoever is next in line reports it.
+                await parser.stop()
+                if self._waiting and not (answer := self._waiting.popleft().answer).done():
+                    answer.set_exception(error)
+            if not self._waiting:
+                self._idle.append(parser)
+                return

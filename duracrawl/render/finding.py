@@ -1,0 +1,36 @@
+"""Finding Playwright, and a Chromium for it."""
+
+import importlib.util
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from duracrawl.model.errors import ServiceUnavailable
+
+BROWSER_VARIABLE = "DURACRAWL_BROWSER"
+_PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
+
+
+async def find_browser() -> str:
+    """From the setting, else on PATH, else Playwright's own. Raises `ServiceUnavailable`."""
+    importlib.invalidate_caches()  # It may have been installed since this process started.
+    if importlib.util.find_spec("playwright") is None:
+        raise ServiceUnavailable(
+            "Rendering needs Playwright; install duracrawl's [browser] extra with pip, or with `scripts/setup all`."
+        )
+    if setting := os.environ.get(BROWSER_VARIABLE):
+        if found := shutil.which(Path(setting).expanduser()):
+            return str(Path(found).absolute())
+        raise ServiceUnavailable(f"{BROWSER_VARIABLE} is '{setting}', which is not a program that can be run.")
+    if found := next(filter(None, map(shutil.which, _PROGRAMS)), None):
+        return found
+    from playwright.async_api import async_playwright
+
+    async with async_playwright() as playwright:
+        if Path(own := playwright.chromium.executable_path).exists():
+            return own
+    raise ServiceUnavailable(
+        f"Rendering needs Chromium; install your system's chromium package, or run `{sys.executable} -m playwright "
+        f"install chromium`, or set {BROWSER_VARIABLE} to its path."
+    )

@@ -1,0 +1,141 @@
+"""Rendering the pages of one batch that need it.
+
+The browser is given the responses that the fetch stored. So it makes no navigation of its own, and the delay,
+robots.txt and the scope have already governed every one.
+"""
+
+import asyncio
+import dataclasses
+import io
+import time
+from collections import deque
+
+from playwright.async_api import BrowserContext, Error
+
+from duracrawl.model.cookies import merge_cookies
+from duracrawl.model.identity import USER_AGENT
+from duracrawl.model.messages import BatchOutput, RenderInput
+from duracrawl.model.responses import FetchError
+from duracrawl.model.states import Cause
+from duracrawl.network.budget import ConnectionBudget
+from duracrawl.network.sockets import Network
+from duracrawl.network.window import Window
+from duracrawl.render.chromium import ANSWER_SECONDS, Chromium
+from duracrawl.render.requests import PageRequests, ScriptCache
+from duracrawl.render.session import Session
+from duracrawl.render.tab import Tab
+from duracrawl.store.batch_files import Failure, Manifest, Results, UrlResult, read_batch_file, write_batch_file
+from duracrawl.store.segments import SegmentStore, sibling_key
+from duracrawl.store.warc import read_response, rendered_record
+from duracrawl.urls.normal_form import split
+
+TABS = 4
+
+
+class Renderer:
+    """What a worker keeps between batches."""
+
+    def __init__(self, segments: SegmentStore, budget: ConnectionBudget, network: Network | None = None) -> None:
+        self.segments, self.budget, self.network = segments, budget, network
+        self.chromium, self.cache, self.tabs = Chromium(), ScriptCache(), asyncio.Semaphore(2 * TABS)
+
+
+class BatchRender:
+    def __init__(self, request: RenderInput, renderer: Renderer) -> None:
+        """Reads segments, so call it off the event loop."""
+        self._parsed, self._renderer, segments = request.parsed, renderer, renderer.segments
+        assert request.parsed.results
+        self._manifest = read_batch_file(segments, request.manifest, Manifest)
+        self._results = read_batch_file(segments, request.parsed.results, Results)
+        assert self._results.warc
+        self._warc = io.BytesIO(segments.read(self._results.warc))
+        self._pages = [result for result in self._results.urls if result.needs_rendering]
+        site_folder = request.manifest.rpartition("/")[0]
+        self._session = Session(segments, site_folder, split(self._pages[0].url).host)
+        self._requests = PageRequests(site_folder, self._manifest, renderer.cache, renderer.budget, renderer.network)
+        self._cookies = merge_cookies(self._manifest.identity.secrets.cookies, self._results.cookies)
+        # What pages request is no navigation, but it comes no faster than they would have.
+        self._pace = Window(time.time() + self._manifest.delay, float("inf"), self._manifest.delay)
+        self._done = 0
+
+    @property
+    def progress(self) -> str:
+        return f"{self._done} of {len(self._pages)} pages rendered"
+
+    async def run(self) -> BatchOutput:
+        started, cookies_before = time.monotonic(), self._session.cookies()
+        try:
+            if not await self._survives(self._pages):
+                # One at a time, so that if a page was to blame, it alone pays.
+                for page in self._pages:
+                    if not await self._survives([page]):
+                        page.failure = Failure(cause=Cause.RENDERING, reason="the browser died twice", transient=True)
+        finally:
+            await self._requests.close()
+        known = {*cookies_before, *self._cookies}
+        changes = [cookie for cookie in self._session.cookies() if cookie not in known]
+        key = await asyncio.to_thread(
+            self._store, dataclasses.replace(self._results, cookies=self._results.cookies + changes)
+        )
+        to_parse, seconds = sum(not page.failure for page in self._pages), time.monotonic() - started
+        return BatchOutput(
+            batch_id=self._parsed.batch_id, results=key, to_parse=to_parse, seconds=max(seconds, self._parsed.seconds)
+        )
+
+    async def _survives(self, pages: list[UrlResult]) -> bool:
+        waiting, identity, self._done = deque(pages), self._manifest.identity, 0
+        options = {"storage_state": self._session.storage, "user_agent": identity.user_agent or USER_AGENT}
+
+        async def render_in_turn(context: BrowserContext) -> None:
+            while waiting:
+                await self._render(waiting.popleft(), context)
+
+        has_survived = False
+        try:
+            async with self._renderer.chromium.context(
+                len(pages), service_workers="block", accept_downloads=False, **options
+            ) as context:
+                async with asyncio.timeout(ANSWER_SECONDS):
+                    await context.route("**/*", lambda route: route.abort())  # Of windows that a page opens.
+                    await self._session.give(context, self._cookies)
+                async with asyncio.TaskGroup() as lanes:
+                    for _ in range(min(TABS, self._manifest.connections)):
+                        lanes.create_task(render_in_turn(context))
+                await asyncio.wait_for(self._session.keep(context, self._cookies), ANSWER_SECONDS)
+                has_survived = True
+        except* (Error, TimeoutError):
+            pass
+        return has_survived
+
+    async def _render(self, page: UrlResult, context: BrowserContext) -> None:
+        assert page.stored
+        page.needs_rendering, page.failure = False, None
+        self._warc.seek(page.stored.offset)
+        document = read_response(self._warc.read(page.stored.length))
+        tab = Tab(page.url, document, self._requests)
+        try:
+            async with self._pace.turn():
+                pass
+            async with self._renderer.tabs:
+                rendered = await tab.render(context, self._results.wait_for, self._manifest.timeout)
+        except FetchError as error:
+            page.failure = Failure.of(error)
+        else:
+            # A page that only sends its visitor elsewhere has done its job by that.
+            is_excused = rendered.has_left and not (rendered.trouble and rendered.trouble.is_own)
+            page.render_trouble = None if is_excused else rendered.trouble
+            record = await asyncio.to_thread(rendered_record, page.url, rendered.html)
+            page.rendered, page.navigations = (self._warc.seek(0, io.SEEK_END), len(record)), rendered.navigations
+            self._warc.write(record)
+        self._done += 1
+
+    def _store(self, results: Results) -> str:
+        assert self._parsed.results and results.warc
+        segments, warc = self._renderer.segments, sibling_key(results.warc, "warc.gz")
+        self._session.save()
+        self._warc.seek(0)
+        segments.write(warc, self._warc)
+        results = dataclasses.replace(
+            results, warc=warc, replaces=[*results.replaces, self._parsed.results, results.warc]
+        )
+        return write_batch_file(segments, sibling_key(warc, "rendered.json"), results)

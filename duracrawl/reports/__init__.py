@@ -1,1 +1,0 @@
-"""What users read back from the database: status, pages, failures and explanations."""

@@ -1,0 +1,1 @@
+"""Reading what is stored: status, records, explanations, events, diffs and exports."""

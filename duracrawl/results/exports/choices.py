@@ -1,0 +1,79 @@
+"""The formats and columns of an export."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal, TypedDict, cast, get_args
+
+from duracrawl.model.errors import InvalidInput
+from duracrawl.model.field_rules import parse_field_rule
+from duracrawl.model.settings import CrawlSettings
+from duracrawl.model.values import comma_separated
+from duracrawl.model.wording import printable
+from duracrawl.results.records import Record
+
+ExportFormat = Literal["jsonl", "csv", "markdown", "parquet", "warc"]
+
+PAGE_COLUMNS = (
+    *("url", "status", "state", "content_type", "depth", "found_on", "fetched_at"),
+    *("title", "text", "language", "published", "links", "hash", "fields"),
+    *("noindex", "canonical", "duplicate_of", "description", "open_graph", "json_ld"),
+)
+ALL_COLUMNS = (*PAGE_COLUMNS, "attempts", "reason")
+FIELD_PREFIX = "fields."
+_FRONT_MATTER = ("url", "title", "description", "language", "published", "fetched_at", "fields")
+_EXTENSIONS: dict[str, ExportFormat] = {".csv": "csv", ".parquet": "parquet", ".warc": "warc", ".warc.gz": "warc"}
+
+
+class ExportChoices(TypedDict, total=False):
+    """Named like the flags of `crawl export`."""
+
+    all_urls: bool
+    duplicates: bool
+    site: str | None
+    match: str | None
+    status: Sequence[int | str]
+    columns: str | Sequence[str] | None
+
+
+def choose_format(requested: str | None, path: str | os.PathLike[str] | None) -> ExportFormat:
+    if requested is not None:
+        if requested not in get_args(ExportFormat):
+            raise InvalidInput(f"--format takes one of {', '.join(get_args(ExportFormat))}, not {requested!r}.")
+        return cast(ExportFormat, requested)
+    name = os.fspath(path or "").lower()
+    if name.endswith("/") or (path and Path(path).is_dir() and "." not in Path(name).name):
+        return "markdown"
+    if name.endswith((".md", ".xlsx", ".zip", ".gz")) and not name.endswith(".warc.gz"):
+        raise InvalidInput(
+            f"No format goes with {Path(name).suffix}; use .jsonl, .csv, .parquet, .warc.gz, or a folder/."
+        )
+    return next((found for extension, found in _EXTENSIONS.items() if name.endswith(extension)), "jsonl")
+
+
+def choose_columns(
+    requested: str | Sequence[str] | None, export_format: ExportFormat, settings: CrawlSettings, *, all_urls: bool
+) -> list[str]:
+    if export_format == "warc" and requested:
+        raise InvalidInput("A WARC file has whole responses, so it takes no --columns.")
+    if export_format in ("warc", "markdown") and all_urls:
+        raise InvalidInput(f"{export_format} has only pages, so it goes with neither --all nor a --status outside 2xx.")
+    names = [parse_field_rule(rule).name for rule in settings.field]
+    if not requested:
+        # A spreadsheet cannot look inside a cell.
+        own = [FIELD_PREFIX + name for name in names] if export_format == "csv" else []
+        return [*(_FRONT_MATTER if export_format == "markdown" else ALL_COLUMNS if all_urls else PAGE_COLUMNS), *own]
+    columns = list(dict.fromkeys(name.strip() for name in comma_separated(requested)))
+    for column in columns:
+        is_field = column.startswith(FIELD_PREFIX) and (settings.hook or column.removeprefix(FIELD_PREFIX) in names)
+        if not (is_field or column in ALL_COLUMNS):
+            known = ", ".join([*ALL_COLUMNS, *(FIELD_PREFIX + name for name in names)])
+            raise InvalidInput(f"There is no column '{printable(column, 60)}'; there are {known}.")
+    return columns
+
+
+def values_of(record: Record, columns: Sequence[str]) -> dict[str, Any]:
+    return {
+        name: record.fields.get(name.removeprefix(FIELD_PREFIX)) if "." in name else getattr(record, name)
+        for name in columns
+    }

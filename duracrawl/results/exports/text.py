@@ -1,0 +1,45 @@
+"""JSON Lines and CSV."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from typing import Any
+
+from duracrawl.results.json_text import iso_time, to_json
+
+Rows = list[dict[str, Any]]
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+_LONGEST_CELL = 32_767  # In UTF-16. Excel spills a longer one into the rows below.
+
+
+def as_json_lines(chunks: Iterable[Rows]) -> Iterator[bytes]:
+    for rows in chunks:
+        yield "".join(to_json(row) + "\n" for row in rows).encode()
+
+
+def as_csv(chunks: Iterable[Rows], columns: list[str], *, for_excel: bool) -> Iterator[bytes]:
+    # Excel reads a CSV file as UTF-8 only if it has a byte order mark.
+    yield "\ufeff".encode() * for_excel + _lines([columns])
+    for rows in chunks:
+        yield _lines([_cell(name, value) for name, value in row.items()] for row in rows)
+
+
+def _lines(rows: Iterable[list[Any]]) -> bytes:
+    csv.writer(text := io.StringIO(newline="")).writerows(rows)
+    return text.getvalue().encode()
+
+
+def _cell(column: str, value: Any) -> Any:
+    if isinstance(value, datetime):
+        return iso_time(value)
+    if isinstance(value, list | dict):
+        value = " ".join(value) if column == "links" else to_json(value)
+    if not isinstance(value, str):
+        return value
+    # A leading apostrophe makes a spreadsheet take the cell as text.
+    value = f"'{value}" if value.lstrip().startswith(_FORMULA_STARTS) else value
+    if 2 * len(value) > _LONGEST_CELL and len(units := value.encode("utf-16-le")) > 2 * _LONGEST_CELL:
+        return units[: 2 * (_LONGEST_CELL - 1)].decode("utf-16-le", "ignore") + "…"
+    return value

@@ -1,0 +1,189 @@
+"""The part of `Client` that reads what crawls have found. It needs no Temporal."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Generator, Iterator, Sequence
+from functools import partial
+from typing import IO, Any, TypeVar, Unpack, cast
+
+from sqlmodel import Session
+
+from duracrawl.model.config import Config
+from duracrawl.model.states import SiteState, UrlState
+from duracrawl.model.values import compile_pattern, parse_statuses, parse_whole_number
+from duracrawl.results import sites
+from duracrawl.results.diff import Change, compare, text_diff
+from duracrawl.results.event_feed import Event, EventFeed
+from duracrawl.results.explanation import Explanation, explain, url_in
+from duracrawl.results.exports.choices import ExportChoices, ExportFormat, choose_format
+from duracrawl.results.exports.export import Export
+from duracrawl.results.records import Listing, Record, read_records
+from duracrawl.results.selection import Selection
+from duracrawl.results.speeds import Speed, read_speeds
+from duracrawl.results.status import SiteStatus
+from duracrawl.store.opening import open_database, open_segments
+from duracrawl.store.rows import fingerprint, get_crawl, in_chunks
+from duracrawl.store.tables import Crawl, Site, Url
+
+Result = TypeVar("Result")
+
+
+class Reader:
+    def __init__(self, config: Config) -> None:
+        if not (config.database_url or os.access(config.database_path, os.R_OK)):
+            config.make_home()
+        self._config, self._database = config, open_database(config)
+        self._feed = EventFeed(self._database)
+
+    async def site(self, crawl_id: str | None, site: str) -> SiteStatus:
+        """`site` is a host, with its port if it has one, or any URL on it."""
+
+        def read(session: Session) -> SiteStatus:
+            crawl = get_crawl(session, crawl_id)
+            return sites.read_sites(session, crawl, [sites.find_site(session, crawl, site).id])[0]
+
+        return await self._database.reading(read)
+
+    async def sites(
+        self, crawl_id: str | None = None, *, state: SiteState | str | None = None
+    ) -> AsyncIterator[SiteStatus]:
+        """All of the crawl's sites, in the order of their seeds."""
+        crawl = await self._database.reading(get_crawl, crawl_id)
+        for ids in in_chunks(await self._database.reading(sites.site_ids, crawl, state)):
+            for site in await self._database.reading(sites.read_sites, crawl, ids):
+                yield site
+
+    def pages(
+        self, crawl_id: str | None = None, *, all_urls: bool = False, site: str | None = None
+    ) -> AsyncIterator[Record]:
+        """The stored pages in the order of discovery, in constant memory. `all_urls` adds every other URL."""
+        return self._records(crawl_id, None if all_urls else UrlState.COMPLETED, site)
+
+    def failed(self, crawl_id: str | None = None, *, site: str | None = None) -> AsyncIterator[Record]:
+        """The dead letters."""
+        return self._records(crawl_id, UrlState.FAILED, site)
+
+    async def listing(
+        self,
+        crawl_id: str | None = None,
+        *,
+        state: UrlState | None = UrlState.COMPLETED,
+        after: int = 0,
+        limit: int = 100,
+    ) -> Listing:
+        """One stretch of the URLs in a state, or of all of them, in the order of discovery."""
+        crawl, conditions = await self._database.reading(get_crawl, crawl_id), [Url.state == state] if state else []
+        limit = parse_whole_number(limit, "limit", 1, 1000)
+        rows = await self._database.reading(
+            partial(read_records, limit=limit + 1), crawl.id, Url.id > after, *conditions
+        )
+        return Listing([record for _, record in rows[:limit]], rows[limit - 1][0] if rows[limit:] else None)
+
+    async def page(self, crawl_id: str | None, url: str) -> Record | None:
+        """The record of one URL, in whatever state. `url` may also be a path on the first seed's host."""
+        crawl = await self._database.reading(get_crawl, crawl_id)
+        rows = await self._database.reading(read_records, crawl.id, Url.fingerprint == fingerprint(url_in(crawl, url)))
+        return rows[0][1] if rows else None
+
+    async def events(self, crawl_id: str | None = None, *, after: int = 0) -> AsyncIterator[Event]:
+        """The crawl's events from number `after` + 1 on, until it has ended. A client's listeners share its reads."""
+        async for group in self.event_groups(crawl_id, after=after):
+            for event in group:
+                yield event
+
+    def event_groups(self, crawl_id: str | None = None, *, after: int = 0) -> AsyncIterator[list[Event]]:
+        """The same, as they were committed together, with an empty list whenever there is no news."""
+        return self._feed.listen(crawl_id, after)
+
+    async def speeds(self, crawl_id: str | None = None) -> list[Speed]:
+        """Its pages per second, in up to about fifty spans from its start."""
+        return await self._database.reading(lambda session: read_speeds(session, get_crawl(session, crawl_id)))
+
+    async def diff(self, old: str | None, new: str | None, *, unchecked: bool = False) -> AsyncIterator[Change]:
+        """An `old` of None is the crawl that `new` built on. `unchecked` adds the pages that could not be compared."""
+        async for changes in _off_the_loop(compare(self._database, old, new)):
+            for change in changes:
+                if unchecked or change.change != "unchecked":
+                    yield change
+
+    async def text_diff(self, old: str | None, new: str | None, url: str) -> str:
+        """A unified diff of one page's main text; empty if that is the same."""
+        return await self._database.reading(text_diff, old, new, url)
+
+    async def explain(self, crawl_id: str | None, url: str) -> Explanation:
+        """`url` may also be a path on the first seed's host."""
+        return await self._database.reading(lambda session: explain(session, get_crawl(session, crawl_id), url))
+
+    async def export(
+        self,
+        crawl_id: str | None,
+        output: str | os.PathLike[str] | IO[Any],
+        *,
+        format: ExportFormat | None = None,
+        **choices: Unpack[ExportChoices],
+    ) -> int:
+        """Write to a path, whose extension sets the format, or to an open file. Returns the number of records."""
+        path = output if isinstance(output, str | os.PathLike) else None
+        export = await self._export(crawl_id, choose_format(format, path), **choices)
+        async for _ in _off_the_loop(export.write(output)):
+            pass
+        return export.records
+
+    async def export_bytes(
+        self, crawl_id: str | None, *, format: ExportFormat = "jsonl", **choices: Unpack[ExportChoices]
+    ) -> AsyncIterator[bytes]:
+        """The file that `export` would write, part by part."""
+        export = await self._export(crawl_id, choose_format(format, None), **choices)
+        async for part in _off_the_loop(export.parts()):
+            yield part
+
+    async def _records(self, crawl_id: str | None, state: UrlState | None, site: str | None) -> AsyncIterator[Record]:
+        crawl = await self._database.reading(get_crawl, crawl_id)
+        selection = Selection(state=state, site=await self._find_site(crawl, site))
+        async for chunk in _off_the_loop(selection.chunks(self._database, crawl)):
+            for record in chunk:
+                yield record
+
+    async def _find_site(self, crawl: Crawl, site: str | None) -> Site | None:
+        return None if site is None else await self._database.reading(sites.find_site, crawl, site)
+
+    async def _export(
+        self,
+        crawl_id: str | None,
+        export_format: ExportFormat,
+        *,
+        all_urls: bool = False,
+        duplicates: bool = True,
+        site: str | None = None,
+        match: str | None = None,
+        status: Sequence[int | str] = (),
+        columns: str | Sequence[str] | None = None,
+    ) -> Export:
+        crawl = await self._database.reading(get_crawl, crawl_id)
+        statuses = parse_statuses(status, "--status", 100)
+        # A status that no page has asks for other URLs.
+        wants_all = all_urls or any(not 200 <= each < 300 for each in statuses)
+        selection = Selection(
+            state=None if wants_all else UrlState.COMPLETED,
+            site=await self._find_site(crawl, site),
+            match=None if match is None else compile_pattern(match, "--match"),
+            statuses=statuses,
+            duplicates=duplicates,
+        )
+        segments = open_segments(self._config) if export_format == "warc" else None
+        return Export(self._database, segments, crawl, selection, export_format, columns)
+
+
+async def _off_the_loop(steps: Iterator[Result]) -> AsyncIterator[Result]:
+    """Each step runs in a thread. If the caller is cancelled, the step under way ends, and then the generator."""
+    end = object()
+    try:
+        while True:
+            step = asyncio.ensure_future(asyncio.to_thread(next, steps, end))
+            if (value := await asyncio.shield(step)) is end:
+                return
+            yield cast(Result, value)
+    finally:
+        await asyncio.wait([step])
+        if isinstance(steps, Generator):
+            steps.close()

@@ -1,0 +1,151 @@
+"""How a crawl stands. Nothing here counts URLs, so it takes no longer for a large crawl."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from sqlalchemy import func
+from sqlmodel import Session, col, select
+
+from duracrawl.frontier import limits, speed
+from duracrawl.hosts.politeness import current_pace
+from duracrawl.model.settings import CrawlSettings
+from duracrawl.model.states import ACTIVE_CRAWL_STATES, CrawlState, SiteState, UrlState
+from duracrawl.results.times import as_datetime
+from duracrawl.store.tables import Crawl, Delivery, Host, Site
+from duracrawl.store.tally import commonest_causes, counts_by_state, still_to_fetch
+from duracrawl.urls.scope import describe_scope
+
+SITES_LISTED = 20
+_LISTING_ORDER = (SiteState.FAILED, SiteState.RUNNING, SiteState.RETRYING, SiteState.PENDING, SiteState.COMPLETED)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SiteStatus:
+    site: str
+    state: SiteState
+    counts: dict[str, int]
+    scope: str
+    delay: float
+    concurrency: int
+    reason: str  # What it waits for, or why it failed.
+    waiting_until: datetime | None = None
+    failed_by_cause: dict[str, int] = field(default_factory=dict)
+    skipped_by_cause: dict[str, int] = field(default_factory=dict)
+    queued: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class CrawlStatus:
+    id: str
+    state: CrawlState
+    counts: dict[str, int]  # One key per URL state.
+    queued: int  # URLs still to be fetched: pending within --max-depth, in progress or retrying.
+    reason: str  # Why it is paused, failed or interrupted.
+    limit: str | None  # The limit that ended it with URLs still pending.
+    waiting_for: str | None
+    waiting_until: datetime | None
+    failed_by_cause: dict[str, int]
+    skipped_by_cause: dict[str, int]
+    seeds: list[str]  # The first ten.
+    sites: list[SiteStatus]  # Up to twenty: failed ones, and then those at work.
+    site_counts: dict[str, int] = field(default_factory=dict)  # One key per site state.
+    notes: list[str]
+    settings: CrawlSettings
+    created_at: datetime
+    updated_at: datetime
+    finished_at: datetime | None
+    elapsed: float  # Seconds spent crawling.
+    urls_per_second: float = 0  # Over about the last minute.
+    labels: dict[str, str] = field(default_factory=dict)
+    since: str | None = None  # The crawl that it builds on.
+    unchanged: int = 0  # Pages taken over from that.
+    schedule: str | None = None
+    last_event: int = 0
+    reparse: dict[str, int] | None = None  # Of the latest: pages `done`, `failed` among them, and `left`.
+    ui_url: str | None = None
+
+
+def read_status(session: Session, crawl: Crawl, *, is_clock_running: bool) -> CrawlStatus:
+    settings, counts = crawl.crawl_settings, counts_by_state(crawl.tally)
+    of_crawl = select(Site).where(Site.crawl_id == crawl.id)
+    by_state = select(Site.state, func.count()).where(Site.crawl_id == crawl.id).group_by(Site.state)
+    site_counts = {state.value: 0 for state in SiteState} | dict(session.exec(by_state).all())
+    sites: list[Site] = []
+    for state in _LISTING_ORDER:
+        if site_counts[state] and len(sites) < SITES_LISTED:
+            in_state = of_crawl.where(Site.state == state).order_by(col(Site.place), col(Site.id))
+            sites += session.exec(in_state.limit(SITES_LISTED - len(sites)))
+    sites.sort(key=lambda site: (site.state != SiteState.FAILED, site.id))
+    waiting = None
+    if crawl.state in ACTIVE_CRAWL_STATES:
+        # While any site is at work, another one's retry is not what the crawl waits for.
+        if crawl.state == CrawlState.RETRYING:
+            first_due = of_crawl.where(col(Site.waiting_until).is_not(None)).order_by(col(Site.waiting_until))
+        else:
+            first_due = of_crawl.where(Site.state == SiteState.RUNNING).order_by(col(Site.waiting_until).nulls_first())
+        waiting = session.exec(first_due.limit(1)).first()
+    waiting_for, waiting_until = (waiting.reason, waiting.waiting_until) if waiting else ("", None)
+    if crawl.state == CrawlState.PENDING and (crawl.start_at or 0) > time.time():
+        waiting_for, waiting_until = "its start time", crawl.start_at
+    now = time.time() if is_clock_running else 0
+    return CrawlStatus(
+        id=crawl.id,
+        state=CrawlState(crawl.state),
+        counts=counts,
+        queued=still_to_fetch(crawl.tally),
+        reason=crawl.reason,
+        limit=crawl.stopped_by or None,
+        waiting_for=waiting_for or None,
+        waiting_until=as_datetime(waiting_until),
+        **{name: getattr(crawl, name) for name in ("labels", "since", "unchanged", "schedule", "last_event")},
+        failed_by_cause=commonest_causes(crawl.tally, UrlState.FAILED),
+        skipped_by_cause=commonest_causes(crawl.tally, UrlState.SKIPPED),
+        seeds=crawl.seeds,
+        sites=site_statuses(session, sites, settings),
+        site_counts=site_counts,
+        reparse=_reparse(crawl, counts["completed"]),
+        notes=crawl.notes + (_webhook_notes(session, crawl) if crawl.notified_end else []),
+        settings=settings,
+        created_at=as_datetime(crawl.created_at),
+        updated_at=as_datetime(crawl.updated_at),
+        finished_at=as_datetime(crawl.finished_at),
+        elapsed=round(limits.elapsed(crawl, now), 2),
+        urls_per_second=round(speed.urls_per_second(crawl, now), 2) if crawl.state == CrawlState.RUNNING else 0,
+    )
+
+
+def _reparse(crawl: Crawl, pages: int) -> dict[str, int] | None:
+    if not crawl.reparse:
+        return None
+    left = max(pages - crawl.reparse["done"], 1) if crawl.is_reparsing else 0
+    return {"done": crawl.reparse["done"], "failed": crawl.reparse["failed"], "left": left}
+
+
+def _webhook_notes(session: Session, crawl: Crawl) -> list[str]:
+    late = select(Delivery.type, Delivery.error).where(Delivery.crawl_id == crawl.id, Delivery.error != "")
+    return [f"The webhook {kind} is still being retried: {error}." for kind, error in session.exec(late)]
+
+
+def site_statuses(session: Session, sites: Sequence[Site], settings: CrawlSettings) -> list[SiteStatus]:
+    hosts = session.exec(select(Host).where(col(Host.key).in_([site.key for site in sites])))
+    by_key = {host.key: host for host in hosts}
+    return [_site_status(site, by_key.get(site.key), settings) for site in sites]
+
+
+def _site_status(site: Site, host: Host | None, settings: CrawlSettings) -> SiteStatus:
+    pace = current_pace(host, site.key, settings, site.crawl_delay)
+    return SiteStatus(
+        site=site.key,
+        state=SiteState(site.state),
+        counts=counts_by_state(site.tally),
+        queued=still_to_fetch(site.tally),
+        scope=describe_scope(site.key, site.folders, settings.scope),
+        delay=pace.delay,
+        concurrency=pace.concurrency,
+        reason=site.reason,
+        waiting_until=as_datetime(site.waiting_until),
+        failed_by_cause=commonest_causes(site.tally, UrlState.FAILED),
+        skipped_by_cause=commonest_causes(site.tally, UrlState.SKIPPED),
+    )

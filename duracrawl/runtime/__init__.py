@@ -1,0 +1,1 @@
+"""Where crawls run: the embedded stack, or a fleet."""

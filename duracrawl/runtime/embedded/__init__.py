@@ -1,0 +1,1 @@
+"""The embedded stack: Temporal and a worker on this machine, under a supervisor."""

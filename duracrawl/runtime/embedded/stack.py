@@ -1,0 +1,146 @@
+"""Starting, finding and stopping the embedded stack of one home."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+
+import psutil
+
+from duracrawl.model.config import Config
+from duracrawl.model.errors import ServiceUnavailable
+from duracrawl.runtime.embedded.state import (
+    MEMBER_VARIABLE,
+    StackFiles,
+    StackState,
+    code_version,
+    storage_digest,
+    worker_settings,
+)
+from duracrawl.runtime.embedded.temporal_binary import obtain_temporal
+from duracrawl.store.file_locks import file_lock, is_locked
+
+_READY_SECONDS = 120
+_STOP_SECONDS = 25
+
+
+class Stack:
+    def __init__(self, config: Config, say: Callable[[str], None]) -> None:
+        self._config, self._say, self._files = config, say, StackFiles(config.home)
+
+    def running(self) -> StackState | None:
+        return self._files.read_state() if is_locked(self._files.alive_lock) else None
+
+    def was_killed(self) -> bool:
+        """As opposed to stopped, or unable to start."""
+        state = self._files.read_state()
+        return state is not None and not state.error and not is_locked(self._files.alive_lock)
+
+    def ensure_running(self, *, stay: bool = False) -> tuple[StackState, bool]:
+        """Returns when the stack is ready, with whether this call started it."""
+        self._config.make_home()
+        try:
+            with file_lock(self._files.change_lock):
+                self._files.last_used.touch()
+                stay = stay or self._files.stay.exists()
+                state = self.running()
+                if state and state.version != code_version():
+                    self._say("Replacing the stack that another version of duracrawl left running.")
+                    state = None
+                elif state and state.storage != storage_digest(self._config):
+                    self._say("Replacing the stack, which was started with other settings for its storage.")
+                    state = None
+                elif state and (own := worker_settings()).items() - state.settings.items():
+                    self._say(f"Replacing the stack, which was started with another {' or '.join(own)}.")
+                    state = None
+                elif state:
+                    state = self._wait_until_ready(lambda: is_locked(self._files.alive_lock))
+                is_new = state is None
+                state = state or self._start()
+                if stay:
+                    self._files.stay.touch()
+                self._files.last_used.touch()
+                return state, is_new
+        except OSError as error:
+            raise self._config.unusable_home(error) from error
+
+    def stop(self) -> bool:
+        """Returns whether anything was running."""
+        if not self._files.change_lock.exists():
+            return False
+        try:
+            with file_lock(self._files.change_lock):
+                was_running = self._end_processes()
+                self._files.stay.unlink(missing_ok=True)
+                return was_running
+        except OSError as error:
+            raise self._config.unusable_home(error) from error
+
+    def _start(self) -> StackState:
+        binary = obtain_temporal(self._say)
+        self._end_processes()
+        home = str(self._config.home)
+        self._files.log.parent.mkdir(exist_ok=True)
+        with self._files.crash_log.open("wb") as crash_log:
+            supervisor = subprocess.Popen(
+                [sys.executable, "-P", "-m", "duracrawl.runtime.embedded.supervisor", str(binary)],
+                stdin=subprocess.DEVNULL,
+                stdout=crash_log,
+                stderr=crash_log,
+                cwd=home,
+                env={**os.environ, **worker_settings(), "DURACRAWL_HOME": home, MEMBER_VARIABLE: home},
+                start_new_session=True,  # Out of reach of this terminal's Ctrl-C and hang-up.
+            )
+        threading.Thread(target=supervisor.wait, daemon=True).start()  # Or it stays a zombie of a long-lived caller.
+        if state := self._wait_until_ready(lambda: supervisor.returncode is None):
+            return state
+        if (failed := self._files.read_state()) and failed.error:
+            raise ServiceUnavailable(f"The embedded stack cannot start ({failed.error}); see {self._files.log}.")
+        raise ServiceUnavailable(f"The embedded stack ended while starting; see {self._files.crash_log}.")
+
+    def _wait_until_ready(self, is_alive: Callable[[], bool]) -> StackState | None:
+        """None if the supervisor ends instead."""
+        deadline = time.monotonic() + _READY_SECONDS
+        while is_alive():
+            if (state := self._files.read_state()) and state.ready:
+                return state
+            if time.monotonic() > deadline:
+                raise ServiceUnavailable(
+                    f"The embedded stack is not ready after {_READY_SECONDS} s; see {self._files.log}."
+                )
+            time.sleep(0.02)
+        return None
+
+    def _end_processes(self) -> bool:
+        """Stop the supervisor, and whatever a killed one left behind."""
+        members = self._members()
+        state = self._files.read_state()
+        if state and is_locked(self._files.alive_lock):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(state.pid, signal.SIGTERM)
+            _wait_for(lambda: not is_locked(self._files.alive_lock))
+        for process in self._members():
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        _wait_for(lambda: not self._members())
+        self._files.state.unlink(missing_ok=True)
+        return bool(members)
+
+    def _members(self) -> list[psutil.Process]:
+        """Known by a mark in their environment, since a recorded process id may be someone else's by now."""
+        members = []
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error, OSError):
+                if process.environ().get(MEMBER_VARIABLE) == str(self._config.home):
+                    members.append(process)
+        return members
+
+
+def _wait_for(condition: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + _STOP_SECONDS
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.02)

@@ -1,0 +1,147 @@
+"""The way from a command to its crawls' workflows: through the embedded stack, or to the server in the settings."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+from urllib.parse import quote
+
+from duracrawl.model.config import Config
+from duracrawl.model.errors import DuracrawlError, InvalidInput, ServiceUnavailable, StorageError
+from duracrawl.model.settings import CrawlSettings
+from duracrawl.model.states import ACTIVE_CRAWL_STATES
+from duracrawl.plugins.hooks import find_hook
+from duracrawl.render.finding import find_browser
+from duracrawl.runtime.embedded.stack import Stack
+from duracrawl.runtime.fleet.workers import Roster, describe_missing
+from duracrawl.store.database import Database
+from duracrawl.store.installation import runner_of
+from duracrawl.store.outstanding import active_schedules, busy_sites, crawls_to_revive
+from duracrawl.temporal.names import crawl_workflow_id
+
+if TYPE_CHECKING:
+    from duracrawl.temporal.workflows import Workflows
+
+Result = TypeVar("Result")
+
+
+class Services:
+    def __init__(self, config: Config, database: Database, say: Callable[[str], None]) -> None:
+        self._config, self._database, self._say = config, database, say
+        self.stack = Stack(config, say)
+        self._connections: dict[str, Workflows] = {}
+        self._last_write: tuple[asyncio.Future[Any], Callable[[Any], str | None]] | None = None
+
+    @property
+    def is_up(self) -> bool:
+        return self._config.temporal_address is not None or self.stack.running() is not None or bool(self.other_runner)
+
+    @cached_property
+    def other_runner(self) -> str:
+        """Who runs the crawls of a shared database, if it is not this home's embedded stack."""
+        if self._config.temporal_address or not self._config.database_url:
+            return ""
+        return runner if (runner := runner_of(self._database)) != self._config.runner else ""
+
+    def _refuse_if_run_elsewhere(self) -> None:
+        if self.other_runner:
+            raise InvalidInput(
+                f"The crawls in {self._database.name} are run by {self.other_runner}; set TEMPORAL_ADDRESS to its "
+                "Temporal. If that is gone for good, run this in the database: UPDATE installation SET run_by = ''"
+            )
+
+    async def write_crawl(self, write: Callable[[], Result], id_of: Callable[[Result], str | None]) -> Result:
+        """Cancelling does not stop the thread, so `crawl_written` can still tell what came of it."""
+        await asyncio.sleep(0)  # A cancellation that is already due comes first.
+        writing = asyncio.ensure_future(asyncio.to_thread(write))
+        self._last_write = writing, id_of
+        return await asyncio.shield(writing)
+
+    async def crawl_written(self) -> str | None:
+        """The crawl that the latest `write_crawl` made or changed, once that has ended."""
+        if self._last_write:
+            writing, id_of = self._last_write
+            with contextlib.suppress(DuracrawlError):
+                return id_of(await writing)
+        return None
+
+    async def start_stack(self, *, stay: bool = False, for_crawl: str | None = None) -> str:
+        """Returns the address of Temporal."""
+        if self._config.temporal_address:
+            if stay:
+                raise InvalidInput("TEMPORAL_ADDRESS is set, so there is no embedded stack to start.")
+            return self._config.temporal_address
+        self._refuse_if_run_elsewhere()
+        return await asyncio.to_thread(self._start_embedded_stack, stay, for_crawl)
+
+    def _start_embedded_stack(self, stay: bool, for_crawl: str | None) -> str:
+        """All in one thread, which Ctrl-C does not stop, so that what goes on with the stack is always named."""
+        unfinished = crawls_to_revive(self._database)
+        state, is_new = self.stack.ensure_running(stay=stay)
+        revived = [crawl.id for crawl in unfinished if crawl.state in ACTIVE_CRAWL_STATES and crawl.id != for_crawl]
+        if is_new and revived:
+            self._say(f"Unfinished crawls go on too: {', '.join(revived)}. `crawl pause ID` stops one.")
+        if is_new and (schedules := active_schedules(self._database)):
+            self._say(f"Schedules run again, each making up one run if it missed any: {', '.join(schedules)}.")
+        return state.address
+
+    async def workflows(self, for_crawl: str | None = None) -> "Workflows":
+        """Starts the embedded stack if need be."""
+        return await self._connect(await self.start_stack(for_crawl=for_crawl))
+
+    async def workflows_if_up(self) -> "Workflows | None":
+        """None also while the embedded stack is starting: it then reads every crawl's state from the database."""
+        state = self.stack.running()
+        address = self._config.temporal_address or (state.address if state and state.ready else None)
+        return await self._connect(address) if address else None
+
+    def ui_url(self, crawl_id: str | None = None) -> str | None:
+        base, namespace = self._config.ui_url, os.environ.get("TEMPORAL_NAMESPACE") or "default"
+        if not self._config.temporal_address:
+            base, namespace = state.ui_url if (state := self.stack.running()) else None, "default"
+        if not base:
+            return None
+        workflow = f"/{quote(crawl_workflow_id(crawl_id), safe='')}" if crawl_id else ""
+        return f"{base.rstrip('/')}/namespaces/{quote(namespace)}/workflows{workflow}"
+
+    async def roster(self, *, holds: bool) -> Roster:
+        self._refuse_if_run_elsewhere()
+        if (workflows := await self.workflows_if_up()) is None:
+            return Roster()
+        from duracrawl.runtime.fleet.roster import read_roster
+
+        sites = []
+        try:
+            sites = await asyncio.to_thread(busy_sites, self._database) if holds else []
+        except StorageError as error:
+            self._say(f"{error} So what the workers hold is not shown.")
+        return await read_roster(workflows, sites)
+
+    async def warn_of_missing_workers(self, *, needs_browser: bool = False) -> None:
+        if self._config.temporal_address:
+            from duracrawl.runtime.fleet.roster import read_roster
+
+            with contextlib.suppress(ServiceUnavailable):
+                if missing := (await read_roster(await self.workflows(), needs_browser=needs_browser)).missing:
+                    self._say(describe_missing(missing, self._config.task_queue))
+
+    async def check_can_run(self, settings: CrawlSettings) -> None:
+        """The embedded worker is on this machine, so what it would lack can be told before a crawl starts."""
+        if not self._config.temporal_address:
+            for name in settings.hook:
+                find_hook(name)
+            if settings.render != "never":
+                await find_browser()
+
+    async def _connect(self, address: str) -> "Workflows":
+        from duracrawl.temporal.connection import (  # Half a second, which reading the database does not need.
+            connect,
+        )
+        from duracrawl.temporal.workflows import Workflows
+
+        if address not in self._connections:
+            client = await connect(address, is_embedded=not self._config.temporal_address)
+            self._connections[address] = Workflows(client, self._config.task_queue)
+        return self._connections[address]

@@ -1,0 +1,1 @@
+"""Talking to Temporal: connecting, names, and the typed stubs of activities."""

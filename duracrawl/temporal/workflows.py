@@ -1,0 +1,160 @@
+"""Talking to Temporal from outside a workflow. Workflows are known here by name alone."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from temporalio.api.enums.v1 import PendingActivityState
+from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExecutionStatus
+from temporalio.common import Priority
+from temporalio.exceptions import WorkflowAlreadyStartedError
+
+from duracrawl.model.messages import DELETED, Absentees, CrawlRef, DeadLetters, DeliveryRef, RollCall
+from duracrawl.model.wording import printable
+from duracrawl.temporal import names
+from duracrawl.temporal.connection import (
+    RPC_TIMEOUT,
+    translating_errors,
+)
+
+_NO_WORKER_SECONDS = 5
+_REQUESTS_AT_ONCE = 10
+_OTHER_DATABASE = (
+    "a worker did not find it in its database; give commands and workers the same DURACRAWL_DATABASE_URL, "
+    "and start it anew"
+)
+_SUMMARIES = {
+    names.CRAWL_WORKFLOW: "A crawl. Each of its sites is a child workflow",
+    names.REPARSE_WORKFLOW: "Parsing a crawl's stored responses again",
+    names.DEAD_LETTERS_WORKFLOW: "The failures of a crawl that has ended, waiting for a retry signal",
+}
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    is_running: bool
+    trouble: str = ""
+
+
+class Workflows:
+    def __init__(self, client: Client, task_queue: str) -> None:
+        self.client, self.task_queue = client, task_queue
+
+    async def wake(self, crawl_id: str) -> None:
+        """Have the crawl's workflow read the database again, starting it if it is not running."""
+        await self._signal_with_start(names.CRAWL_WORKFLOW, names.crawl_workflow_id(crawl_id), [], "wake", [])
+
+    async def reparse(self, crawl_id: str) -> None:
+        arguments = [CrawlRef(crawl_id=crawl_id)]
+        await self._signal_with_start(
+            names.REPARSE_WORKFLOW, names.reparse_workflow_id(crawl_id), arguments, "wake", []
+        )
+
+    async def show_dead_letters(self, crawl_id: str, dead_letters: DeadLetters) -> None:
+        workflow_id = names.dead_letters_workflow_id(crawl_id)
+        arguments = [CrawlRef(crawl_id=crawl_id)]
+        await self._signal_with_start(names.DEAD_LETTERS_WORKFLOW, workflow_id, arguments, "show", [dead_letters])
+
+    async def dismiss_dead_letters(self, crawl_id: str) -> None:
+        with translating_errors():
+            handle = self.client.get_workflow_handle(names.dead_letters_workflow_id(crawl_id))
+            await handle.signal("dismiss", rpc_timeout=RPC_TIMEOUT)
+
+    async def send_webhook(self, delivery_id: str) -> None:
+        with translating_errors(missing_is_fine=False), contextlib.suppress(WorkflowAlreadyStartedError):
+            await self.client.start_workflow(
+                names.WEBHOOK_WORKFLOW,
+                DeliveryRef(id=delivery_id),
+                id=f"webhook/{delivery_id}",
+                task_queue=self.task_queue,
+                task_timeout=names.WORKFLOW_TASK_TIMEOUT,
+                priority=Priority(fairness_key="webhook/"),
+                rpc_timeout=RPC_TIMEOUT,
+            )
+
+    async def diagnose(self, crawl_id: str, sites: Sequence[str]) -> Diagnosis:
+        """Why a crawl that should be running has gone quiet, if the cause is on our side."""
+        ids = [names.crawl_workflow_id(crawl_id), *(names.site_workflow_id(crawl_id, site) for site in sites)]
+        descriptions = await self.describe_all(ids)
+        troubles = (
+            _trouble_in(description) for description in descriptions if description and _is_running(description)
+        )
+        crawl = descriptions[0]
+        if crawl and crawl.status == WorkflowExecutionStatus.COMPLETED:
+            with translating_errors(missing_is_fine=False):
+                result = await self.client.get_workflow_handle(crawl.id, run_id=crawl.run_id).result()
+            if result["state"] == DELETED:
+                return Diagnosis(is_running=False, trouble=_OTHER_DATABASE)
+        if not _is_running(crawl):
+            return Diagnosis(is_running=False)
+        return Diagnosis(is_running=True, trouble=next(filter(None, troubles), ""))
+
+    async def trouble_of_reparse(self, crawl_id: str) -> str:
+        [description] = await self.describe_all([names.reparse_workflow_id(crawl_id)])
+        return (
+            _trouble_in(description) if description and _is_running(description) else "`crawl reparse` to be run again"
+        )
+
+    async def call_the_roll(self, call: RollCall) -> Absentees:
+        found = await self.describe_all([names.site_workflow_id(call.crawl_id, site) for site in call.sites])
+        absent = Absentees()
+        for site, description in zip(call.sites, found, strict=True):
+            if description and description.status == WorkflowExecutionStatus.TERMINATED:
+                absent.terminated.append(site)
+            elif not _is_running(description):
+                absent.ended.append(site)
+        return absent
+
+    async def describe_all(self, workflow_ids: Sequence[str]) -> list[WorkflowExecutionDescription | None]:
+        turns = asyncio.Semaphore(_REQUESTS_AT_ONCE)
+
+        async def describe(workflow_id: str) -> WorkflowExecutionDescription | None:
+            async with turns:
+                with translating_errors():
+                    return await self.client.get_workflow_handle(workflow_id).describe(rpc_timeout=RPC_TIMEOUT)
+            return None
+
+        return await asyncio.gather(*map(describe, workflow_ids))
+
+    async def _signal_with_start(
+        self, workflow: str, workflow_id: str, arguments: Sequence[object], signal: str, payload: Sequence[object]
+    ) -> None:
+        with translating_errors(missing_is_fine=False):
+            await self.client.start_workflow(
+                workflow,
+                args=arguments,
+                id=workflow_id,
+                task_queue=self.task_queue,
+                task_timeout=names.WORKFLOW_TASK_TIMEOUT,
+                static_summary=_SUMMARIES[workflow],
+                start_signal=signal,
+                start_signal_args=payload,
+                rpc_timeout=RPC_TIMEOUT,
+            )
+
+
+def _is_running(description: WorkflowExecutionDescription | None) -> bool:
+    # A workflow is described by its latest run, so one that has continued as new is about to have another.
+    statuses = (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.CONTINUED_AS_NEW)
+    return description is not None and description.status in statuses
+
+
+def _trouble_in(description: WorkflowExecutionDescription) -> str:
+    raw, long_ago = description.raw_description, time.time() - _NO_WORKER_SECONDS
+    for pending in raw.pending_activities:
+        name = pending.activity_type.name
+        is_waiting = pending.state == PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED
+        if pending.paused:
+            return f"its {name} activity, which is paused in Temporal"
+        if is_waiting and 0 < pending.scheduled_time.seconds < long_ago:
+            return f"a worker: none has taken its {name} activity"
+        if pending.last_failure.HasField("application_failure_info"):
+            return f"a fault on our side to clear: {printable(pending.last_failure.message, 300).rstrip('.')}"
+    if raw.HasField("pending_workflow_task"):
+        if raw.pending_workflow_task.attempt > 2:
+            return f"a worker that can run {description.id}; see its history in the Web UI"
+        if raw.pending_workflow_task.original_scheduled_time.seconds < long_ago:
+            return "a worker: none has taken its workflow task"
+    return ""

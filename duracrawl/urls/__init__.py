@@ -1,0 +1,1 @@
+"""URLs: their normal form, scope and traps. Nothing here does any I/O."""

@@ -1,0 +1,119 @@
+"""URLs as browsers read them (the WHATWG URL Standard).
+
+Everything else in duracrawl handles only the normal form made here: http or https, ASCII, no credentials, no fragment.
+"""
+
+import ipaddress
+import re
+from typing import NamedTuple
+
+import ada_url
+
+from duracrawl.model.errors import InvalidInput
+from duracrawl.model.wording import printable
+
+MAX_URL_LENGTH = 8192
+
+_NORMAL_FORM = re.compile(r"(https?)://(\[[^\]]*\]|[^:/]*)(:\d+)?(.*)", re.DOTALL)
+_CREDENTIALS = re.compile(r"^(https?://)[^/]*@")
+_HAS_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|$))", re.IGNORECASE)
+
+
+class UrlParts(NamedTuple):
+    scheme: str
+    host: str
+    port: str  # With its colon; empty for the scheme's default.
+    target: str  # Path and query.
+
+    @property
+    def origin(self) -> str:
+        return f"{self.scheme}://{self.host}{self.port}"
+
+    @property
+    def path(self) -> str:
+        return self.target.partition("?")[0]
+
+    @property
+    def bare_host(self) -> str:
+        return self.host.removeprefix("www.")
+
+    @property
+    def host_key(self) -> str:
+        """The name under which politeness is kept: host and port, `www.` or not."""
+        return self.bare_host + self.port
+
+
+def split(url: str) -> UrlParts:
+    match = _NORMAL_FORM.match(url)
+    if match is None:
+        raise ValueError(f"Not a normalised URL: {url!r}")
+    return UrlParts(match[1], match[2], match[3] or "", match[4])
+
+
+def resolve(reference: str, base: str | None = None) -> str | None:
+    """The normal form of a link, or None if it is invalid or is not http(s)."""
+    try:
+        url = ada_url.join_url(base, reference) if base else ada_url.normalize_url(reference)
+    except ValueError:
+        return None
+    if not url.startswith(("http://", "https://")):
+        return None
+    url = url.partition("#")[0]
+    return _CREDENTIALS.sub(r"\1", url) if "@" in url else url
+
+
+def join(reference: str, base: str) -> str:
+    """As a browser shows a link, whatever its scheme. One that is invalid stays as it is."""
+    try:
+        return ada_url.join_url(base, reference)
+    except ValueError:
+        return reference
+
+
+def is_ip_address(host: str) -> bool:
+    return host.startswith("[") or host.rpartition(".")[2].isdigit()
+
+
+def is_loopback(host: str) -> bool:
+    if is_ip_address(host):
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    return host.rstrip(".").rpartition(".")[2] == "localhost"
+
+
+def parse_seed(text: object) -> str:
+    """The URL that someone meant by `text`. A bare host means HTTPS, or HTTP on loopback."""
+    typed = str(text).strip()
+    is_bare = not _HAS_SCHEME.match(typed)
+    full = f"http://{typed}" if is_bare else typed
+    if re.match(r"(?:[\w+.-]+:/*)?[^/?#]*@", typed):
+        raise InvalidInput(
+            "A seed cannot hold a user name or password, because URLs are shown and exported; use --auth."
+        )
+    url = resolve(full) if isinstance(text, str) else None
+    if url and is_bare:
+        parts = split(url)
+        authority = re.split(r"[/?#]", typed)[0]
+        # A number such as 1.5 is a valid way to write an address, but nobody means it as one.
+        is_number = is_ip_address(parts.host) and ":" not in parts.host and authority.count(".") < 3
+        if (
+            is_number
+            or not re.fullmatch(r"[\w.:\[\]-]+", parts.host)
+            or authority.startswith(".")
+            or not (re.search(r"[.:]", authority) or parts.host == "localhost")
+        ):
+            url = None
+        elif not is_loopback(parts.host) and not authority.endswith(":80"):
+            url = resolve(f"https://{typed}")
+    if url is None:
+        if not is_bare and not typed.lower().startswith("http"):
+            raise InvalidInput(f"'{printable(typed, 200)}' is not a URL that can be crawled; only http and https are.")
+        if re.match(r"https?://[^/?#\s\[]+:[^/?#]", full) and resolve(
+            re.sub(r"(//[^/:]+):[^/?#]*", r"\1", full, count=1)
+        ):
+            raise InvalidInput(f"'{printable(typed, 200)}' is not a URL, because its port is not a number up to 65535.")
+        raise InvalidInput(
+            f"'{printable(typed, 200)}' is not a URL; give a host such as example.com, or a full http(s) address."
+        )
+    if len(url) > MAX_URL_LENGTH:
+        raise InvalidInput(f"The seed '{printable(typed, 60)}' is longer than {MAX_URL_LENGTH:,} characters.")
+    return url

@@ -1,1 +1,0 @@
-"""Following sites over time: events, schedules and webhooks."""

@@ -1,1 +1,0 @@
-"""URLs, scope, robots.txt and HTTP."""
