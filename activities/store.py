@@ -16,7 +16,6 @@ from duracrawl.crawls.webhooks import deliveries
 from duracrawl.frontier.queue import FrontierQueue
 from duracrawl.model.config import Config
 from duracrawl.model.messages import (
-    Absentees,
     CheckpointInput,
     CheckpointReply,
     ControlInput,
@@ -26,7 +25,8 @@ from duracrawl.model.messages import (
     Plan,
     PlanInput,
     ReparseStep,
-    RollCall,
+    SiteCheck,
+    StoppedSites,
 )
 from duracrawl.store.database import Database
 from duracrawl.store.segments import SegmentStore
@@ -35,7 +35,7 @@ from duracrawl.temporal.workflows import Workflows
 Result = TypeVar("Result")
 
 _THREADS = 12
-# A crawl's transactions take turns, so more would only wait, holding connections that other crawls need.
+# A crawl's transactions run one at a time, so more would only wait, holding connections that other crawls need.
 _THREADS_PER_CRAWL = 3
 
 
@@ -83,9 +83,9 @@ class StoreActivities:
         return dataclasses.replace(plan, history_limit=self._config.history_limit, searchable=self._searchable)
 
     @activity.defn
-    async def roll_call(self, call: RollCall) -> Absentees:
+    async def roll_call(self, call: SiteCheck) -> StoppedSites:
         async with attempting():
-            return await self._workflows().call_the_roll(call)
+            return await self._workflows().find_stopped_sites(call)
 
     @activity.defn
     async def reparse_step(self, request: ReparseStep) -> ReparseStep:

@@ -26,8 +26,10 @@ class WatchActivities:
     @activity.defn
     async def begin_run(self, schedule: ScheduleRef) -> str:
         async with attempting():
-            token = f"schedule {activity.info().workflow_id}"
-            if (begun := await asyncio.to_thread(scheduled_runs.begin, self._database, schedule.name, token)) is None:
+            request_key = f"schedule {activity.info().workflow_id}"
+            if (
+                begun := await asyncio.to_thread(scheduled_runs.begin, self._database, schedule.name, request_key)
+            ) is None:
                 return "Nothing: the schedule is paused or has been removed."
             run, is_new = begun
             if run.state in ACTIVE_CRAWL_STATES:  # An earlier run too, in case it has lost its workflow.

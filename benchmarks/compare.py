@@ -1,4 +1,4 @@
-"""duracrawl beside Scrapy and Crawlee, and beside the most that a site allows. The runs of a case take turns.
+"""duracrawl beside Scrapy and Crawlee, and beside the most that a site allows. The runs of a case alternate.
 
 Usage, with nothing else running: .venv/bin/python -m benchmarks.compare [CASE...] [--runs N] [--alone]
 """

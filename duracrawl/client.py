@@ -85,7 +85,7 @@ class Client(Reader):
         """
         urls = await asyncio.to_thread(creation.parse_seeds, seeds)
         key = hashlib.sha256(idempotency_key.encode(errors="replace")).hexdigest() if idempotency_key else ""
-        is_repeat = bool(key and await self._database.reading(creation.find_by_token, key))
+        is_repeat = bool(key and await self._database.reading(creation.find_by_request_key, key))
         details: dict[str, Any] = {
             "secrets": capture(access or Access()),
             "labels": parse_labels(labels),
@@ -100,7 +100,9 @@ class Client(Reader):
 
         def create() -> str:
             with self._database.write() as session:
-                return creation.create(session, urls, chosen, crawl_id=crawl_id, since=since, token=key, **details).id
+                return creation.create(
+                    session, urls, chosen, crawl_id=crawl_id, since=since, request_key=key, **details
+                ).id
 
         created = await self._services.write_crawl(create, str)
         await workflows.wake(created)

@@ -14,7 +14,6 @@ from workflows.steps import history_is_full, record_command, signal_if_running, 
 
 with workflow.unsafe.imports_passed_through():
     from duracrawl.model.messages import (
-        Absentees,
         Command,
         ControlInput,
         CrawlRef,
@@ -23,8 +22,9 @@ with workflow.unsafe.imports_passed_through():
         Plan,
         PlanInput,
         Progress,
-        RollCall,
+        SiteCheck,
         SiteInput,
+        StoppedSites,
     )
     from duracrawl.model.states import ENDED_CRAWL_STATES, CrawlState
     from duracrawl.temporal.names import (
@@ -46,7 +46,7 @@ class CrawlWorkflow:
         self._sites: dict[str, asyncio.Task[None] | None] = dict.fromkeys(handover.running if handover else ())
         self._commands: list[ControlInput] = list(handover.commands) if handover else []
         self._woken = self._is_cancelled = False
-        self._roll_call_at = handover.roll_call_at if handover else 0.0
+        self._checked_sites_at = handover.roll_call_at if handover else 0.0
 
     @workflow.run
     async def run(self, request: Any = None, handover: Handover | None = None) -> Progress:
@@ -54,7 +54,7 @@ class CrawlWorkflow:
         if workflow.info().workflow_id != crawl_workflow_id(self._crawl_id):
             return await self._run_under_its_own_id(request)
         if not await wind_down_if_cancelled(self._crawl(request), self._on_cancel):
-            handover = Handover(running=list(self._sites), roll_call_at=self._roll_call_at, commands=self._commands)
+            handover = Handover(running=list(self._sites), roll_call_at=self._checked_sites_at, commands=self._commands)
             workflow.continue_as_new(args=[None, handover])
         return self._plan.progress
 
@@ -91,37 +91,45 @@ class CrawlWorkflow:
     async def _wait_for_news(self) -> None:
         plan_at = math.inf if self._plan.wake_in is None else workflow.time() + self._plan.wake_in
         while True:
-            roll_call_at = self._next_roll_call()
-            if (seconds := min(plan_at, roll_call_at) - workflow.time()) > 0:
+            check_at = self._next_site_check()
+            if (seconds := min(plan_at, check_at) - workflow.time()) > 0:
                 with contextlib.suppress(TimeoutError):
                     await workflow.wait_condition(
                         lambda: self._has_news() or self._history_is_full(),
                         timeout=None if seconds == math.inf else seconds,
-                        timeout_summary="Until a sleeping site's retry" if plan_at < roll_call_at else "Roll call",
+                        timeout_summary="Until a sleeping site's retry"
+                        if plan_at < check_at
+                        else "Until the next check on the sites",
                     )
                     break
-            if plan_at < roll_call_at:
+            if plan_at < check_at:
                 return
-            await self._call_the_roll()
+            await self._check_sites()
         if len(self._sites) >= policies.MANY_SITES and not self._commands:
             await workflow.sleep(policies.GATHER_NEWS, summary="Gather more news")
 
-    def _next_roll_call(self) -> float:
+    def _next_site_check(self) -> float:
         if None not in self._sites.values():
             return math.inf
         is_busy = self._plan.progress.state not in (CrawlState.PAUSED, CrawlState.RETRYING)
-        self._roll_call_at = self._roll_call_at or workflow.time()
-        return self._roll_call_at + (policies.ROLL_CALL_SECONDS if is_busy else policies.ROLL_CALL_SECONDS_AT_REST)
-
-    async def _call_the_roll(self) -> None:
-        call = RollCall(crawl_id=self._crawl_id, sites=[site for site, watch in self._sites.items() if watch is None])
-        absent = await workflow.execute_activity(
-            "roll_call", call, result_type=Absentees, summary="Check on the sites of earlier runs", **policies.store()
+        self._checked_sites_at = self._checked_sites_at or workflow.time()
+        return self._checked_sites_at + (
+            policies.SITE_CHECK_SECONDS if is_busy else policies.SITE_CHECK_SECONDS_AT_REST
         )
-        self._roll_call_at = workflow.time()
-        for site in absent.terminated:
+
+    async def _check_sites(self) -> None:
+        call = SiteCheck(crawl_id=self._crawl_id, sites=[site for site, watch in self._sites.items() if watch is None])
+        stopped = await workflow.execute_activity(
+            "roll_call",
+            call,
+            result_type=StoppedSites,
+            summary="Check on the sites of earlier runs",
+            **policies.store(),
+        )
+        self._checked_sites_at = workflow.time()
+        for site in stopped.terminated:
             self._site_was_terminated(site)
-        for site in absent.ended:
+        for site in stopped.ended:
             self.site_ended(site)
 
     async def _start_site(self, site: str) -> None:

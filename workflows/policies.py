@@ -43,8 +43,8 @@ WEBHOOK_PATIENCE = timedelta(days=3)
 # How long a site's workflow from an earlier run of its crawl gets to leave, before its id is tried again.
 ORPHAN_WAIT = timedelta(seconds=1)
 # Temporal tells a workflow of a terminated child only in the run that started it, so later runs have to ask.
-ROLL_CALL_SECONDS = 60
-ROLL_CALL_SECONDS_AT_REST = 3600
+SITE_CHECK_SECONDS = 60
+SITE_CHECK_SECONDS_AT_REST = 3600
 # With this many sites running, news is gathered for a moment, so that one plan answers several.
 MANY_SITES = 20
 GATHER_NEWS = timedelta(milliseconds=500)

@@ -16,12 +16,12 @@ with workflow.unsafe.imports_passed_through():
 class SiteBrowser:
     def __init__(self, queue: str) -> None:
         self.queue = queue  # The own task queue of the worker that rendered last.
-        self._turn = asyncio.Lock()  # Each batch goes on from the cookies and storage that the last one left.
+        self._one_batch = asyncio.Lock()  # Each batch goes on from the cookies and storage that the last one left.
 
     async def render(self, batch: LeasedBatch, parsed: BatchOutput) -> BatchOutput:
         request = RenderInput(manifest=batch.manifest, parsed=parsed)
         options: dict[str, Any] = {"result_type": BatchOutput, "summary": f"Render {batch.label}"}
-        async with self._turn:
+        async with self._one_batch:
             output: BatchOutput | None = None
             if self.queue:
                 with contextlib.suppress(ActivityError):  # That worker is gone, or busy. Any other will do.

@@ -13,7 +13,7 @@ from sqlmodel import col, select
 from duracrawl.checkpoint.recrawl import earlier_pages
 from duracrawl.checkpoint.robots_files import RobotsGate
 from duracrawl.frontier import limits
-from duracrawl.frontier.admission import settle
+from duracrawl.frontier.admission import readmit
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.retry import largest_batch_after
 from duracrawl.frontier.slots import HAS_TURN
@@ -82,7 +82,7 @@ class Leaser:
     def _requeue_due_retries(self) -> None:
         due = select(Url).where(Url.site_id == self._site.id, col(Url.retry_at) <= self._ledger.now)
         for row in self._ledger.session.exec(due.order_by(col(Url.retry_at)).limit(_DUE_RETRIES_AT_ONCE)).all():
-            settle(self._ledger, row)
+            readmit(self._ledger, row)
 
     def _lease_round(self) -> bool:
         """Whether another round could get any further."""

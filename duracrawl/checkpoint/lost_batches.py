@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlmodel import col, select
 
-from duracrawl.frontier.admission import settle
+from duracrawl.frontier.admission import readmit
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.retry import POISON_AFTER_CRASHES
 from duracrawl.hosts.politeness import end_lease, lock_hosts
@@ -32,7 +32,7 @@ def hand_back(ledger: Ledger, batch: Batch, *, crashed: bool) -> None:
         if row.crashes >= POISON_AFTER_CRASHES:
             ledger.move(row, UrlState.FAILED, Cause.POISON, "its worker died every time, even with this URL alone")
         else:
-            settle(ledger, row)
+            readmit(ledger, row)
 
 
 def free_all_batches(ledger: Ledger, except_of: Sequence[str] = ()) -> None:

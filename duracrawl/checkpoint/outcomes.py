@@ -6,7 +6,7 @@ from duracrawl.checkpoint import probes, sitemaps
 from duracrawl.checkpoint.recrawl import earlier_values
 from duracrawl.checkpoint.robots_files import commit_robots, robots_text
 from duracrawl.frontier import events
-from duracrawl.frontier.admission import Offer, link_offers, offer, redirect_offer, settle
+from duracrawl.frontier.admission import Found, admit, found_by_redirect, found_in_links, readmit
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.page_content import content_of, note_problem
 from duracrawl.frontier.retry import retry_delay
@@ -23,14 +23,14 @@ from duracrawl.urls.normal_form import MAX_URL_LENGTH, resolve, split
 from duracrawl.urls.traps import has_ambiguous_session
 
 MAX_REDIRECTS = 20  # As in the Fetch Standard.
-_OFFERS_AT_ONCE = 50_000  # PostgreSQL takes a transaction that is long silent for abandoned.
+_FOUND_AT_ONCE = 50_000  # PostgreSQL takes a transaction that is long silent for abandoned.
 
 
 def commit_results(ledger: Ledger, site: Site, batch: Batch, results: Results) -> None:
     rows = {row.id: row for row in load_urls(ledger.session, batch.url_ids)}
     finished: dict[int, Url] = {}
     pages: dict[int, dict[str, Any]] = {}
-    offers: list[Offer] = []
+    found: list[Found] = []
     learn_from(ledger, site, results)
     earlier = earlier_values(ledger, (rows[result.url_id] for result in results.urls if result.unchanged))
     for result in results.urls:
@@ -53,9 +53,9 @@ def commit_results(ledger: Ledger, site: Site, batch: Batch, results: Results) -
         elif result.location is not None and row.kind == UrlKind.SITEMAP:
             sitemaps.follow_redirect(ledger, site, row, result.location)
         elif result.location is not None:
-            offers += _commit_redirect(ledger, site, row, result)
+            found += _commit_redirect(ledger, site, row, result)
         elif result.sitemap or row.kind == UrlKind.SITEMAP:
-            offers += sitemaps.commit_sitemap(ledger, site, row, result.sitemap)
+            found += sitemaps.commit_sitemap(ledger, site, row, result.sitemap)
         else:
             ledger.move(row, UrlState.COMPLETED, reason="")
             page = pages[row.id] = (
@@ -71,23 +71,23 @@ def commit_results(ledger: Ledger, site: Site, batch: Batch, results: Results) -
         elif row.kind == UrlKind.PAGE:
             probes.note_failure(ledger, site, row, result.failure)
     for unrequested in rows.values():
-        settle(ledger, unrequested)
+        readmit(ledger, unrequested)
     insert_rows(ledger.session, Page, list(pages.values()))
-    _offer_links(ledger, [(finished[url_id], page) for url_id, page in pages.items()], offers)
+    _admit_links(ledger, [(finished[url_id], page) for url_id, page in pages.items()], found)
 
 
-def _offer_links(ledger: Ledger, pages: list[tuple[Url, dict[str, Any]]], offers: list[Offer]) -> None:
-    """Most links are on many pages of a batch. With the shallowest page first, the later offers could be no better."""
-    settled: set[str] = set()
+def _admit_links(ledger: Ledger, pages: list[tuple[Url, dict[str, Any]]], found: list[Found]) -> None:
+    """Most links are on many pages of a batch. With the shallowest page first, later ways are no better."""
+    seen: set[str] = set()
     for row, page in sorted(pages, key=lambda pair: pair[0].depth):
-        links = [link for link in page["links"] if link not in settled]
-        offers += (new := link_offers(ledger, row, links, depth=row.depth + 1, nofollow=page["nofollow"]))
+        links = [link for link in page["links"] if link not in seen]
+        found += (new := found_in_links(ledger, row, links, depth=row.depth + 1, nofollow=page["nofollow"]))
         # A link that may hold a session id is judged by the others on its page, so none of those may be left out.
-        settled.update(each.url for each in new if not (each.barrier or has_ambiguous_session(each.url)))
-        if len(offers) > _OFFERS_AT_ONCE:
-            offer(ledger, offers)
-            offers, settled = [], set()
-    offer(ledger, offers)
+        seen.update(each.url for each in new if not (each.barrier or has_ambiguous_session(each.url)))
+        if len(found) > _FOUND_AT_ONCE:
+            admit(ledger, found)
+            found, seen = [], set()
+    admit(ledger, found)
 
 
 def _page_values(ledger: Ledger, row: Url, result: UrlResult, results: Results) -> dict[str, Any]:
@@ -157,7 +157,7 @@ def _commit_probe(ledger: Ledger, site: Site, probe: Url, result: UrlResult) -> 
         outages.end_outage(site, was_down=probe.attempts > 1)
 
 
-def _commit_redirect(ledger: Ledger, site: Site, row: Url, result: UrlResult) -> list[Offer]:
+def _commit_redirect(ledger: Ledger, site: Site, row: Url, result: UrlResult) -> list[Found]:
     target = resolve(result.location or "", row.url)
     if target is None or len(target) > MAX_URL_LENGTH:
         problem = f"redirects to {printable(result.location or '', 200)}, which cannot be fetched"
@@ -169,13 +169,13 @@ def _commit_redirect(ledger: Ledger, site: Site, row: Url, result: UrlResult) ->
         row.redirects_to = target
         ledger.move(row, UrlState.SKIPPED, Cause.REDIRECT, f"redirects to {target}")
         if start is None:
-            return [redirect_offer(ledger, row)]
+            return [found_by_redirect(ledger, row)]
         # The way round may have set a cookie that it asks for, as may every other URL that was sent the same way.
         redirects = (Url.site_id == site.id, Url.state == UrlState.SKIPPED, Url.cause == Cause.REDIRECT)
         sent_here = urls_where(ledger.session, *redirects, Url.redirects_to == row.url)
         for again in [start, *(other for other in sent_here if other is not start)]:
             again.redirects_to, again.was_looped = None, True
-            settle(ledger, again)
+            readmit(ledger, again)
         return []
     _commit_failure(ledger, site, row, result, Failure(cause=Cause.BAD_REDIRECT, reason=problem, transient=False))
     return []

@@ -8,7 +8,7 @@ from collections import Counter
 
 from sqlmodel import col, select
 
-from duracrawl.frontier.admission import errand, settle
+from duracrawl.frontier.admission import own_request, readmit
 from duracrawl.frontier.ledger import Ledger, queued
 from duracrawl.hosts.outages import streak_limit
 from duracrawl.model.states import Cause, UrlKind, UrlState
@@ -26,7 +26,9 @@ def note_failure(ledger: Ledger, site: Site, row: Url, failure: Failure) -> None
     if row.finished_at and row.finished_at > site.last_answer_at:
         site.failure_streak = [*site.failure_streak, [row.id, row.finished_at]]
     if site.probe_id is None and len(site.failure_streak) >= streak_limit(site):
-        probe = errand(ledger, site, f"http://{site.key}/", UrlKind.PROBE)  # One row per site, whatever it requests.
+        probe = own_request(
+            ledger, site, f"http://{site.key}/", UrlKind.PROBE
+        )  # One row per site, whatever it requests.
         probe.url, probe.attempts = site.last_good_url, 0
         ledger.move(probe, UrlState.PENDING, reason="")
         site.probe_id = probe.id
@@ -42,5 +44,5 @@ def confirm_outage(ledger: Ledger, site: Site, probe: Url) -> None:
         if row.state in (UrlState.RETRYING, UrlState.FAILED, UrlState.PENDING) and row.refunds < _MOST_REFUNDS:
             row.refunds += 1
             row.attempts = max(row.attempts - refunds[row.id], 0)
-            settle(ledger, row)
+            readmit(ledger, row)
     site.failure_streak = []

@@ -6,7 +6,7 @@ from sqlalchemy import func
 from sqlmodel import col, select
 
 from duracrawl.checkpoint.sitemaps import add_sitemaps_of_origin
-from duracrawl.frontier.admission import errand, settle
+from duracrawl.frontier.admission import own_request, readmit
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.hosts.robots import ROBOTS_LIFETIME, parse_robots
 from duracrawl.model.states import Cause, UrlKind, UrlState
@@ -26,10 +26,10 @@ class RobotsGate:
         for origin in {split(row.url).origin for row in rows if row.kind == UrlKind.PAGE}:
             file = self._file(origin)
             if file and file.fetched_at < self._ledger.now - ROBOTS_LIFETIME:
-                row = errand(self._ledger, self._site, f"{origin}/robots.txt", UrlKind.ROBOTS)
+                row = own_request(self._ledger, self._site, f"{origin}/robots.txt", UrlKind.ROBOTS)
                 if row.state == UrlState.COMPLETED:
                     row.attempts = 0
-                    settle(self._ledger, row)
+                    readmit(self._ledger, row)
                 if row.state in (UrlState.PENDING, UrlState.IN_PROGRESS):
                     return row
         return None
@@ -52,7 +52,7 @@ class RobotsGate:
         if origin not in self._files:
             self._files[origin] = self._ledger.session.get(RobotsFile, (self._site.id, origin))
             if self._files[origin] is None:
-                errand(self._ledger, self._site, f"{origin}/robots.txt", UrlKind.ROBOTS)
+                own_request(self._ledger, self._site, f"{origin}/robots.txt", UrlKind.ROBOTS)
         return self._files[origin]
 
 
@@ -80,7 +80,7 @@ def commit_robots(ledger: Ledger, site: Site, row: Url, text: str) -> None:
         for waiting in urls_where(
             session, Url.site_id == site.id, Url.state == state, Url.cause == cause, on_its_origin
         ):
-            settle(ledger, waiting)
+            readmit(ledger, waiting)
     add_sitemaps_of_origin(ledger, site, row, rules)
 
 

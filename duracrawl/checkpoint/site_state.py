@@ -6,7 +6,7 @@ from sqlmodel import col, select
 
 from duracrawl.checkpoint.robots_files import awaiting_robots
 from duracrawl.frontier import limits
-from duracrawl.frontier.admission import settle
+from duracrawl.frontier.admission import readmit
 from duracrawl.frontier.ledger import Ledger, queued
 from duracrawl.hosts.politeness import Wait
 from duracrawl.model.states import Cause, SiteState, UrlKind, UrlState
@@ -71,7 +71,7 @@ def _end(ledger: Ledger, site: Site, state: SiteState, reason: str = "") -> None
 
 def _end_at_limit(ledger: Ledger, site: Site) -> None:
     for row in urls_where(ledger.session, Url.site_id == site.id, Url.state == UrlState.RETRYING):
-        settle(ledger, row)
+        readmit(ledger, row)
     _end(ledger, site, SiteState.COMPLETED)
 
 

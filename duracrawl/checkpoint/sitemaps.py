@@ -1,6 +1,6 @@
 """Sitemaps in the frontier. Each is a row like a page's, but is neither counted nor exported."""
 
-from duracrawl.frontier.admission import Offer, errand, link_offers, settle, widen_scope
+from duracrawl.frontier.admission import Found, found_in_links, own_request, readmit, widen_scope
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.trust import pass_on_trust
 from duracrawl.hosts.robots import RobotsRules
@@ -35,7 +35,7 @@ def follow_redirect(ledger: Ledger, site: Site, row: Url, location: str) -> None
     known = find_url(ledger.session, ledger.crawl.id, target, UrlKind.SITEMAP) if target else None
     if known is row and site.cookies and not row.was_looped:
         row.was_looped = True
-        settle(ledger, row)
+        readmit(ledger, row)
     elif target is None or (known and known.cause == Cause.REDIRECT and known.hops <= row.hops):
         if row.rule != GUESSED:
             note_unread(ledger, row, "it redirects in a loop or to nowhere")
@@ -44,7 +44,7 @@ def follow_redirect(ledger: Ledger, site: Site, row: Url, location: str) -> None
         _add(ledger, site, target, row, row.rule, depth=row.depth)
 
 
-def commit_sitemap(ledger: Ledger, site: Site, row: Url, sitemap: Sitemap | None) -> list[Offer]:
+def commit_sitemap(ledger: Ledger, site: Site, row: Url, sitemap: Sitemap | None) -> list[Found]:
     """`row` is a sitemap's, or a seed's that turned out to be one."""
     is_seed = row.kind == UrlKind.PAGE
     ledger.move(row, UrlState.SKIPPED, Cause.SITEMAP, "it is a sitemap" if sitemap else "it is no sitemap")
@@ -62,8 +62,8 @@ def commit_sitemap(ledger: Ledger, site: Site, row: Url, sitemap: Sitemap | None
     # Those out of scope get no row: a crawl of one folder would otherwise record a whole site.
     if is_page_scope:
         wanted = [url for url in sitemap.pages if ledger.site_named(site_key(url, "page"))]
-        return [Offer(url, 1, row, is_seed=True) for url in wanted if not ledger.rules.judge(url, {"/"}).refusal]
-    return link_offers(ledger, row, (url for url in sitemap.pages if _is_in_scope(ledger, url)), depth=1)
+        return [Found(url, 1, row, is_seed=True) for url in wanted if not ledger.rules.judge(url, {"/"}).refusal]
+    return found_in_links(ledger, row, (url for url in sitemap.pages if _is_in_scope(ledger, url)), depth=1)
 
 
 def note_unread(ledger: Ledger, row: Url, problem: str) -> None:
@@ -95,4 +95,4 @@ def _add(ledger: Ledger, site: Site, url: str, finder: Url | None, rule: str, *,
     elif not (seed and seed.is_seed) and not find_url(ledger.session, ledger.crawl.id, url, UrlKind.SITEMAP):
         site.sitemaps += 1
         found = {"found_on_id": finder.id, "is_seed": finder.is_seed} if finder else {}
-        errand(ledger, site, url, UrlKind.SITEMAP, rule=rule, depth=depth, hops=hops, **found)
+        own_request(ledger, site, url, UrlKind.SITEMAP, rule=rule, depth=depth, hops=hops, **found)

@@ -92,7 +92,7 @@ def _without_owner(session: Session, keys: set[str]) -> set[str]:
 
 
 def _erase_some_rows(database: Database, crawl_id: str) -> bool:
-    """In small steps, so that other crawls get their turn to write. Returns whether any are left."""
+    """In small steps, so that other crawls can write in between. Returns whether any are left."""
     with database.write() as session:
         lock_crawl(session, crawl_id)
         execute, of_sites = session.connection().execute, site_ids_of(crawl_id)

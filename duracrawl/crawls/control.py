@@ -10,7 +10,7 @@ from sqlmodel import col
 from duracrawl.crawls.creation import SEEDS_SHOWN, parse_seeds
 from duracrawl.crawls.reparsing import REPARSE_NOTE
 from duracrawl.frontier import limits
-from duracrawl.frontier.admission import RULE_CAUSES, admit_seeds, settle
+from duracrawl.frontier.admission import RULE_CAUSES, admit_seeds, readmit
 from duracrawl.frontier.alerts import alert_sites
 from duracrawl.frontier.crawl_state import set_state
 from duracrawl.frontier.ledger import Ledger
@@ -127,7 +127,7 @@ def _urls_of_crawl(ledger: Ledger, *conditions: Any) -> Any:
 
 def _start_afresh(ledger: Ledger, row: Url) -> None:
     row.attempts = row.crashes = row.refunds = 0
-    settle(ledger, row)
+    readmit(ledger, row)
 
 
 def _revive_failed_sites(ledger: Ledger) -> int:
@@ -146,6 +146,6 @@ def _revive_failed_sites(ledger: Ledger) -> int:
 def _judge_again(ledger: Ledger) -> None:
     discard_queues(ledger)
     for row in _urls_of_crawl(ledger, Url.state == UrlState.PENDING):
-        settle(ledger, row)
+        readmit(ledger, row)
     for row in _urls_of_crawl(ledger, Url.state == UrlState.SKIPPED, col(Url.cause).in_((*RULE_CAUSES, Cause.ROBOTS))):
-        settle(ledger, row)
+        readmit(ledger, row)

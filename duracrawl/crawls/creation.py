@@ -37,21 +37,21 @@ def create(
     *,
     crawl_id: str | None = None,
     secrets: Secrets | None = None,
-    token: str = "",
+    request_key: str = "",
     since: str | None = None,
     labels: Mapping[str, str] | None = None,
     webhook: Mapping[str, Any] | None = None,
     start_at: float | None = None,
     schedule: str | None = None,
 ) -> Crawl:
-    """A repeat with the same `token` finds the crawl that the first call made."""
+    """A repeat with the same `request_key` finds the crawl that the first call made."""
     urls, labels, webhook = parse_seeds(seeds), dict(labels or {}), dict(webhook or {})
     request = [urls, dataclasses.asdict(settings), crawl_id, since, labels, webhook.get("url")]
     digest = hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
-    base = None if find_by_token(session, token) else _find_base(session, since, urls, settings, labels)
+    base = None if find_by_request_key(session, request_key) else _find_base(session, since, urls, settings, labels)
     crawl_id = _new_id(urls[0]) if crawl_id is None else crawl_id
-    lock(session, [f"id {printable(crawl_id).lower()}", *([f"token {token}"] if token else [])])
-    if earlier := find_by_token(session, token):
+    lock(session, [f"id {printable(crawl_id).lower()}", *([f"token {request_key}"] if request_key else [])])
+    if earlier := find_by_request_key(session, request_key):
         if earlier.request_digest not in ("", digest):
             raise Conflict(f"That idempotency key was used for another request, which made crawl {earlier.id}.")
         return earlier
@@ -62,7 +62,7 @@ def create(
         seeds=urls[:SEEDS_SHOWN],
         settings=dataclasses.asdict(settings),
         secrets=dataclasses.asdict(secrets or Secrets()),
-        token=token,
+        token=request_key,
         request_digest=digest,
         since=base.id if base else None,
         labels=labels,
@@ -83,8 +83,8 @@ def create(
     return crawl
 
 
-def find_by_token(session: Session, token: str) -> Crawl | None:
-    return session.exec(select(Crawl).where(Crawl.token == token)).first() if token else None
+def find_by_request_key(session: Session, request_key: str) -> Crawl | None:
+    return session.exec(select(Crawl).where(Crawl.token == request_key)).first() if request_key else None
 
 
 def parse_seeds(seeds: str | Sequence[str]) -> list[str]:

@@ -14,19 +14,19 @@ from duracrawl.store.locking import lock_crawl
 from duracrawl.store.tables import Crawl, Schedule
 
 
-def begin(database: Database, name: str, token: str = "") -> tuple[Crawl, bool] | None:
+def begin(database: Database, name: str, request_key: str = "") -> tuple[Crawl, bool] | None:
     """The run that is now under way, and whether it is this call's. None if the schedule is paused or gone.
 
-    A run that Temporal asks for has a `token`. One that a person asks for has none, and goes ahead though paused.
+    A run that Temporal asks for has a `request_key`. One that a person asks for has none, and goes ahead though paused.
     """
     with database.write() as session:
         schedule = session.get(Schedule, name, with_for_update=True)
-        if schedule is None or (token and schedule.is_paused):
+        if schedule is None or (request_key and schedule.is_paused):
             return None
-        if repeated := creation.find_by_token(session, token):
+        if repeated := creation.find_by_request_key(session, request_key):
             return repeated, True
         if unfinished := next((run for run in runs_of(session, name) if run.state not in ENDED_CRAWL_STATES), None):
-            schedule.skipped += bool(token)
+            schedule.skipped += bool(request_key)
             return unfinished, False
         settings = schedule.crawl_settings
         base = creation.latest_base(session, settings, Crawl.schedule == name)
@@ -38,7 +38,7 @@ def begin(database: Database, name: str, token: str = "") -> tuple[Crawl, bool] 
             settings,
             crawl_id=next(crawl_id for crawl_id in ids if not session.get(Crawl, crawl_id)),
             secrets=TypeAdapter(Secrets).validate_python(schedule.secrets),
-            token=token,
+            request_key=request_key,
             since=base.id if base else None,
             labels=schedule.labels,
             webhook=schedule.webhook,

@@ -29,7 +29,7 @@ def create(database: Database, start: CreateInput) -> CrawlRef:
         raise InvalidInput('The input has to name the seeds, as in {"seeds": ["example.com"]}.')
     settings = CrawlSettings().changed(request)
     with database.write() as session:
-        crawl = creation.create(session, seeds, settings, crawl_id=start.crawl_id, token=start.token)
+        crawl = creation.create(session, seeds, settings, crawl_id=start.crawl_id, request_key=start.token)
         return CrawlRef(crawl_id=crawl.id)
 
 

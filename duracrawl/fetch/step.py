@@ -9,7 +9,7 @@ import tempfile
 import time
 from collections import deque
 
-from duracrawl.hosts.robots import MAX_ROBOTS_BYTES, MAX_ROBOTS_REDIRECTS, decode_robots, page_directives, robots_token
+from duracrawl.hosts.robots import MAX_ROBOTS_BYTES, MAX_ROBOTS_REDIRECTS, decode_robots, page_directives, robots_name
 from duracrawl.model.messages import BatchOutput, HostRelease, LeasedBatch
 from duracrawl.model.parsing import MAX_SITEMAP_BYTES
 from duracrawl.model.responses import MAX_BODY_BYTES, FetchError, Response, is_transient_status, may_be_document
@@ -62,7 +62,7 @@ class BatchFetch:
         self._body_bytes = self._failure_streak = 0
         self._slow_until = 0.0
         self._visitor = Visitor(manifest.identity, network)
-        self._robots_token = robots_token(manifest.identity.user_agent)
+        self._robots_name = robots_name(manifest.identity.user_agent)
         self._waits: list[float] = []
         self._refusals: list[int] = []
 
@@ -79,7 +79,7 @@ class BatchFetch:
     async def run(self) -> BatchOutput:
         started = max(time.time(), self._manifest.window_start)
         lanes = self._lanes = [
-            asyncio.create_task(self._fetch_in_turn(is_extra=lane > 0)) for lane in range(self._manifest.connections)
+            asyncio.create_task(self._run_lane(is_extra=lane > 0)) for lane in range(self._manifest.connections)
         ]
         with self._warc:
             try:
@@ -109,7 +109,7 @@ class BatchFetch:
             ),
         )
 
-    async def _fetch_in_turn(self, *, is_extra: bool) -> None:
+    async def _run_lane(self, *, is_extra: bool) -> None:
         if is_extra and self._budget.is_spent:
             return
         async with self._budget.connection():
@@ -151,7 +151,7 @@ class BatchFetch:
         url = entry.url
         limit = MAX_ROBOTS_BYTES if is_robots else MAX_SITEMAP_BYTES if entry.may_be_sitemap else MAX_BODY_BYTES
         for _ in range(MAX_ROBOTS_REDIRECTS + 1):
-            async with self._window.turn() as on_sent:
+            async with self._window.next_request() as on_sent:
                 result.started_at = result.started_at or time.time()
                 response = await connection.get(url, on_sent, limit, _conditions(entry.earlier))
             if not is_robots or response.location is None or (target := resolve(response.location, url)) is None:
@@ -180,7 +180,7 @@ class BatchFetch:
             is_html=is_page and response.is_html,
             is_document=is_page and may_be_document(response.media_type) and not response.truncated,
             may_be_sitemap=entry.may_be_sitemap,
-            directives=sorted(page_directives(response.header_lines(b"x-robots-tag"), self._robots_token)),
+            directives=sorted(page_directives(response.header_lines(b"x-robots-tag"), self._robots_name)),
             canonical=response.canonical and resolve(response.canonical, url),
             body_hash=None if response.truncated else hashlib.sha256(response.body).hexdigest(),
             signature=_signature(response),
@@ -216,7 +216,7 @@ class BatchFetch:
             urls=self.results,
             warc=warc,
             **{choice.name: getattr(self._manifest, choice.name) for choice in dataclasses.fields(ParseChoices)},
-            robots_token=self._robots_token,
+            robots_token=self._robots_name,
             cookies=self._visitor.cookies.changes(),
             seed_is_public=self._visitor.guard.seed_is_public,
         )

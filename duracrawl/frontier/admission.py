@@ -26,7 +26,9 @@ RULE_CAUSES = (
 )
 
 
-class Offer(NamedTuple):
+class Found(NamedTuple):
+    """A URL, and the way by which the crawl came to it."""
+
     url: str
     depth: int = 0
     found_on: Url | None = None
@@ -55,7 +57,7 @@ def admit_seeds(ledger: Ledger, seeds: Sequence[str]) -> None:
             refresh_statistics(ledger.session, Site, SeedHost)
         _widen_scopes(part := Ledger(ledger.session, ledger.crawl), chunk)
         trust_seeds(part, chunk)
-        offer(part, [Offer(url, is_seed=True) for url in chunk])
+        admit(part, [Found(url, is_seed=True) for url in chunk])
         part.flush()
         ledger.sites_with_new_work |= part.sites_with_new_work
 
@@ -76,12 +78,12 @@ def _widen_scopes(ledger: Ledger, seeds: Sequence[str]) -> set[str]:
             grown.add(key)
     if grown and scope != "page":
         for row in urls_where(ledger.session, Url.crawl_id == ledger.crawl.id, col(Url.outside).in_(grown)):
-            settle(ledger, row)
+            readmit(ledger, row)
     return grown
 
 
-def redirect_offer(ledger: Ledger, row: Url) -> Offer:
-    """The target is offered like a link, but at the same depth. A seed takes the scope along."""
+def found_by_redirect(ledger: Ledger, row: Url) -> Found:
+    """The target is admitted like a link, but at the same depth. A seed takes the scope along."""
     assert row.redirects_to
     target, scope = row.redirects_to, ledger.settings.scope
     if row.is_seed:
@@ -90,25 +92,25 @@ def redirect_offer(ledger: Ledger, row: Url) -> Offer:
             pass_on_trust(ledger.site(row.site_id), site, target)
             now_covered = describe_scope(site.key, sorted(ledger.folders(site)), scope)
             ledger.note(f"{row.url} redirects to {target}, so the scope is now {now_covered}.")
-    return Offer(target, row.depth, row, row.hops + 1, row.is_seed)
+    return Found(target, row.depth, row, row.hops + 1, row.is_seed)
 
 
-def link_offers(
+def found_in_links(
     ledger: Ledger, finder: Url, links: Iterable[str], *, depth: int, nofollow: bool = False
-) -> list[Offer]:
+) -> list[Found]:
     return [
-        Offer(url, depth, finder, barrier=barrier)
+        Found(url, depth, finder, barrier=barrier)
         for url, barrier in screen(ledger, finder, list(links), nofollow=nofollow)
     ]
 
 
-def offer(ledger: Ledger, offers: Iterable[Offer]) -> None:
+def admit(ledger: Ledger, found: Iterable[Found]) -> None:
     """Add the URLs that are new. For the others, keep the shortest way to them, and pass the saving on to their links.
 
     That is what makes depths, and so --max-depth, independent of the order in which batches finish.
     """
-    while best := _best_offers(offers):
-        improved: dict[int, Offer] = {}
+    while best := _best_ways(found):
+        improved: dict[int, Found] = {}
         for chunk in in_chunks(list(best)):
             query = select(Url.fingerprint, Url.id, Url.depth, Url.is_seed, Url.barrier)  # type: ignore[call-overload]
             known = ledger.session.exec(query.where(Url.crawl_id == ledger.crawl.id, col(Url.fingerprint).in_(chunk)))
@@ -118,19 +120,19 @@ def offer(ledger: Ledger, offers: Iterable[Offer]) -> None:
                     improved[url_id] = candidate
         ledger.look_up_sites(site_key(new.url, ledger.settings.scope) for new in best.values())
         _insert(ledger, [_new_row(ledger, key, candidate) for key, candidate in best.items()])
-        offers = [
+        found = [
             onward for row in load_urls(ledger.session, improved) for onward in _improve(ledger, row, improved[row.id])
         ]
 
 
-def settle(ledger: Ledger, row: Url) -> None:
+def readmit(ledger: Ledger, row: Url) -> None:
     """Put a URL that has yet to be fetched where today's rules say: in the queue, beyond a limit, or skipped."""
     if row.kind != UrlKind.PAGE:
         ledger.move(row, UrlState.PENDING)
         return
     place = _place(
         ledger,
-        Offer(row.url, row.depth, row, is_seed=row.is_seed, barrier=row.barrier),
+        Found(row.url, row.depth, row, is_seed=row.is_seed, barrier=row.barrier),
         is_admitted=row.state != UrlState.SKIPPED,
     )
     is_refusal = UrlState.SKIPPED in (row.state, place.state)
@@ -138,7 +140,7 @@ def settle(ledger: Ledger, row: Url) -> None:
     ledger.move(row, place.state, place.cause, _reason(place) if is_refusal else None, place.site_id)
 
 
-def errand(ledger: Ledger, site: Site, url: str, kind: UrlKind, **values: Any) -> Url:
+def own_request(ledger: Ledger, site: Site, url: str, kind: UrlKind, **values: Any) -> Url:
     """The row for one of the crawler's own requests, which is queued if it is new."""
     if (row := find_url(ledger.session, ledger.crawl.id, url, kind)) is None:
         identity: dict[str, Any] = {
@@ -152,23 +154,21 @@ def errand(ledger: Ledger, site: Site, url: str, kind: UrlKind, **values: Any) -
     return row
 
 
-def _best_offers(offers: Iterable[Offer]) -> dict[bytes, Offer]:
-    best: dict[str, Offer] = {}
-    for candidate in offers:
+def _best_ways(found: Iterable[Found]) -> dict[bytes, Found]:
+    best: dict[str, Found] = {}
+    for candidate in found:
         rival = best.get(candidate.url)
         if rival is None or candidate.merit > rival.merit:
             best[candidate.url] = candidate
     return {fingerprint(url): candidate for url, candidate in best.items()}
 
 
-def _place(ledger: Ledger, offered: Offer, *, is_admitted: bool) -> _Placement:
-    depth, key = offered.depth, site_key(offered.url, ledger.settings.scope)
+def _place(ledger: Ledger, found: Found, *, is_admitted: bool) -> _Placement:
+    depth, key = found.depth, site_key(found.url, ledger.settings.scope)
     site = ledger.site_named(key)
-    site_id = site.id if site else offered.found_on.site_id if offered.found_on else 0
-    verdict = (
-        Verdict("a seed") if offered.is_seed else ledger.rules.judge(offered.url, ledger.folders(site), offered.barrier)
-    )
-    if not (verdict.refusal or is_admitted or ledger.take_room(site_id) or offered.is_seed):
+    site_id = site.id if site else found.found_on.site_id if found.found_on else 0
+    verdict = Verdict("a seed") if found.is_seed else ledger.rules.judge(found.url, ledger.folders(site), found.barrier)
+    if not (verdict.refusal or is_admitted or ledger.take_room(site_id) or found.is_seed):
         verdict = Verdict(f"its site already has {ledger.settings.max_urls:,} URLs (--max-urls)", Cause.TOO_MANY_URLS)
     if verdict.refusal:
         outside = key if verdict.refusal == Cause.OUT_OF_SCOPE else None
@@ -181,7 +181,7 @@ def _reason(place: _Placement) -> str:
     return place.rule if place.state == UrlState.SKIPPED else ""
 
 
-def _new_row(ledger: Ledger, url_fingerprint: bytes, new: Offer) -> dict[str, Any]:
+def _new_row(ledger: Ledger, url_fingerprint: bytes, new: Found) -> dict[str, Any]:
     place = _place(ledger, new, is_admitted=False)
     return {
         **place._asdict(),
@@ -206,15 +206,15 @@ def _insert(ledger: Ledger, rows: list[dict[str, Any]]) -> None:
             ledger.added(ids[values["fingerprint"]], values)
 
 
-def _improve(ledger: Ledger, row: Url, better: Offer) -> list[Offer]:
+def _improve(ledger: Ledger, row: Url, better: Found) -> list[Found]:
     row.depth, row.hops, row.is_seed = better.depth, better.hops, row.is_seed or better.is_seed
     row.barrier = better.barrier
     row.found_on_id = better.found_on.id if better.found_on else None
     if row.state == UrlState.PENDING or (row.state == UrlState.SKIPPED and row.cause in RULE_CAUSES):
-        settle(ledger, row)
+        readmit(ledger, row)
     elif row.state == UrlState.COMPLETED:
         links, nofollow = ledger.session.exec(select(Page.links, Page.nofollow).where(Page.url_id == row.id)).one()
-        return link_offers(ledger, row, links, depth=row.depth + 1, nofollow=nofollow)
+        return found_in_links(ledger, row, links, depth=row.depth + 1, nofollow=nofollow)
     elif row.cause == Cause.REDIRECT:
-        return [redirect_offer(ledger, row)]
+        return [found_by_redirect(ledger, row)]
     return []

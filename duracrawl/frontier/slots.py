@@ -9,7 +9,7 @@ from sqlalchemy import update
 from sqlmodel import col, select
 
 from duracrawl.frontier import events, limits
-from duracrawl.frontier.admission import settle
+from duracrawl.frontier.admission import readmit
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.model.states import OPEN_SITE_STATES, SiteState, UrlState
 from duracrawl.store.rows import urls_where
@@ -77,7 +77,7 @@ def end_stopped_sites(ledger: Ledger, running: list[str]) -> None:
     )
     of_stopped = col(Url.site_id).in_(select(Site.id).where(*stopped))
     for row in urls_where(ledger.session, of_stopped, Url.state == UrlState.RETRYING):
-        settle(ledger, row)
+        readmit(ledger, row)
     ledger.flush()
     for site in ledger.session.exec(select(Site).where(*stopped, Site.announced != "")).all():
         site.state, site.reason, site.waiting_until = SiteState.COMPLETED, "", None

@@ -133,7 +133,7 @@ def _is_active(session: Session, site_id: int) -> bool:
 
 
 def _behind_another_crawl(host_key: str) -> Wait:
-    return Wait(f"its turn on {host_key}, which another crawl is using", time.time() + _RECHECK_SECONDS)
+    return Wait(f"the host {host_key}, which another crawl is using", time.time() + _RECHECK_SECONDS)
 
 
 def _lock_name(key: str) -> str:

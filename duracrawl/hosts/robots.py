@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from protego import Protego
 
-from duracrawl.model.identity import ROBOTS_TOKEN, USER_AGENT
+from duracrawl.model.identity import ROBOTS_NAME, USER_AGENT
 
 MAX_ROBOTS_BYTES = 512 * 1024  # The RFC asks for at least 500 KiB.
 MAX_ROBOTS_REDIRECTS = 5
@@ -25,37 +25,37 @@ def decode_robots(body: bytes) -> str:
 
 
 class RobotsRules:
-    def __init__(self, text: str, token: str) -> None:
+    def __init__(self, text: str, name: str) -> None:
         # Protego takes a group for `test` to apply to `testbot`. The RFC wants the whole name.
-        exact = _AGENT_LINE.sub(lambda line: line[1] + (token if line[2].lower() == token else "-"), text)
-        self._rules, self._token = Protego.parse(exact), token
+        exact = _AGENT_LINE.sub(lambda line: line[1] + (name if line[2].lower() == name else "-"), text)
+        self._rules, self._name = Protego.parse(exact), name
 
     @property
     def sitemaps(self) -> list[str]:
         return list(self._rules.sitemaps)
 
     def allows(self, url: str) -> bool:
-        return bool(self._rules.can_fetch(url, self._token))
+        return bool(self._rules.can_fetch(url, self._name))
 
     @property
     def crawl_delay(self) -> float:
-        delay = self._rules.crawl_delay(self._token) or 0
+        delay = self._rules.crawl_delay(self._name) or 0
         return min(max(delay, 0), MAX_CRAWL_DELAY) if math.isfinite(delay) else 0
 
 
 @lru_cache(maxsize=128)
 def parse_robots(text: str, user_agent: str | None) -> RobotsRules:
-    return RobotsRules(text, robots_token(user_agent))
+    return RobotsRules(text, robots_name(user_agent))
 
 
-def robots_token(user_agent: str | None) -> str:
+def robots_name(user_agent: str | None) -> str:
     """The name that rules are looked up under: `mybot` for `MyBot/1.0` and for `Mozilla/5.0 (compatible; MyBot)`."""
     agent = user_agent or USER_AGENT
     match = re.search(r"compatible;\s*([\w-]+)", agent) or re.match(r"([\w-]+)", agent)
-    return match[1].lower() if match else ROBOTS_TOKEN
+    return match[1].lower() if match else ROBOTS_NAME
 
 
-def page_directives(lines: Iterable[str], token: str) -> set[str]:
+def page_directives(lines: Iterable[str], own_name: str) -> set[str]:
     """Which of `noindex` and `nofollow` these X-Robots-Tag headers or robots meta tags ask of us."""
     found: set[str] = set()
     for line in lines:
@@ -63,7 +63,7 @@ def page_directives(lines: Iterable[str], token: str) -> set[str]:
         for part in line.lower().split(","):
             name, colon, rest = part.partition(":")
             if colon and re.fullmatch(r"[\w-]+", name := name.strip()) and not name.startswith(_VALUED_DIRECTIVES):
-                is_for_us, part = name == token, rest
+                is_for_us, part = name == own_name, rest
             if is_for_us and ":" not in part:
                 found.update(re.split(r"[\s;]+", part))
     return {"noindex", "nofollow"} if "none" in found else found & {"noindex", "nofollow"}

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from duracrawl.model.cookies import Cookie
 from duracrawl.model.version import __version__
 
-ROBOTS_TOKEN = "duracrawl"
-USER_AGENT = f"{ROBOTS_TOKEN}/{__version__}"
+ROBOTS_NAME = "duracrawl"
+USER_AGENT = f"{ROBOTS_NAME}/{__version__}"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -38,7 +38,7 @@ class CreateInput:
 
     crawl_id: str
     request: Any
-    token: str
+    token: str  # The request key.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,18 +88,18 @@ class Handover:
     """From one run of a crawl's workflow to the next."""
 
     running: list[str]
-    roll_call_at: float = 0
+    roll_call_at: float = 0  # When it last checked on the sites of earlier runs.
     commands: list[ControlInput] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
-class RollCall:
+class SiteCheck:
     crawl_id: str
     sites: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Absentees:
+class StoppedSites:
     ended: list[str] = field(default_factory=list)
     terminated: list[str] = field(default_factory=list)
 
@@ -157,10 +157,10 @@ class RenderInput:
 
 @dataclass(frozen=True, kw_only=True)
 class ReparseStep:
-    """A stretch of pages, on its way to the parsers or back. Without a token, there is none."""
+    """A stretch of pages, on its way to the parsers or back. Without a reparse's id, there is none."""
 
     crawl_id: str
-    token: str = ""
+    token: str = ""  # The id of the reparse, by which steps of an earlier one are refused.
     span: list[int] = field(default_factory=list)  # The URL id before it, its last one, and its number of pages.
     batches: list[BatchOutput] = field(default_factory=list)
 

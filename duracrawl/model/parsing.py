@@ -28,7 +28,7 @@ class ParseJob:
     content_language: str | None = None
     refresh: str | None = None  # The Refresh header.
     text_format: TextFormat = "markdown"
-    robots_token: str = ""
+    robots_name: str = ""
     is_html: bool = True
     is_document: bool = False
     may_be_sitemap: bool = False

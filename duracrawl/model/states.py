@@ -13,7 +13,7 @@ class UrlState(StrEnum):
 
 
 class UrlKind(StrEnum):
-    """Only pages are counted and exported; the other kinds are the crawler's own errands."""
+    """Only pages are counted and exported; the other kinds are the crawler's own requests."""
 
     PAGE = "page"
     ROBOTS = "robots"

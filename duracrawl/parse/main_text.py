@@ -51,10 +51,10 @@ def _found_by_trafilatura(root: HtmlElement, blocks: list[Block]) -> str:
             apart += element.iterchildren("span")
     for span in apart:
         span.tag = _NAMING_SPAN
-    etree.strip_tags(ballot := copy.deepcopy(root), *_STYLING)
-    for span in (*apart, *ballot.iter(_NAMING_SPAN)):
+    etree.strip_tags(plain_copy := copy.deepcopy(root), *_STYLING)
+    for span in (*apart, *plain_copy.iter(_NAMING_SPAN)):
         span.tag = "span"
-    found = trafilatura.bare_extraction(ballot, options=_OPTIONS)
+    found = trafilatura.bare_extraction(plain_copy, options=_OPTIONS)
     return letters_of("".join(found.body.itertext())) if isinstance(found, Document) else ""
 
 

@@ -63,7 +63,7 @@ def parse_page(job: ParseJob) -> ParsedPage | Refused | NeedsBrowser:
         language=declared_language(document, job.content_language),
         links=links,
         canonical=find_canonical(document, job.url),
-        directives=_directives(document, job.robots_token),
+        directives=_directives(document, job.robots_name),
         fields=select_fields(document, job.url, job.fields),
         problem="--wait-for never matched" if job.wait_for and not document.css_first(job.wait_for) else "",
         **read_metadata(document),
@@ -114,10 +114,10 @@ def _calendar_shape(document: LexborHTMLParser, url: str) -> str:
     return hashlib.blake2b(" ".join(content).encode(), digest_size=5).hexdigest()
 
 
-def _directives(document: LexborHTMLParser, token: str) -> list[str]:
+def _directives(document: LexborHTMLParser, robots_name: str) -> list[str]:
     tags = [tag.attributes for tag in document.css("meta[name][content]")]
-    ours = [tag["content"] or "" for tag in tags if (tag["name"] or "").strip().lower() in ("robots", token)]
-    return sorted(page_directives(ours, token))
+    ours = [tag["content"] or "" for tag in tags if (tag["name"] or "").strip().lower() in ("robots", robots_name)]
+    return sorted(page_directives(ours, robots_name))
 
 
 def _title(document: LexborHTMLParser) -> str | None:

@@ -35,7 +35,7 @@ class BatchParse:
         warc = await asyncio.to_thread(self._segments.read, results.warc)
         waiting = deque(result for result in results.urls if _is_unparsed(result))
 
-        async def parse_in_turn() -> None:
+        async def run_lane() -> None:
             while waiting:
                 # A damaged record can be fetched again with its batch. In a reparse, the others have to go on.
                 with contextlib.suppress(*([SegmentMissing] if results.is_reparse else [])):
@@ -44,7 +44,7 @@ class BatchParse:
         try:
             async with asyncio.TaskGroup() as lanes:
                 for _ in range(min(len(waiting), (self._pool.size + 1) * PAGES_AHEAD)):
-                    lanes.create_task(parse_in_turn())
+                    lanes.create_task(run_lane())
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
         key = sibling_key(source, "parsed.json")
@@ -69,7 +69,7 @@ class BatchParse:
             content_language=response.header(b"content-language"),
             refresh=response.header(b"refresh"),
             text_format=results.text_format,
-            robots_token=results.robots_token,
+            robots_name=results.robots_token,
             is_html=result.stored.is_html,
             is_document=result.stored.is_document,
             may_be_sitemap=result.stored.may_be_sitemap and not result.rendered,

@@ -69,8 +69,8 @@ class PageRequests:
         self._own = _WithoutJar(own, network)
         # A private seed opens its own port to its pages, and no other.
         self._other = _WithoutJar(dataclasses.replace(own, seed_origins=[], private_hosts=[]), network)
-        self._turns = defaultdict(lambda: asyncio.Semaphore(_CONNECTIONS_TO_OTHERS))
-        self._turns[identity.host_key] = asyncio.Semaphore(manifest.connections)
+        self._connections = defaultdict(lambda: asyncio.Semaphore(_CONNECTIONS_TO_OTHERS))
+        self._connections[identity.host_key] = asyncio.Semaphore(manifest.connections)
         self._idle: defaultdict[str, list[Connection]] = defaultdict(list)
 
     def is_own(self, url: str) -> bool:
@@ -112,7 +112,7 @@ class PageRequests:
 
     async def _send_once(self, method: str, url: str, headers: Headers, body: bytes | None) -> Response:
         host = split(url).host_key
-        async with self._turns[host], self._budget.connection():
+        async with self._connections[host], self._budget.connection():
             idle, visitor = self._idle[host], self._own if self.is_own(url) else self._other
             connection = idle.pop() if idle else Connection(visitor, self._manifest.timeout)
             try:

@@ -86,7 +86,7 @@ class BatchRender:
         waiting, identity, self._done = deque(pages), self._manifest.identity, 0
         options = {"storage_state": self._session.storage, "user_agent": identity.user_agent or USER_AGENT}
 
-        async def render_in_turn(context: BrowserContext) -> None:
+        async def run_lane(context: BrowserContext) -> None:
             while waiting:
                 await self._render(waiting.popleft(), context)
 
@@ -100,7 +100,7 @@ class BatchRender:
                     await self._session.give(context, self._cookies)
                 async with asyncio.TaskGroup() as lanes:
                     for _ in range(min(TABS, self._manifest.connections)):
-                        lanes.create_task(render_in_turn(context))
+                        lanes.create_task(run_lane(context))
                 await asyncio.wait_for(self._session.keep(context, self._cookies), ANSWER_SECONDS)
                 has_survived = True
         except* (Error, TimeoutError):
@@ -114,7 +114,7 @@ class BatchRender:
         document = read_response(self._warc.read(page.stored.length))
         tab = Tab(page.url, document, self._requests)
         try:
-            async with self._pace.turn():
+            async with self._pace.next_request():
                 pass
             async with self._renderer.tabs:
                 rendered = await tab.render(context, self._results.wait_for, self._manifest.timeout)

@@ -1,4 +1,4 @@
-"""One page in one tab, from its stored response to its document once the scripts have settled."""
+"""One page in one tab, from its stored response to its document once the scripts have come to rest."""
 
 import asyncio
 import contextlib
@@ -67,7 +67,7 @@ class Tab:
                 page.on("pageerror", self._note_error)
                 await page.route("**/*", self._answer)
                 await page.goto(self._url, wait_until="commit", timeout=0)
-                await self._settle(page, wait_for, time.monotonic() + timeout / 2)
+                await self._wait_until_quiet(page, wait_for, time.monotonic() + timeout / 2)
                 self._rendered.html = await page.evaluate(_DOCUMENT, MAX_BODY_BYTES + 1)
                 if (shown := resolve(page.url)) and shown != self._url:
                     self._rendered.navigations.append(shown)
@@ -84,7 +84,7 @@ class Tab:
             raise FetchError(Cause.TOO_LARGE, f"larger than {MAX_BODY_BYTES >> 20} MiB once rendered", transient=False)
         return self._rendered
 
-    async def _settle(self, page: Page, wait_for: str | None, give_up_at: float) -> None:
+    async def _wait_until_quiet(self, page: Page, wait_for: str | None, give_up_at: float) -> None:
         shape, ready_at = "", None
         while (now := time.monotonic()) < give_up_at:
             is_ready, has_text, new_shape = await page.evaluate(_STATE, wait_for)

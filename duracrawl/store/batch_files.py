@@ -120,7 +120,7 @@ class Results(ParseChoices):
 
     urls: list[UrlResult] = field(default_factory=list)
     warc: str | None = None
-    robots_token: str = ""
+    robots_token: str = ""  # The name that robots rules are looked up under.
     cookies: list[Cookie] = field(default_factory=list)  # The changes.
     seed_is_public: bool = False
     is_reparse: bool = False

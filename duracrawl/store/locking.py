@@ -1,4 +1,4 @@
-"""Locks that last until the transaction ends. SQLite needs none, since its writers take turns.
+"""Locks that last until the transaction ends. SQLite needs none, since its writers run one at a time.
 
 There is no deadlock, because a writer waits only for one crawl, and then once for a sorted set of other locks. Any
 further lock it only tries.

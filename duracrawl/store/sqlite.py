@@ -22,16 +22,16 @@ class Sqlite:
         event.listen(self.reader, "begin", _begin)
         self._writer = self.reader.execution_options(writes=True)
         # SQLite's own waiting is by sleeping and has no order, so the threads of one process queue here first.
-        self._turn = threading.Lock()
+        self._one_writer = threading.Lock()
 
     @contextlib.contextmanager
     def writer(self) -> Iterator[Engine]:
-        if not self._turn.acquire(timeout=2 * self._busy_seconds):
+        if not self._one_writer.acquire(timeout=2 * self._busy_seconds):
             raise exc.TimeoutError
         try:
             yield self._writer
         finally:
-            self._turn.release()
+            self._one_writer.release()
 
     @contextlib.contextmanager
     def migrating(self) -> Iterator[Connection]:

@@ -74,8 +74,8 @@ class Crawl(Table, _HasSettings, table=True):
     seeds: list[str] = Field(sa_type=JSON)  # The first few, for display. All of them are rows of `urls`.
     settings: dict[str, Any] = Field(sa_type=JSON)
     secrets: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)  # Private: credentials, cookies, proxies.
-    token: str = ""  # Makes creation safe to repeat.
-    request_digest: str = ""  # Tells a repeat from another request with the same token.
+    token: str = ""  # The key of the request that made it, by which a repeat is known.
+    request_digest: str = ""  # Tells a repeat from another request with the same key.
     labels: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
     webhook: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)  # Private.
     since: str | None = None  # The crawl that it builds on, until that is deleted.

@@ -11,7 +11,7 @@ from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExec
 from temporalio.common import Priority
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
-from duracrawl.model.messages import DELETED, Absentees, CrawlRef, DeadLetters, DeliveryRef, RollCall
+from duracrawl.model.messages import DELETED, CrawlRef, DeadLetters, DeliveryRef, SiteCheck, StoppedSites
 from duracrawl.model.wording import printable
 from duracrawl.temporal import names
 from duracrawl.temporal.connection import (
@@ -97,21 +97,21 @@ class Workflows:
             _trouble_in(description) if description and _is_running(description) else "`crawl reparse` to be run again"
         )
 
-    async def call_the_roll(self, call: RollCall) -> Absentees:
+    async def find_stopped_sites(self, call: SiteCheck) -> StoppedSites:
         found = await self.describe_all([names.site_workflow_id(call.crawl_id, site) for site in call.sites])
-        absent = Absentees()
+        stopped = StoppedSites()
         for site, description in zip(call.sites, found, strict=True):
             if description and description.status == WorkflowExecutionStatus.TERMINATED:
-                absent.terminated.append(site)
+                stopped.terminated.append(site)
             elif not _is_running(description):
-                absent.ended.append(site)
-        return absent
+                stopped.ended.append(site)
+        return stopped
 
     async def describe_all(self, workflow_ids: Sequence[str]) -> list[WorkflowExecutionDescription | None]:
-        turns = asyncio.Semaphore(_REQUESTS_AT_ONCE)
+        few_at_once = asyncio.Semaphore(_REQUESTS_AT_ONCE)
 
         async def describe(workflow_id: str) -> WorkflowExecutionDescription | None:
-            async with turns:
+            async with few_at_once:
                 with translating_errors():
                     return await self.client.get_workflow_handle(workflow_id).describe(rpc_timeout=RPC_TIMEOUT)
             return None

@@ -3,16 +3,16 @@ import json
 import pytest
 
 from tests.support.ports import unused_port
-from tests.support.site import Raw, Reply, in_turn, page, redirect, robots, tree
+from tests.support.site import Raw, Reply, one_by_one, page, redirect, robots, tree
 
 
 async def test_transient_failures_are_retried_and_lasting_ones_are_not(home, site):
     transient = {f"/{status}": Reply(status=status) for status in (408, 429, 500, 503)}
     transient |= {"/dropped": Raw([]), "/cut": Raw([b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n<p>"])}
     transient |= {"/slow": None}
-    routes = {path: in_turn(reply, page()) for path, reply in transient.items()}
+    routes = {path: one_by_one(reply, page()) for path, reply in transient.items()}
     routes["/slow"] = lambda: (site.page_hits["/slow"] == 1 and site.closing.wait(60)) or page()
-    routes |= {"/403": Reply(status=403), "/410": in_turn(Reply(status=410), page())}
+    routes |= {"/403": Reply(status=403), "/410": one_by_one(Reply(status=410), page())}
     site.serve({"/": page(*routes, "/404"), **routes})
     status = await home.crawl(site.url(), retry_delays=[0.1], retry_status=[410], timeout=10)
 
@@ -92,7 +92,7 @@ def test_failed_lists_dead_letters_with_their_links_and_retry_requeues_the_chose
 
 
 async def test_retry_works_in_a_running_crawl(home, site):
-    site.serve(tree(3) | {"/1": in_turn(Reply(status=404), page()), "/2": Reply(status=503)})
+    site.serve(tree(3) | {"/1": one_by_one(Reply(status=404), page()), "/2": Reply(status=503)})
     crawl_id = await home.start(site.url(), retry_delays=[3600])
     await home.until(crawl_id, lambda status: status.state == "retrying")
     assert await home.client.retry(crawl_id) == 1
@@ -101,7 +101,7 @@ async def test_retry_works_in_a_running_crawl(home, site):
 
 
 async def test_explain_gives_the_path_the_rule_and_each_attempt(home, site):
-    site.serve({"/": page("/a"), "/a": page("/b", "/c.zip"), "/b": in_turn(Reply(status=502), page())})
+    site.serve({"/": page("/a"), "/a": page("/b", "/c.zip"), "/b": one_by_one(Reply(status=502), page())})
     crawl_id = (await home.crawl(site.url(), exclude=[r"\.zip$"], retry_delays=[0.1])).id
 
     found = await home.client.explain(crawl_id, site.url("/b#part"))
@@ -125,7 +125,7 @@ async def test_a_page_that_knocks_its_server_over_does_not_hold_the_crawl_for_ev
 
 async def test_a_site_is_not_given_up_because_the_page_that_is_probed_broke(home, site):
     site.serve(tree(30, fanout=30) | {f"/{number}": Reply(status=500) for number in range(1, 7)})
-    site.serve({"/": in_turn(site.routes["/"], Reply(status=500))})
+    site.serve({"/": one_by_one(site.routes["/"], Reply(status=500))})
     status = await home.crawl(site.url(), concurrency=1, retry_delays=[0.1], max_attempts=3)
     assert (status.state, status.counts["completed"], status.counts["failed"]) == ("completed", 24, 6)
 

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from tests.support.site import Reply, in_turn, page, redirect, robots, tree
+from tests.support.site import Reply, one_by_one, page, redirect, robots, tree
 
 
 @pytest.mark.parametrize("limit", [1, 37])
@@ -68,7 +68,7 @@ async def test_concurrency_is_used_and_never_exceeded_by_two_crawls(home, site):
 
 
 @pytest.mark.thorough
-async def test_a_small_crawl_gets_its_turn_on_a_host_that_a_large_one_is_using(home, site):
+async def test_a_small_crawl_gets_its_share_of_a_host_that_a_large_one_is_using(home, site):
     site.serve(tree(5000) | {"/small/": page()})
     large = await home.start(site.url(), delay=0.05)
     await home.until(large, lambda status: status.counts["completed"] > 5)
@@ -77,7 +77,7 @@ async def test_a_small_crawl_gets_its_turn_on_a_host_that_a_large_one_is_using(h
 
 
 async def test_retry_after_slows_the_whole_host(home, site):
-    site.serve(tree(6) | {"/2": in_turn(Reply(status=429, headers={"Retry-After": "3"}), page())})
+    site.serve(tree(6) | {"/2": one_by_one(Reply(status=429, headers={"Retry-After": "3"}), page())})
     status = await home.crawl(site.url(), concurrency=1, sitemaps=False)
     refused = site.paths.index("/2")
     assert site.requests[refused + 1].at - site.requests[refused].at >= 3

@@ -10,7 +10,7 @@ from collections import Counter
 import psutil
 import pytest
 
-from tests.support.site import Raw, Reply, in_turn, tree
+from tests.support.site import Raw, Reply, one_by_one, tree
 from tests.support.waiting import eventually
 from workflows.policies import HEARTBEAT_TIMEOUT
 
@@ -30,7 +30,7 @@ async def test_every_url_gets_one_outcome_whatever_is_killed_or_frozen(own_home,
     site.serve(pages)
     for path in chance.sample(sorted(pages), PAGES // 20):
         failures = chance.choices([Reply(status=500), Reply(status=503), Raw([])], k=chance.randint(1, 2))
-        site.serve({path: in_turn(*failures, pages[path])})
+        site.serve({path: one_by_one(*failures, pages[path])})
     site.take(0.2)  # Slow enough for every fault to land in mid-crawl.
     follower = own_home.spawn("start", site.url(), "--id", "c", "--until-done")
 

@@ -13,7 +13,7 @@ from temporalio.client import WorkflowHistory
 from temporalio.worker import Replayer
 
 from tests.support.histories import replay_all
-from tests.support.site import Reply, in_turn, page, tree
+from tests.support.site import Reply, one_by_one, page, tree
 from tests.support.waiting import eventually
 from worker import WORKFLOWS
 
@@ -32,7 +32,7 @@ async def test_a_recorded_history_replays(path):
 
 @pytest.mark.thorough
 async def test_the_histories_of_an_eventful_crawl_replay(own_home, site):
-    site.serve(tree(200) | {"/3": in_turn(Reply(status=503), page()), "/4": in_turn(Reply(status=404), page())})
+    site.serve(tree(200) | {"/3": one_by_one(Reply(status=503), page()), "/4": one_by_one(Reply(status=404), page())})
     released = site.hold_after(20)
     own_home.run(
         "start", site.url(), "--id", "c", "--concurrency=2", "--detach", env={"DURACRAWL_HISTORY_EVENTS": "120"}

@@ -12,7 +12,7 @@ from temporalio.service import RPCError
 from duracrawl.parse.pool import ParserPool
 from tests.support.clocks import running_clock
 from tests.support.home import Home
-from tests.support.site import Reply, in_turn, page, tree
+from tests.support.site import Reply, one_by_one, page, tree
 from tests.support.waiting import eventually
 from worker import running_workers
 
@@ -129,7 +129,7 @@ async def test_max_time_ends_a_crawl_that_only_waits_for_retries(skipping, site)
 
 
 async def test_dead_letters_are_retried_days_later_by_a_signal(skipping, site):
-    site.serve({"/": page("/gone"), "/gone": in_turn(Reply(status=404), page("/new")), "/new": page()})
+    site.serve({"/": page("/gone"), "/gone": one_by_one(Reply(status=404), page("/new")), "/new": page()})
     crawl_id = (await skipping.crawl(site.url())).id
     await skipping.assert_only_archives_are_left(crawl_id)
     await skipping.clock.skip(9 * DAY)
@@ -175,7 +175,7 @@ async def test_no_signal_is_lost_to_continue_as_new(skipping, site):
 
 @pytest.mark.thorough
 async def test_a_site_that_sleeps_long_gives_its_slot_to_another(skipping, site, other_site):
-    site.serve({"/": in_turn(Reply(status=503), page())})
+    site.serve({"/": one_by_one(Reply(status=503), page())})
     other_site.serve(tree(2))
     status = await skipping.skip_to_the_end(
         await skipping.start([site.url(), other_site.url()], retry_delays=[DAY], max_sites=1)

@@ -13,7 +13,7 @@ from sqlalchemy import text
 from duracrawl import CrawlSettings, StorageError
 from duracrawl.checkpoint.step import checkpoint
 from duracrawl.crawls import creation
-from duracrawl.frontier.admission import Offer, offer
+from duracrawl.frontier.admission import Found, admit
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.model.messages import CheckpointInput
 from duracrawl.store.locking import lock_crawl
@@ -104,7 +104,7 @@ def test_a_crawl_that_is_newer_than_the_statistics_finds_its_urls_without_readin
     rows_read = text("SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'urls'")
     with database.write() as session:
         before = session.execute(rows_read).scalar()
-        offer(Ledger(session, lock_crawl(session, "new")), [Offer(url, depth=1) for url in seeds[:10]])
+        admit(Ledger(session, lock_crawl(session, "new")), [Found(url, depth=1) for url in seeds[:10]])
         assert 10 <= session.execute(rows_read).scalar() - before <= 20
 
 

@@ -22,7 +22,7 @@ from tests.support import servers
 from tests.support.home import ROOT
 from tests.support.ports import unused_port
 from tests.support.relay import Relay
-from tests.support.site import Reply, in_turn, page, tree
+from tests.support.site import Reply, one_by_one, page, tree
 from tests.support.waiting import eventually
 
 
@@ -156,7 +156,7 @@ async def test_a_suspect_batch_is_not_blamed_for_a_worker_that_never_got_it(hear
 
 @pytest.mark.thorough
 async def test_workers_send_the_database_nothing_while_a_crawl_waits_for_a_retry(fleet, site):
-    site.serve({"/": page("/busy"), "/busy": in_turn(Reply(status=503), page())})
+    site.serve({"/": page("/busy"), "/busy": one_by_one(Reply(status=503), page())})
     postgresql, url = servers.shared(servers.Postgresql), fleet.environment["DURACRAWL_DATABASE_URL"]
     await fleet.worker()
     crawl_id = await fleet.start(site.url(), retry_delays=[30])

@@ -8,7 +8,7 @@ from duracrawl.model.parsing import ParseJob
 from duracrawl.parse.page import parse
 from tests.support.histories import replay_all
 from tests.support.home import ROOT
-from tests.support.site import Raw, Reply, in_turn, page, tree
+from tests.support.site import Raw, Reply, one_by_one, page, tree
 from tests.support.waiting import eventually
 
 PRODUCT = """<title>Kettle</title><meta name=description content=" Boils  water. ">
@@ -67,7 +67,7 @@ def test_the_example_hook_returns_fields_rejects_a_busy_page_and_fails_one_page_
     site.serve(
         {
             "/": page("/kettle", "/broken"),
-            "/kettle": in_turn(page(title="Try again later"), Reply(PRODUCT)),
+            "/kettle": one_by_one(page(title="Try again later"), Reply(PRODUCT)),
             "/broken": broken,
         }
     )

@@ -8,7 +8,7 @@ from duracrawl import Access
 from duracrawl.parse.shells import is_empty_shell
 from duracrawl.render.chromium import Chromium
 from tests.support.frontier import crawl_by_hand
-from tests.support.site import Reply, in_turn, page, redirect, robots, tree
+from tests.support.site import Reply, one_by_one, page, redirect, robots, tree
 from tests.support.spa import application, running, script
 from tests.support.waiting import eventually
 
@@ -132,10 +132,10 @@ async def test_a_scripts_navigation_goes_through_robots_txt_and_the_delay(crawl,
 async def test_a_hung_tab_or_a_failed_script_costs_one_attempt_of_one_url(crawl, site):
     fine = running("root.attachShadow({mode: 'open'}).innerHTML = '<p>Inside a shadow tree, far from all.</p>'")
     site.serve(
-        {"/": page("/hangs", "/fine", "/flaky"), "/fine": fine, "/hangs": in_turn(running("while (true);"), fine)}
+        {"/": page("/hangs", "/fine", "/flaky"), "/fine": fine, "/hangs": one_by_one(running("while (true);"), fine)}
     )
     site.serve({"/flaky": Reply('<div id="root"></div><script src="/f.js"></script>')})
-    site.serve({"/f.js": in_turn(Reply(status=503), script("root.append('At last.')"))})
+    site.serve({"/f.js": one_by_one(Reply(status=503), script("root.append('At last.')"))})
     pages = (await crawl(render="auto", timeout=15)).pages
     assert {path: record.attempts for path, record in pages.items()} == {"/": 1, "/hangs": 2, "/fine": 1, "/flaky": 2}
     assert (pages["/fine"].text, pages["/flaky"].text) == ("Inside a shadow tree, far from all.", "At last.")

@@ -49,7 +49,7 @@ def robots(text):
     return Reply(text, headers={"Content-Type": "text/plain"})
 
 
-def in_turn(*replies):
+def one_by_one(*replies):
     """Each reply once, and the last one from then on."""
     waiting = list(replies)
     return lambda: waiting.pop(0) if len(waiting) > 1 else waiting[0]

@@ -86,7 +86,7 @@ async def test_one_connection_serves_every_kind_of_whole_answer(server, connecti
 async def test_a_connection_is_dropped_if_its_server_was_not_silent_in_between(server, connection, deed):
     await body_of(connection, f"{server.url}/a")
     [used] = server.connections
-    # The event loop gets no turn before the next request, so only the socket knows.
+    # The event loop does not run before the next request, so only the socket knows.
     used.shutdown(socket.SHUT_RDWR) if deed == "closes" else used.sendall(STRAY)
     assert await body_of(connection, f"{server.url}/b") == b"/b"
 

@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.home import ROOT
 from tests.support.serving import SECRET, TOKEN, serving
-from tests.support.site import Reply, in_turn, page, tree
+from tests.support.site import Reply, one_by_one, page, tree
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +21,7 @@ def strict(home):
 
 
 async def test_a_crawl_is_submitted_steered_and_read(api, home, site):
-    site.serve(tree(30) | {"/29": in_turn(Reply(status=404), page(title="=1+1"))})
+    site.serve(tree(30) | {"/29": one_by_one(Reply(status=404), page(title="=1+1"))})
     released, label = site.hold_after(3), f"port={site.port}"
     submitted = api.post("/crawls", json={"seeds": [site.url()], "max-time": "5m", "concurrency": 1, "label": [label]})
     path, crawl_id = submitted.headers["location"], submitted.json()["id"]

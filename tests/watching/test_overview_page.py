@@ -4,7 +4,7 @@ from playwright.async_api import expect
 
 from tests.support.browser import browser_tab, picture
 from tests.support.serving import TOKEN, serving
-from tests.support.site import Reply, in_turn, page
+from tests.support.site import Reply, one_by_one, page
 
 HOSTILE = "<script>window.wasRun = true</script><img src=x onerror='window.wasRun = true'>"
 BOATS = ("Albatross", "Bittern", "Curlew", "Dunlin", "Eider", "Fulmar", "Gannet", "Heron")
@@ -16,7 +16,7 @@ def harbour():
     return logs | {
         "/": page(*list(logs)[:8], "/odd", "/tides?day=(1)", "/ferry", *logs, title="Port Saltmere"),
         "/odd": page(title=HOSTILE, text=escaped),
-        "/tides?day=(1)": in_turn(Reply(status=404), page(title="Tides", text="High water is at 06:12.")),
+        "/tides?day=(1)": one_by_one(Reply(status=404), page(title="Tides", text="High water is at 06:12.")),
         "/ferry": Reply(status=410),
     }
 

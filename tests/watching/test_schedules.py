@@ -13,7 +13,7 @@ from duracrawl.store.outstanding import has_work
 from tests.support.frontier import crawl_by_hand
 from tests.support.histories import replay_all
 from tests.support.serving import SECRET
-from tests.support.site import Reply, in_turn, page, tree
+from tests.support.site import Reply, one_by_one, page, tree
 from tests.support.waiting import eventually
 
 
@@ -24,8 +24,8 @@ def messages(receiver):
 
 async def test_a_schedule_fires_twice_and_a_receiver_that_was_down_hears_of_the_change(own_home, site, other_site):
     home, receiver = own_home, other_site
-    site.serve(tree(3) | {"/1": in_turn(page(text="Old."), page(text="New."))})
-    receiver.serve({"/hook": in_turn(Reply(status=503), Reply())})
+    site.serve(tree(3) | {"/1": one_by_one(page(text="Old."), page(text="New."))})
+    receiver.serve({"/hook": one_by_one(Reply(status=503), Reply())})
     receiver.switch_off()
     flags = [
         "--every=4s",
@@ -186,7 +186,7 @@ async def test_an_untrusted_seed_may_not_resolve_to_a_private_address(tmp_path, 
 
 
 async def test_changes_are_announced_once_and_also_for_a_crawl_deleted_before_its_clean_up(own_home, site, other_site):
-    site.serve(tree(2) | {"/": page("/1", "/gone"), "/1": in_turn(page(text="Old."), page(text="New."))})
+    site.serve(tree(2) | {"/": page("/1", "/gone"), "/1": one_by_one(page(text="Old."), page(text="New."))})
     other_site.serve({"/": Reply()})
     webhook = stored(Webhook(other_site.url(), SECRET))
     own_home.path.mkdir()

@@ -4,7 +4,7 @@ import pytest
 
 from duracrawl.model.parsing import MAX_SITEMAP_BYTES
 from duracrawl.parse.sitemaps import read_sitemap
-from tests.support.site import Reply, in_turn, page, redirect, robots
+from tests.support.site import Reply, one_by_one, page, redirect, robots
 
 RULES = b"User-agent: *\nDisallow: /private\n"
 NAMESPACE = "http://www.sitemaps.org/schemas/sitemap/0.9"
@@ -76,8 +76,8 @@ async def test_rules_belong_to_one_origin(crawl, site, other_site):
     ("second", "expected"), [(robots("User-agent: *\nDisallow: /later"), "/private"), (Reply(status=503), "/later")]
 )
 async def test_robots_txt_is_read_again_after_a_day_and_stands_if_that_fails(crawl, site, second, expected):
-    site.serve({"/robots.txt": in_turn(robots(RULES), second), "/": page("/private", "/busy")})
-    site.serve({"/busy": in_turn(Reply(status=500), page("/later")), "/later": page(), "/private": page()})
+    site.serve({"/robots.txt": one_by_one(robots(RULES), second), "/": page("/private", "/busy")})
+    site.serve({"/busy": one_by_one(Reply(status=500), page("/later")), "/later": page(), "/private": page()})
     crawled = await crawl(retry_delays=["25h"])
     assert (crawled.pages.keys(), site.paths.count("/robots.txt")) == ({"/", "/busy", expected}, 2)
 

@@ -32,7 +32,7 @@ def check_format(export_format: ExportFormat, settings: CrawlSettings) -> None:
 
 
 class Export:
-    """Its generators do a little at each step, so that the caller can stop them, or take turns with other work."""
+    """Its generators do a little at each step, so that the caller can stop them, or do other work in between."""
 
     def __init__(
         self,
