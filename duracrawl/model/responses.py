@@ -12,7 +12,8 @@ from urllib.parse import quote_from_bytes
 from duracrawl.model.states import Cause
 
 MAX_BODY_BYTES = 20 * 1024 * 1024
-MAX_RETRY_AFTER = 3600
+MAX_RETRY_AFTER = 7 * 24 * 3600  # For the URL that got the answer. Without a limit, a crawl might never end.
+LONGEST_HOST_PAUSE = 3600  # For the other URLs of its host, for which the answer may not be meant.
 REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
 
 HTML_TYPES = ("text/html", "application/xhtml+xml")
@@ -91,7 +92,7 @@ class Response:
         return match[1] if match else None
 
     def retry_after(self, now: float) -> float:
-        """The seconds that Retry-After asks for, capped; 0 if it is absent or makes no sense."""
+        """The seconds that Retry-After asks for, up to a week; 0 if it is absent or makes no sense."""
         value = (self.header(b"retry-after") or "").strip()
         try:
             if value.isascii() and value.isdigit():

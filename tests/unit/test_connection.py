@@ -123,6 +123,6 @@ async def test_a_proxy_is_asked_for_the_whole_url(site):
 
 def test_retry_after_is_seconds_or_a_date_and_is_capped():
     now = int(time.time())
-    values = {"2": 2, formatdate(now + 30, usegmt=True): 30, "9" * 400: 3600, "-5": 0, "soon": 0, "²": 0}
+    values = {"2": 2, formatdate(now + 30, usegmt=True): 30, "9" * 400: 604_800, "-5": 0, "soon": 0, "²": 0}
     for value, seconds in values.items():
         assert Response(status=429, headers=[(b"Retry-After", value.encode("latin-1"))]).retry_after(now) == seconds
