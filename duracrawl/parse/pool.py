@@ -14,7 +14,7 @@ import signal
 import sys
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import psutil
@@ -29,6 +29,8 @@ _BYTES_AHEAD = 512 * 1024
 _QUICK_SECONDS = 0.25  # No page is sent ahead after a slower answer, since another process may be free sooner.
 _LOOK_FACTOR = 2  # A parser is hung if it uses no CPU for this many times its limit on CPU time,
 _MOST_LOOKS = 10  # or after this many such spans. One that still gets on may only be on a busy machine.
+_LAST_LOOK = 1 / 50  # Of such a span, for an answer that is already in the pipe.
+_START_SECONDS = 120
 
 
 class PoisonPage(Exception):
@@ -45,8 +47,8 @@ class _Order(NamedTuple):
 
 
 class _Parser:
-    def __init__(self, command: Sequence[str], cpu_seconds: float) -> None:
-        self._command, self._cpu_seconds = command, cpu_seconds
+    def __init__(self, command: Sequence[str], cpu_seconds: float, on_answer: Callable[[], None]) -> None:
+        self._command, self._cpu_seconds, self._on_answer = command, cpu_seconds, on_answer
         self._process: asyncio.subprocess.Process | None = None
 
     async def start(self) -> asyncio.subprocess.Process:
@@ -62,7 +64,7 @@ class _Parser:
             with contextlib.suppress(AttributeError, OSError):  # Only Linux can, and up to a limit.
                 fcntl.fcntl(self._process.stdin.get_extra_info("pipe"), fcntl.F_SETPIPE_SZ, _BYTES_AHEAD)
             try:
-                await asyncio.wait_for(self._receive(self._process), 120)
+                await asyncio.wait_for(self._receive(self._process), _START_SECONDS)
             except (asyncio.IncompleteReadError, TimeoutError) as error:
                 await self.stop()
                 raise ServiceUnavailable("A parser process could not start; see the worker's log.") from error
@@ -82,6 +84,7 @@ class _Parser:
                 asked_at = time.monotonic()
                 answer, order = await self._next_answer(process), sent.popleft()
                 ahead = min(ahead + 1, PAGES_AHEAD) if time.monotonic() < asked_at + _QUICK_SECONDS else 1
+                self._on_answer()
                 if not order.answer.done():
                     order.answer.set_result(answer)
         finally:
@@ -96,7 +99,7 @@ class _Parser:
             if (used := _cpu_seconds_of(process.pid)) > used_before and number < _MOST_LOOKS:
                 next_look = loop.call_later(interval, look, number + 1, used)
             else:
-                limit.reschedule(loop.time() + interval / 50)  # Its answer may be in the pipe.
+                limit.reschedule(loop.time() + interval * _LAST_LOOK)
 
         next_look = loop.call_later(interval, look, 1, 0)
         try:
@@ -152,9 +155,17 @@ def _message(order: _Order) -> bytes:
 
 
 class ParserPool:
+    """`answers` counts every try of a page that has ended, well or badly.
+
+    While any page waits, it goes up at least every `longest_silence` seconds: the time for a process to start, and
+    then to be given up as hung.
+    """
+
     def __init__(self, cpu_seconds: float, command: Sequence[str] = PARSER_COMMAND) -> None:
         self.size = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        self._parsers = [_Parser(command, cpu_seconds) for _ in range(self.size)]
+        self.answers = 0
+        self.longest_silence: float = _START_SECONDS + cpu_seconds * _LOOK_FACTOR * (_MOST_LOOKS + _LAST_LOOK)
+        self._parsers = [_Parser(command, cpu_seconds, self._count_answer) for _ in range(self.size)]
         # The last one used is used first, so a light load on a large machine starts few processes.
         self._idle = list(self._parsers)
         self._waiting: deque[_Order] = deque()
@@ -180,6 +191,9 @@ class ParserPool:
         for parser in self._parsers:
             await parser.stop()
 
+    def _count_answer(self) -> None:
+        self.answers += 1
+
     def _put_one_to_work(self) -> None:
         if self._idle:
             self._shifts.add(shift := asyncio.create_task(self._work(self._idle.pop())))
@@ -191,6 +205,7 @@ class ParserPool:
                 await parser.work_off(self._waiting, self.size)
             except Exception as error:  # Ours, and no page's. Whoever is next in line reports it.
                 await parser.stop()
+                self._count_answer()
                 if self._waiting and not (answer := self._waiting.popleft().answer).done():
                     answer.set_exception(error)
             if not self._waiting:
