@@ -91,6 +91,15 @@ class Services:
         """Starts the embedded stack if need be."""
         return await self._connect(await self.start_stack(for_crawl=for_crawl))
 
+    async def wake(self, crawl_id: str) -> None:
+        """Have a crawl that is in the database go on. Starts the embedded stack if need be."""
+        try:
+            await (await self.workflows(crawl_id)).wake(crawl_id)
+        except ServiceUnavailable as error:
+            raise ServiceUnavailable(
+                f"{error} Crawl {crawl_id} is recorded; `crawl resume {crawl_id}` takes it up."
+            ) from error
+
     async def workflows_if_up(self) -> "Workflows | None":
         """None also while the embedded stack is starting: it then reads every crawl's state from the database."""
         state = self.stack.running()
@@ -130,6 +139,7 @@ class Services:
     async def check_can_run(self, settings: CrawlSettings) -> None:
         """The embedded worker is on this machine, so what it would lack can be told before a crawl starts."""
         if not self._config.temporal_address:
+            self._refuse_if_run_elsewhere()
             for name in settings.hook:
                 find_hook(name)
             if settings.render != "never":
