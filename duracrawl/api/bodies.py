@@ -1,20 +1,21 @@
 """What callers may send. The values are checked by the library, as the command line's are."""
 
-import dataclasses
 import difflib
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BaseModel, Field, SkipValidation, create_model, model_validator
 
-from duracrawl.crawls.inputs.access import Access
+from duracrawl.crawls.inputs.access import ACCESS_FLAGS, Access
 from duracrawl.crawls.webhooks.webhook import OCCASIONS, Webhook
 from duracrawl.model.errors import InvalidInput
-from duracrawl.model.settings import SETTING_NAMES, CrawlSettings
+from duracrawl.model.flags import Flag
+from duracrawl.model.settings import SETTINGS, CrawlSettings, settings_among
 from duracrawl.model.wording import printable
 from duracrawl.network.addresses import is_plainly_private
 from duracrawl.urls.normal_form import parse_seed, split
 
-_FILE_FLAGS = ("seeds_file", "config", "output", "cookies_file", "ca_bundle")
+_FILE_FLAGS = ("seeds_file", "config", "output", *(name for name, each in ACCESS_FLAGS.items() if each.is_file))
 
 
 class Forbidden(InvalidInput):
@@ -38,26 +39,34 @@ class _Body(BaseModel):
         return values
 
 
+def _declared_fields() -> Iterator[tuple[str, Any]]:
+    for name, each in SETTINGS.items():
+        kind = SkipValidation[CrawlSettings.__annotations__[name]]  # type: ignore[valid-type]
+        if each.key == name:
+            yield name, (kind, Field(None, description=_description(each)))
+        else:
+            yield name, (kind, Field(None, description=f"The opposite of {each.key}."))
+            yield each.key, (bool, Field(False, description=each.help))
+    for name, each in ACCESS_FLAGS.items():
+        if not each.is_file:
+            yield name, (Access.__annotations__[name], Field(each.default, description=_description(each)))
+
+
+def _description(flag: Flag) -> str:
+    """A metavar such as USER:PASSWORD says how to write the value."""
+    return flag.help if flag.is_switch or flag.metavar.isalpha() else f"{flag.metavar}. {flag.help}"
+
+
 if TYPE_CHECKING:
-    _Settings = _Body
+    _Declared = _Body
 else:
-    _Settings = create_model(
-        "_Settings",
-        __base__=_Body,
-        **{field.name: (SkipValidation[field.type], None) for field in dataclasses.fields(CrawlSettings)},
-    )
+    _Declared = create_model("_Declared", __base__=_Body, **dict(_declared_fields()))
 
 
-class _Job(_Settings):
+class _Job(_Declared):
     seeds: Annotated[list[str], Field(description="Hosts, URLs or sitemaps.", examples=[["example.com"]])]
-    no_sitemaps: bool = False
-    no_keep_raw: bool = False
     label: Annotated[dict[str, str] | list[str], Field(description='As {"customer": "acme"}.')] = {}
-    header: dict[str, str] | list[str] = {}
-    cookie: list[str] | str = []
-    auth: Annotated[str | None, Field(description="USER:PASSWORD")] = None
     proxy: Annotated[str | None, Field(description="Needs `crawl serve --allow-private`.")] = None
-    insecure: bool = False
     webhook: str | None = None
     webhook_secret: str = ""
     webhook_on: list[str] | str = list(OCCASIONS)
@@ -69,10 +78,8 @@ class _Job(_Settings):
         return {"label" if name == "labels" else name: body[name] for name in body} if isinstance(body, dict) else body
 
     def settings(self) -> CrawlSettings:
-        given = {name: getattr(self, name) for name in self.model_fields_set & SETTING_NAMES}
-        return CrawlSettings(fail_fast=False, sitemaps=not self.no_sitemaps, keep_raw=not self.no_keep_raw).changed(
-            given
-        )
+        given = {name: getattr(self, name) for name in self.model_fields_set}
+        return CrawlSettings(fail_fast=False).changed(settings_among(given))
 
     def details(self, *, allow_private: bool) -> dict[str, Any]:
         """The arguments that starting a crawl and adding a schedule have in common."""
@@ -84,7 +91,7 @@ class _Job(_Settings):
             for host in (split(parse_seed(url)).host for url in [*self.seeds, *([webhook.url] if webhook else [])]):
                 if is_plainly_private(host):
                     raise Forbidden(f"{host} is a private address, which needs `crawl serve --allow-private`.")
-        access = self.model_dump(include={"header", "cookie", "auth", "proxy", "insecure"})
+        access = {name: getattr(self, name) for name in self.model_fields_set & ACCESS_FLAGS.keys()}
         return {"labels": self.label, "webhook": webhook, "access": Access(**access, allow_private=allow_private)}
 
 

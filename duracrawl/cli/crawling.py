@@ -19,7 +19,7 @@ from duracrawl.cli.common import (
 )
 from duracrawl.cli.following import Following
 from duracrawl.model.errors import InvalidInput
-from duracrawl.model.settings import SETTING_NAMES
+from duracrawl.model.settings import ADMISSION_SETTINGS, FIXED_SETTINGS, REPARSE_SETTINGS, SETTINGS, settings_among
 from duracrawl.model.states import CrawlState
 from duracrawl.model.values import parse_statuses
 from duracrawl.model.wording import count_of
@@ -32,7 +32,7 @@ app = typer.Typer()
 
 @app.command()
 @asynchronous
-@options.with_crawl_flags
+@options.with_flags(options.CRAWL_FLAGS)
 async def start(
     seeds: options.Seeds = None,
     id: Annotated[str | None, typer.Option("--id", metavar="ID", help="A name for the crawl.")] = None,
@@ -102,44 +102,26 @@ async def retry(
 
 @app.command()
 @asynchronous
+@options.with_flags(SETTINGS.values(), hidden=FIXED_SETTINGS)  # Those are taken only to be refused with the reason.
 async def update(
-    context: typer.Context,
     crawl_id: LatestId = None,
     seed: Annotated[list[str] | None, typer.Option(metavar="URL", help="Add a seed. Repeatable.")] = None,
-    max_pages: options.MaxPages = None,
-    max_depth: options.MaxDepth = None,
-    max_time: options.MaxTime = None,
-    include: options.Include = None,
-    exclude: options.Exclude = None,
-    priority: options.Priority = None,
-    delay: options.Delay = None,
-    concurrency: options.Concurrency = None,
-    max_sites: options.MaxSites = None,
-    timeout: options.Timeout = None,
-    retry_delays: options.RetryDelays = None,
-    max_attempts: options.MaxAttempts = None,
-    retry_status: options.RetryStatus = None,
-    max_urls: options.MaxUrls = None,
-    no_guard: options.NoGuard = None,
-    ignore_robots: options.IgnoreRobots = False,
-    user_agent: options.UserAgent = None,
-    scope: options.Fixed = None,
-    extract: options.Fixed = None,
     clear: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="Restore a default first, as in --clear exclude. Repeatable."),
     ] = None,
     as_json: AsJson = False,
+    **flags: Any,
 ) -> None:
     """Change a crawl's pace, limits or rules, or add seeds. Rules are added to those that it has."""
-    cleared = {name.lstrip("-").replace("-", "_"): None for name in clear or []}
-    changes = {name: value for name, value in options.given(context.params).items() if name in SETTING_NAMES}
+    cleared, changes = _cleared(clear), settings_among(options.given(flags))
     if not (changes or cleared or seed):
         raise InvalidInput("Say what to change, as in `crawl update --delay 2`.")
     client = open_client()
     before = await client.status(crawl_id)
-    for name in changes.keys() & {"include", "exclude", "priority", "no_guard"} - cleared.keys():
-        changes[name] = list(dict.fromkeys([*changes[name], *getattr(before.settings, name)]))
+    for name in changes.keys() & ADMISSION_SETTINGS - cleared.keys():
+        if SETTINGS[name].is_repeatable:
+            changes[name] = list(dict.fromkeys([*changes[name], *getattr(before.settings, name)]))
     status = await client.update(before.id, seeds=seed or (), **(cleared | changes))
     say(*texts.update_summary(before, status, len(seed or ())))
     if as_json:
@@ -148,25 +130,29 @@ async def update(
 
 @app.command()
 @asynchronous
+@options.with_flags(SETTINGS[name] for name in REPARSE_SETTINGS)
 async def reparse(
     crawl_id: LatestId = None,
-    extract: options.Extract = None,
-    field: options.Field = None,
-    hook: options.Hook = None,
     clear: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Drop the old `field` or `hook` first.")
     ] = None,
     output: options.Output = None,
     detach: options.Detach = False,
     as_json: AsJson = False,
+    **flags: Any,
 ) -> ExitCode:
     """Parse a crawl's stored responses again, with no request. Fields and hooks are added to those that it has."""
     following, client = Following(output=output, detach=detach, as_json=as_json), open_client()
     before = await client.status(crawl_id)
-    changes: dict[str, Any] = {name.lstrip("-"): None for name in clear or []} | options.given({"extract": extract})
-    for name, added in options.given({"field": field, "hook": hook}).items():
-        changes[name] = [*(() if name in changes else getattr(before.settings, name)), *added]
-    return await following.reparse(client, await client.reparse(before.id, **changes))
+    cleared, changes = _cleared(clear), settings_among(options.given(flags))
+    for name in changes.keys() - cleared.keys():
+        if SETTINGS[name].is_repeatable:
+            changes[name] = [*getattr(before.settings, name), *changes[name]]
+    return await following.reparse(client, await client.reparse(before.id, **(cleared | changes)))
+
+
+def _cleared(names: list[str] | None) -> dict[str, Any]:
+    return {name.lstrip("-").replace("-", "_"): None for name in names or []}
 
 
 @app.command()

@@ -29,7 +29,7 @@ Name = Annotated[str, typer.Argument(metavar="NAME", show_default=False)]
 
 @app.command()
 @asynchronous
-@options.with_crawl_flags
+@options.with_flags(options.CRAWL_FLAGS)
 async def add(
     name: Name,
     seeds: options.Seeds = None,

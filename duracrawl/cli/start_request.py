@@ -1,6 +1,5 @@
 """What `crawl start` or `crawl schedule add` was asked for, from its flags and the files that they name."""
 
-import dataclasses
 import os
 from pathlib import Path
 from typing import Any
@@ -8,32 +7,28 @@ from typing import Any
 from duracrawl.cli.common import say
 from duracrawl.cli.following import Following
 from duracrawl.cli.options import given
-from duracrawl.crawls.inputs.access import Access
+from duracrawl.crawls.inputs.access import ACCESS_FLAGS, Access
 from duracrawl.crawls.inputs.config_files import read_config
 from duracrawl.crawls.inputs.seed_lists import read_seeds
 from duracrawl.crawls.webhooks.webhook import OCCASIONS, SECRET_VARIABLE, Webhook
 from duracrawl.model.errors import InvalidInput
-from duracrawl.model.settings import SETTING_NAMES, CrawlSettings
+from duracrawl.model.settings import SETTING_NAMES, CrawlSettings, settings_among
 
 _PROBLEMS_SHOWN = 20
 
 
 class StartRequest:
     def __init__(self, parameters: dict[str, Any]) -> None:
-        values = given(parameters)
-        if "config" in values:
-            values = read_config(Path(values["config"]), (parameters.keys() | SETTING_NAMES) - {"config"}) | values
-        self.values = values
+        flags, in_file = given(parameters), {}
+        if "config" in flags:
+            in_file = read_config(Path(flags["config"]), (parameters.keys() | SETTING_NAMES) - {"config"})
+        self.values = values = in_file | flags
         # Nobody waits at a terminal for a crawl that starts later, unless they ask for its end.
         is_later = "start_at" in values and not values.keys() & {"output", "until_done"}
         self._is_detached = values.get("detach", False) or is_later
-        defaults = CrawlSettings(
-            fail_fast=not (self._is_detached or "start_at" in values),
-            sitemaps=not values.get("no_sitemaps"),
-            keep_raw=not values.get("no_keep_raw"),
-        )
-        self.settings = defaults.changed({name: values[name] for name in values.keys() & SETTING_NAMES})
-        access = Access(**{f.name: values[f.name] for f in dataclasses.fields(Access) if f.name in values})
+        defaults = CrawlSettings(fail_fast=not (self._is_detached or "start_at" in values))
+        self.settings = defaults.changed(settings_among(in_file) | settings_among(flags))
+        access = Access(**{name: values[name] for name in ACCESS_FLAGS if name in values})
         self.details: dict[str, Any] = {"access": access, "labels": values.get("label"), "webhook": _webhook(values)}
         self.seeds: list[str] = [*values.get("seeds", ())]
         if "seeds_file" in values:

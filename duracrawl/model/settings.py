@@ -1,4 +1,4 @@
-"""What a user can choose about one crawl."""
+"""What a user can choose about one crawl. Flags, config keys and API fields all come from `CrawlSettings`."""
 
 import dataclasses
 import difflib
@@ -10,89 +10,17 @@ from typing import Any, Literal, get_args
 from duracrawl.model.durations import parse_duration
 from duracrawl.model.errors import InvalidInput
 from duracrawl.model.field_rules import checked_selector, parse_field_rule
-from duracrawl.model.values import (
-    as_list,
-    comma_separated,
-    compile_pattern,
-    parse_statuses,
-    parse_switch,
-    parse_whole_number,
-)
+from duracrawl.model.flags import Reader, flag, flags_of, switch
+from duracrawl.model.values import as_list, comma_separated, compile_pattern, parse_statuses, parse_whole_number
 
 ScopeKind = Literal["prefix", "host", "domain", "page"]
 TextFormat = Literal["markdown", "text", "none"]
 RenderMode = Literal["never", "auto", "always"]
 
-# What a stored page depends on, besides its response.
-REPARSE_SETTINGS = ("extract", "field", "hook")
-PAGE_SETTINGS = (*REPARSE_SETTINGS, "render", "wait_for", "keep_raw")
 GUARDS = ("session-ids", "tracking", "growing", "calendars")
-MAX_CONCURRENCY = 256
 MAX_PRIORITY = 1000
-MAX_SITES = 1000  # Temporal lets a workflow have 2,000 children or signals pending.
-MAX_REQUEST_SECONDS = 3600
+_MOST_SITES = 1000  # Temporal lets a workflow have 2,000 children or signals pending.
 _MOST_FIELDS = 200
-
-
-@dataclass(frozen=True, kw_only=True)
-class CrawlSettings:
-    """Named like the flags of `crawl start`. Durations are seconds. Invalid values raise `InvalidInput`."""
-
-    max_pages: int | None = None
-    max_depth: int | None = None
-    max_time: float | None = None
-    max_urls: int = 10_000_000
-    scope: ScopeKind = "prefix"
-    include: Sequence[str] = ()
-    exclude: Sequence[str] = ()
-    priority: Sequence[str] = ()
-    delay: float | None = None
-    concurrency: int | None = None
-    max_sites: int | None = None
-    timeout: float = 30
-    retry_delays: Sequence[float] = (1, 5, 60, 300, 900, 3600)
-    max_attempts: int | None = None
-    retry_status: Sequence[int] = ()
-    extract: TextFormat = "markdown"
-    field: Sequence[str] = ()
-    hook: Sequence[str] = ()
-    render: RenderMode = "never"
-    wait_for: str | None = None
-    keep_raw: bool = True
-    fail_fast: bool = True
-    sitemaps: bool = True
-    ignore_robots: bool = False
-    user_agent: str | None = None
-    no_guard: Sequence[str] = ()
-
-    def __post_init__(self) -> None:
-        # Values also arrive as text from the command line and as JSON from the Web UI, so each is converted here.
-        for field in dataclasses.fields(self):
-            value = getattr(self, field.name)
-            if value is None:
-                value = field.default
-            else:
-                value = _CONVERTERS[field.name](value, "--" + field.name.replace("_", "-"))
-            object.__setattr__(self, field.name, value)
-        if self.wait_for and self.render == "never":
-            raise InvalidInput("--wait-for goes with --render auto or --render always.")
-
-    @property
-    def attempts_allowed(self) -> int:
-        return self.max_attempts or len(self.retry_delays) + 1
-
-    def changed(self, changes: Mapping[str, Any]) -> "CrawlSettings":
-        """A copy with these values, which may be written as on the command line. None restores a default."""
-        values = {name.replace("-", "_"): value for name, value in changes.items()}
-        if unknown := sorted(values.keys() - _CONVERTERS.keys()):
-            guesses = difflib.get_close_matches(unknown[0], _CONVERTERS, 1)
-            advice = (
-                f"did you mean {guesses[0].replace('_', '-')}?"
-                if guesses
-                else "they are named like the flags of start."
-            )
-            raise InvalidInput(f"There is no setting {unknown[0]!r}; {advice}")
-        return dataclasses.replace(self, **values)
 
 
 def split_priority_rule(rule: str) -> tuple[str, int]:
@@ -103,17 +31,31 @@ def split_priority_rule(rule: str) -> tuple[str, int]:
     return pattern, parse_whole_number(number, "--priority", -MAX_PRIORITY, MAX_PRIORITY)
 
 
-def _positive_duration(value: object, option: str, most: float = float("inf")) -> float:
-    seconds = parse_duration(value, option)
-    if not 0 < seconds <= most:
-        raise InvalidInput(f"{option} must be {'more than 0' if not seconds else f'at most {most:g}'} seconds.")
-    return seconds
+def _whole_number(least: int, most: int = 10**12) -> Reader:
+    return lambda value, option: parse_whole_number(value, option, least, most)
 
 
-def _one_of(value: object, option: str, choices: tuple[object, ...]) -> object:
-    if value not in choices:
-        raise InvalidInput(f"{option} takes one of {', '.join(map(str, choices))}, not {value!r}.")
-    return value
+def _positive_duration(most: float = float("inf")) -> Reader:
+    def read(value: object, option: str) -> float:
+        seconds = parse_duration(value, option)
+        if not 0 < seconds <= most:
+            raise InvalidInput(f"{option} must be {'more than 0' if not seconds else f'at most {most:g}'} seconds.")
+        return seconds
+
+    return read
+
+
+def _one_of(*choices: str) -> Reader:
+    def read(value: object, option: str) -> object:
+        if value not in choices:
+            raise InvalidInput(f"{option} takes one of {', '.join(choices)}, not {value!r}.")
+        return value
+
+    return read
+
+
+def _selector(value: object, option: str) -> str:
+    return checked_selector(str(value), option)
 
 
 def _user_agent(value: object, option: str) -> str:
@@ -123,7 +65,7 @@ def _user_agent(value: object, option: str) -> str:
 
 
 def _guards(value: object, option: str) -> tuple[str, ...]:
-    names = {_one_of(name.strip(), option, (*GUARDS, "all")) for name in comma_separated(value)}
+    names = {_one_of(*GUARDS, "all")(name.strip(), option) for name in comma_separated(value)}
     return tuple(guard for guard in GUARDS if guard in names or "all" in names)
 
 
@@ -156,33 +98,127 @@ def _delays(value: object, option: str) -> tuple[float, ...]:
     return tuple(parse_duration(item, option) for item in items)
 
 
-_CONVERTERS: dict[str, Any] = {
-    "max_pages": lambda value, option: parse_whole_number(value, option, 1),
-    "max_depth": lambda value, option: parse_whole_number(value, option, 0),
-    "max_time": _positive_duration,
-    "max_urls": lambda value, option: parse_whole_number(value, option, 1),
-    "scope": lambda value, option: _one_of(value, option, get_args(ScopeKind)),
-    "include": _patterns,
-    "exclude": _patterns,
-    "priority": _priority_rules,
-    "delay": parse_duration,
-    "concurrency": lambda value, option: parse_whole_number(value, option, 1, MAX_CONCURRENCY),
-    "max_sites": lambda value, option: parse_whole_number(value, option, 1, MAX_SITES),
-    "timeout": lambda value, option: _positive_duration(value, option, MAX_REQUEST_SECONDS),
-    "retry_delays": _delays,
-    "max_attempts": lambda value, option: parse_whole_number(value, option, 1, 1000),
-    "retry_status": parse_statuses,
-    "extract": lambda value, option: _one_of(value, option, get_args(TextFormat)),
-    "field": _field_rules,
-    "hook": _hook_names,
-    "render": lambda value, option: _one_of(value, option, get_args(RenderMode)),
-    "wait_for": lambda value, option: checked_selector(str(value), option),
-    "keep_raw": parse_switch,
-    "fail_fast": parse_switch,
-    "sitemaps": parse_switch,
-    "ignore_robots": parse_switch,
-    "user_agent": _user_agent,
-    "no_guard": _guards,
+@dataclass(frozen=True, kw_only=True)
+class CrawlSettings:
+    """Named like the flags of `crawl start`. Durations are seconds. Invalid values raise `InvalidInput`."""
+
+    max_pages: int | None = flag(None, "N", "Store at most this many pages.", _whole_number(1))
+    max_depth: int | None = flag(
+        None, "N", "Follow at most this many links from a seed.", _whole_number(0), affects="admission"
+    )
+    max_time: float | None = flag(None, "T", "Stop after this much crawling, such as 90s or 2h.", _positive_duration())
+    max_urls: int = flag(
+        10_000_000,
+        "N",
+        "The most URLs in one site's frontier. Default: 10,000,000.",
+        _whole_number(1),
+        affects="admission",
+    )
+    scope: ScopeKind = flag(
+        "prefix",
+        "KIND",
+        "prefix (the seed's folder; default), host, domain or page.",
+        _one_of(*get_args(ScopeKind)),
+        fixed="the crawl's sites were formed by it",
+    )
+    include: Sequence[str] = flag((), "RE", "Follow only URLs that match.", _patterns, affects="admission")
+    exclude: Sequence[str] = flag((), "RE", "Skip URLs that match.", _patterns, affects="admission")
+    priority: Sequence[str] = flag(
+        (), "RE=N", "Fetch matching URLs earlier (N > 0) or later.", _priority_rules, affects="admission"
+    )
+    delay: float | None = flag(
+        None, "SECONDS", "Between requests to a host. Default: 1, or 0 on loopback.", parse_duration
+    )
+    concurrency: int | None = flag(
+        None, "N", "Connections per host. Default: 2, or 8 on loopback.", _whole_number(1, 256)
+    )
+    max_sites: int | None = flag(
+        None, "N", "Sites at once. Default: 50, or 200 with a Temporal of your own.", _whole_number(1, _MOST_SITES)
+    )
+    timeout: float = flag(30, "SECONDS", "For one whole request. Default: 30.", _positive_duration(3600))
+    retry_delays: Sequence[float] = flag(
+        (1, 5, 60, 300, 900, 3600), "LIST", "Waits before each retry. Default: 1s,5s,1m,5m,15m,1h.", _delays
+    )
+    max_attempts: int | None = flag(
+        None, "N", "Attempts per URL. Default: one more than the retry delays.", _whole_number(1, 1000)
+    )
+    retry_status: Sequence[int] = flag((), "LIST", "Retry these statuses too, such as 403,404.", parse_statuses)
+    extract: TextFormat = flag(
+        "markdown",
+        "FORMAT",
+        "Main text as markdown (default), text or none.",
+        _one_of(*get_args(TextFormat)),
+        affects="parsing",
+    )
+    field: Sequence[str] = flag(
+        (), "NAME=CSS", "Also NAME=CSS@attribute, and NAME[]=CSS for a list.", _field_rules, affects="parsing"
+    )
+    hook: Sequence[str] = flag((), "NAME", "A function of yours that returns fields.", _hook_names, affects="parsing")
+    render: RenderMode = flag(
+        "never",
+        "WHEN",
+        "Use Chromium: never (default), auto (for empty shells) or always.",
+        _one_of(*get_args(RenderMode)),
+        affects="pages",
+    )
+    wait_for: str | None = flag(
+        None, "CSS", "When rendering, wait until this is on the page.", _selector, affects="pages"
+    )
+    keep_raw: bool = switch(True, "Discard responses once they are parsed.", affects="pages")
+    fail_fast: bool = switch(True, "Give up early on a host that has never answered.", on_command_line=False)
+    sitemaps: bool = switch(
+        True, "Read only sitemaps that are given as seeds.", fixed="they are looked for when a site starts"
+    )
+    ignore_robots: bool = switch(False, "Ignore robots.txt and nofollow, on a site of your own.", affects="admission")
+    user_agent: str | None = flag(
+        None,
+        "TEXT",
+        "Its first name is the one that robots.txt rules are looked up under.",
+        _user_agent,
+        affects="admission",
+    )
+    no_guard: Sequence[str] = flag(
+        (), "NAME", "Switch off session-ids, tracking, growing, calendars or all.", _guards, affects="admission"
+    )
+
+    def __post_init__(self) -> None:
+        # Values also arrive as text from the command line and as JSON from the Web UI, so each is converted here.
+        for name, setting in SETTINGS.items():
+            object.__setattr__(self, name, setting.checked(getattr(self, name)))
+        if self.wait_for and self.render == "never":
+            raise InvalidInput("--wait-for goes with --render auto or --render always.")
+
+    @property
+    def attempts_allowed(self) -> int:
+        return self.max_attempts or len(self.retry_delays) + 1
+
+    def changed(self, changes: Mapping[str, Any]) -> "CrawlSettings":
+        """A copy with these values, which may be written as on the command line. None restores a default."""
+        values = {name.replace("-", "_"): value for name, value in changes.items()}
+        if unknown := sorted(values.keys() - SETTING_NAMES):
+            guesses = difflib.get_close_matches(unknown[0], SETTINGS, 1)
+            advice = (
+                f"did you mean {guesses[0].replace('_', '-')}?"
+                if guesses
+                else "they are named like the flags of start."
+            )
+            raise InvalidInput(f"There is no setting {unknown[0]!r}; {advice}")
+        return dataclasses.replace(self, **values)
+
+
+SETTINGS = flags_of(CrawlSettings)
+SETTING_NAMES = frozenset(SETTINGS)
+ADMISSION_SETTINGS = frozenset(name for name, each in SETTINGS.items() if each.affects == "admission")
+REPARSE_SETTINGS = tuple(name for name, each in SETTINGS.items() if each.affects == "parsing")
+# What a stored page depends on, besides its response.
+PAGE_SETTINGS = tuple(name for name, each in SETTINGS.items() if each.affects in ("parsing", "pages"))
+FIXED_SETTINGS = {
+    **dict.fromkeys(PAGE_SETTINGS, "its pages would differ in form"),
+    **{name: each.fixed for name, each in SETTINGS.items() if each.fixed},
 }
 
-SETTING_NAMES = frozenset(_CONVERTERS)
+
+def settings_among(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The changes that flags, a config file or a request ask for, with `no_NAME` turned into NAME."""
+    turned_off = {name: False for name, each in SETTINGS.items() if each.key != name and values.get(each.key)}
+    return turned_off | {name: values[name] for name in SETTINGS if name in values}

@@ -32,6 +32,12 @@ def parse_switch(value: object, option: str) -> bool:
     return value
 
 
+def parse_text(value: object, option: str) -> str:
+    if not isinstance(value, str):
+        raise InvalidInput(f"{option} takes text in quotes.")  # It may be a secret, so it is not shown.
+    return value
+
+
 def as_list(value: object) -> list[object]:
     return list(value) if isinstance(value, list | tuple) else [value]
 

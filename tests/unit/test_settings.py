@@ -1,10 +1,18 @@
+import json
+import shutil
+import subprocess
+import sys
+
 import pytest
 
 from duracrawl import CrawlSettings, InvalidInput
+from duracrawl.api.bodies import NewCrawl
+from duracrawl.cli.start_request import StartRequest
 from duracrawl.frontier.retry import retry_delay
 from duracrawl.hosts.politeness import Pace, pace_for
 from duracrawl.model.durations import format_duration
 from duracrawl.store.batch_files import Failure
+from tests.support.home import ROOT
 
 
 def test_settings_take_values_as_the_command_line_writes_them():
@@ -37,6 +45,69 @@ def test_a_bad_value_is_refused_under_the_name_of_its_flag(name, value):
 def test_an_unknown_setting_is_refused():
     with pytest.raises(InvalidInput, match="no setting 'max_page'"):
         CrawlSettings().changed({"max_page": 1})
+
+
+NEW_SETTING = """
+    max_links: int = flag(7, "N", "Links to take from a page.", _whole_number(1, 9), affects="admission")
+
+    def __post_init__"""
+
+USE_OF_NEW_SETTING = """
+import dataclasses, json
+from typer.testing import CliRunner
+from duracrawl.api.bodies import NewCrawl
+from duracrawl.cli import crawling
+from duracrawl.cli.main import app
+from duracrawl.model.settings import ADMISSION_SETTINGS
+
+class Client:
+    def start(self, seeds, settings, **details):
+        raise ValueError(dataclasses.asdict(settings)["max_links"])
+
+crawling.open_client = Client
+run = lambda line: CliRunner().invoke(app, line)
+print(json.dumps({
+    "flag": str(run("start a.test --max-links 3").exception),
+    "config": str(run("start a.test --config crawl.toml").exception),
+    "bounds": str(run("start a.test --max-links 10").exception),
+    "help": ["Links to take" in run(f"{it} --help").output for it in ("start", "schedule add", "update", "reparse")],
+    "field": NewCrawl(seeds=["a.test"], max_links=5).settings().max_links,
+    "description": NewCrawl.model_json_schema()["properties"]["max_links"]["description"],
+    "readmits": "max_links" in ADMISSION_SETTINGS,
+}))
+"""
+
+
+def test_one_declaration_makes_a_flag_a_config_key_and_an_api_field(tmp_path):
+    source = shutil.copytree(ROOT / "duracrawl", tmp_path / "duracrawl") / "model" / "settings.py"
+    source.write_text(source.read_text().replace("\n    def __post_init__", NEW_SETTING))
+    (tmp_path / "crawl.toml").write_text("max-links = 4")
+    assert json.loads(subprocess.check_output([sys.executable, "-c", USE_OF_NEW_SETTING], cwd=tmp_path)) == {
+        "flag": "3",
+        "config": "4",
+        "bounds": "--max-links takes a whole number from 1 to 9, not '10'.",
+        "help": [True, True, True, False],
+        "field": 5,
+        "description": "Links to take from a page.",
+        "readmits": True,
+    }
+
+
+def test_the_flags_are_known_without_a_heavy_import():
+    code = "import sys, duracrawl.cli.main; print(*sys.modules)"
+    heavy = {"ada_url", "chardet", "httpx", "lxml", "pydantic", "selectolax", "sqlalchemy", "temporalio"}
+    assert heavy & set(subprocess.check_output([sys.executable, "-c", code], text=True).split()) == set()
+
+
+@pytest.mark.parametrize("name", ["sitemaps", "keep_raw"])
+def test_a_switch_that_is_on_by_default_is_turned_off_under_either_name(tmp_path, name):
+    for key, value in ((name, False), (f"no_{name}", True)):
+        (tmp_path / "crawl.toml").write_text(f"{key} = {json.dumps(value)}")
+        from_file = StartRequest({"config": tmp_path / "crawl.toml", f"no_{name}": None}).settings
+        assert getattr(from_file, name) is getattr(NewCrawl(seeds=[], **{key: value}).settings(), name) is False
+
+    (tmp_path / "crawl.toml").write_text(f"{name} = true")
+    assert not getattr(StartRequest({"config": tmp_path / "crawl.toml", f"no_{name}": True}).settings, name)
 
 
 @pytest.mark.parametrize(

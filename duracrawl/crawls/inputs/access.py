@@ -12,9 +12,9 @@ from typing import Any
 from duracrawl.crawls.inputs.text_files import read_text
 from duracrawl.model.cookies import Cookie, merge_cookies
 from duracrawl.model.errors import InvalidInput
+from duracrawl.model.flags import flag, flags_of, switch
 from duracrawl.model.identity import Secrets
 from duracrawl.model.values import as_list
-from duracrawl.network.proxies import capture_proxies
 
 _HEADER = re.compile(r"([!#$%&'*+.^_`|~\w-]+)[ \t]*:[ \t]*([^\x00-\x1f\x7f]*?)[ \t]*", re.ASCII)
 _OUR_HEADERS = ("host", "content-length", "transfer-encoding", "connection", "user-agent")
@@ -25,18 +25,23 @@ _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END
 class Access:
     """Named like the flags of `crawl start`. Headers, cookies and `auth` go only to the seeds' own sites."""
 
-    header: Sequence[str] | Mapping[str, str] = ()
-    cookie: Sequence[str] = ()
-    cookies_file: str | os.PathLike[str] | None = None
-    auth: str | None = None
-    proxy: str | None = None
-    ca_bundle: str | os.PathLike[str] | None = None
-    insecure: bool = False
+    header: Mapping[str, str] | Sequence[str] = flag((), "'NAME: VALUE'", "Sent to the seeds' own sites only.")
+    cookie: Sequence[str] | str = flag((), "NAME=VALUE", "Sent to the seeds' own sites only.")
+    cookies_file: str | os.PathLike[str] | None = flag(None, "FILE", "A cookies.txt file, or a browser's JSON export.")
+    auth: str | None = flag(None, "USER:PASSWORD", "Basic authentication for the seeds' own sites.")
+    proxy: str | None = flag(None, "URL", "Default: HTTP_PROXY and HTTPS_PROXY.")
+    ca_bundle: str | os.PathLike[str] | None = flag(None, "FILE", "More certificate authorities to trust, as PEM.")
+    insecure: bool = switch(False, "Do not check certificates.")
     allow_private: bool = True  # Set it to False for seeds and webhooks that come from someone you do not trust.
+
+
+ACCESS_FLAGS = flags_of(Access)
 
 
 def capture(access: Access) -> Secrets:
     """Read the files and the proxy variables now, because the workers outlive this shell and may be elsewhere."""
+    from duracrawl.network.proxies import capture_proxies  # `crawl --help` imports this module.
+
     given = access.header
     lines = [f"{name}: {value}" for name, value in given.items()] if isinstance(given, Mapping) else as_list(given)
     headers, cookie_lines = {}, [str(line) for line in as_list(access.cookie)]

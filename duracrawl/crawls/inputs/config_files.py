@@ -7,14 +7,16 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from duracrawl.crawls.inputs.access import ACCESS_FLAGS
 from duracrawl.crawls.inputs.text_files import STDIN, read_text
 from duracrawl.model.errors import InvalidInput
-from duracrawl.model.settings import SETTING_NAMES, CrawlSettings
-from duracrawl.model.values import as_list, parse_switch
+from duracrawl.model.settings import SETTINGS
+from duracrawl.model.values import as_list, parse_switch, parse_text
 
-_PATHS = ("seeds_file", "cookies_file", "ca_bundle", "output")
-_LISTS = ("seeds", "header", "cookie", "label", "webhook_on")
-_SWITCHES = ("detach", "until_done", "insecure", "json", "no_sitemaps", "no_keep_raw")
+_DECLARED = (*SETTINGS.values(), *ACCESS_FLAGS.values())
+_PATHS = ("seeds_file", "output", *(each.key for each in _DECLARED if each.is_file))
+_LISTS = ("seeds", "label", "webhook_on", *(each.key for each in _DECLARED if each.is_repeatable))
+_SWITCHES = ("detach", "until_done", "json", *(each.key for each in _DECLARED if each.is_switch))
 
 
 def read_config(path: Path, names: Collection[str]) -> dict[str, Any]:
@@ -46,22 +48,22 @@ def read_config(path: Path, names: Collection[str]) -> dict[str, Any]:
 
 
 def _checked(name: str, value: Any, folder: Path) -> Any:
-    if name == "wait_for":  # It is valid only beside `render`.
-        return CrawlSettings(render="auto", wait_for=value).wait_for
-    if name in SETTING_NAMES:
-        return getattr(CrawlSettings().changed({name: value}), name)
+    if name in SETTINGS:
+        return SETTINGS[name].checked(value)
+    key = name.replace("_", "-")
     if name in _SWITCHES:
-        return parse_switch(value, name.replace("_", "-"))
+        return parse_switch(value, key)
     if name == "header" and isinstance(value, dict):
         value = [f"{header}: {text}" for header, text in value.items()]
     if name == "label" and isinstance(value, dict):
         value = [f"{label}={text}" for label, text in value.items()]
     if name in ("keep", "every", "start_at"):  # TOML has numbers and times of its own.
         value = str(value)
-    if not all(isinstance(item, str) for item in (as_list(value) if name in _LISTS else [value])):
-        raise InvalidInput(f"{name.replace('_', '-')} takes text in quotes.")  # It may be a secret, so it is not shown.
-    if name == "output" and value.endswith("/"):
-        return f"{folder / Path(value).expanduser()}/"
+    if name in _LISTS:
+        return [parse_text(item, key) for item in as_list(value)]
+    text = parse_text(value, key)
+    if name == "output" and text.endswith("/"):
+        return f"{folder / Path(text).expanduser()}/"
     if name in _PATHS:
-        return Path(value) if value == STDIN else folder / Path(value).expanduser()
-    return as_list(value) if name in _LISTS else value
+        return Path(text) if text == STDIN else folder / Path(text).expanduser()
+    return text
