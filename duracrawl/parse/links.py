@@ -1,5 +1,6 @@
 """The links that a visitor could follow from a page."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from urllib.parse import quote_from_bytes
@@ -8,22 +9,40 @@ import ada_url
 from selectolax.lexbor import LexborHTMLParser
 
 from duracrawl.parse.decoding import codec_for
-from duracrawl.urls.normal_form import resolve
+from duracrawl.urls.normal_form import MAX_URL_LENGTH, resolve
 
 MAX_LINKS = 100_000
+MAX_LINK_BYTES = 20 * 1024 * 1024  # For all of a page's. Even a small page can have more, with a long <base>.
 
 _NAVIGATION_RELS = frozenset({"next", "prev", "previous", "up", "index", "contents", "search", "author", "copyright"})
 _REFRESH = re.compile(r"""\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:"([^"]*)"?|'([^']*)'?|(.*))""", re.I | re.DOTALL)
 _NON_ASCII = re.compile(r"[^\x00-\x7f]")
 
 
+class TooManyLinks(Exception):
+    """Its text is the reason to give for the page."""
+
+
 def find_links(document: LexborHTMLParser, url: str, encoding: str, refresh_header: str | None) -> list[str]:
-    """Distinct http(s) URLs in document order."""
+    """Distinct http(s) URLs in document order. Raises `TooManyLinks` as soon as a limit is passed."""
     base = base_url(document, url)
     references = dict.fromkeys(_without_fragment(reference) for reference in _references(document))
+    # Such a base is read anew for each link, even for one that keeps nothing of it.
+    if len(base) > MAX_URL_LENGTH and len(base) * len(references) > MAX_LINK_BYTES:
+        raise TooManyLinks(f"its <base> is longer than {MAX_URL_LENGTH:,} characters, with many links under it")
     links = (resolve(_encode_query(reference, encoding), base) for reference in references)
     refreshed = (resolve(reference, url) for reference in _refresh_target(refresh_header or ""))
-    return list(dict.fromkeys(link for link in (*refreshed, *links) if link))
+    found: dict[str, None] = {}
+    size = 0
+    for link in itertools.chain(refreshed, links):
+        if link and link not in found:
+            found[link] = None
+            size += len(link)
+            if len(found) > MAX_LINKS:
+                raise TooManyLinks(f"it has more than {MAX_LINKS:,} distinct links")
+            if size > MAX_LINK_BYTES:
+                raise TooManyLinks(f"its links come to more than {MAX_LINK_BYTES >> 20} MiB")
+    return list(found)
 
 
 def find_canonical(document: LexborHTMLParser, url: str) -> str | None:

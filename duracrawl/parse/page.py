@@ -17,7 +17,7 @@ from duracrawl.parse.documents import parse_document
 from duracrawl.parse.fields import no_fields, read_metadata, select_fields
 from duracrawl.parse.hooking import run_hooks
 from duracrawl.parse.language import declared_language, detect_language
-from duracrawl.parse.links import MAX_LINKS, find_canonical, find_links
+from duracrawl.parse.links import TooManyLinks, find_canonical, find_links
 from duracrawl.parse.main_text import extract_main_text
 from duracrawl.parse.nesting import MAX_NESTING, is_nested_too_deep
 from duracrawl.parse.shells import has_stayed_empty, is_empty_shell
@@ -55,9 +55,10 @@ def parse_page(job: ParseJob) -> ParsedPage | Refused | NeedsBrowser:
     )
     if lacks_content or job.render == "always":
         return NeedsBrowser()
-    links = find_links(document, job.url, encoding, job.refresh)
-    if len(links) > MAX_LINKS:
-        return Refused(Cause.TOO_LARGE, f"it has more than {MAX_LINKS:,} distinct links")
+    try:
+        links = find_links(document, job.url, encoding, job.refresh)
+    except TooManyLinks as error:
+        return Refused(Cause.TOO_LARGE, str(error))
     page = ParsedPage(
         title=_title(document),
         language=declared_language(document, job.content_language),

@@ -1,6 +1,7 @@
 """The program that each process of the parser pool runs. It ends when its input does, so it outlives no worker."""
 
 import contextlib
+import ctypes
 import gc
 import logging
 import os
@@ -10,13 +11,46 @@ import signal
 import sys
 from collections.abc import Callable
 
+import psutil
+
 from duracrawl.model.parsing import Parsed, ParseJob
 
 MAX_MEMORY_BYTES = 2 * 1024**3
+_TIDY_AFTER_BYTES = 32 * 1024**2
+_MOST_KEPT_BYTES = 160 * 1024**2  # Beyond its size at the start. The language model takes half of that.
+_SMALL_PAGE_BYTES = 512 * 1024
+
+
+class _Memory:
+    """A page with 100,000 links takes over 400 MB, which the process would keep for good."""
+
+    def __init__(self) -> None:
+        self._process = psutil.Process()
+        self._needed = self._tidy = self._latest = self._size()
+
+    def give_back(self, *, is_growth_needed: bool) -> bool:
+        """Whether enough went back. What libraries cache, or lxml keeps of tag names, goes only with the process."""
+        before, self._latest = self._latest, self._size()
+        if self._latest > self._tidy + _TIDY_AFTER_BYTES:
+            gc.collect()
+            # glibc keeps what is freed for as long as anything above it in the heap is in use.
+            with contextlib.suppress(AttributeError, OSError):
+                ctypes.CDLL(None).malloc_trim(0)
+            self._tidy = self._latest = self._size()
+        self._tidy = min(self._tidy, self._latest)
+        if is_growth_needed:
+            self._needed += self._latest - before
+        return self._latest <= self._needed + _MOST_KEPT_BYTES
+
+    def _size(self) -> int:
+        return int(self._process.memory_info().rss)
 
 
 def serve(parse: Callable[[ParseJob], Parsed]) -> None:
-    """Answer each job with a page, or with the text of the error. Messages are pickles behind an 8-byte length."""
+    """Answer each job with a page, or with the text of the error. Messages are pickles behind an 8-byte length.
+
+    An answer ends with a byte that says whether the process goes on. It does not if it has kept too much memory.
+    """
     cpu_seconds = float(sys.argv[1])
     jobs, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not pass for an answer.
@@ -27,27 +61,36 @@ def serve(parse: Callable[[ParseJob], Parsed]) -> None:
     with contextlib.suppress(ValueError, OSError):  # macOS does not allow this limit.
         resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY_BYTES, MAX_MEMORY_BYTES))
 
-    def send(message: object) -> None:
-        data = pickle.dumps(message)
-        answers.write(len(data).to_bytes(8) + data)
+    def send(data: bytes, goes_on: bool) -> None:
+        answers.writelines([len(data).to_bytes(8), data, bytes([goes_on])])
         answers.flush()
 
     gc.freeze()  # Or the collector goes through all that the libraries hold, again and again.
     gc.set_threshold(20_000)
-    send("ready")
-    while length := jobs.read(8):
+    memory, goes_on = _Memory(), True
+    send(pickle.dumps("ready"), goes_on)
+    while goes_on and (length := jobs.read(8)):
         job = pickle.loads(jobs.read(int.from_bytes(length)))
-        # SIGPROF ends the process even inside C code, and counts CPU time, so a busy machine fails no page.
-        signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
-        answer: Parsed | str
-        try:
-            answer = parse(job)
-        except MemoryError:
-            answer = "the parser ran out of memory"
-        except Exception as error:
-            answer = f"the parser raised {type(error).__name__}: {error}"
+        # A hook may load a model of any size, which a new process would only load again.
+        is_growth_needed = bool(job.hooks) and len(job.body) < _SMALL_PAGE_BYTES
+        data = pickle.dumps(_answer(parse, job, cpu_seconds))
+        del job
+        goes_on = memory.give_back(is_growth_needed=is_growth_needed)
+        send(data, goes_on)
+        del data
+
+
+def _answer(parse: Callable[[ParseJob], Parsed], job: ParseJob, cpu_seconds: float) -> Parsed | str:
+    # SIGPROF ends the process even inside C code, and counts CPU time, so a busy machine fails no page.
+    signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
+    try:
+        return parse(job)
+    except MemoryError:
+        return "the parser ran out of memory"
+    except Exception as error:
+        return f"the parser raised {type(error).__name__}: {error}"
+    finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
-        send(answer)
 
 
 if __name__ == "__main__":

@@ -71,7 +71,7 @@ class _Parser:
         return self._process
 
     async def work_off(self, waiting: deque[_Order], parsers: int) -> None:
-        """Returns when no order is left, or when the process has died. The pages that it did not get to go back."""
+        """Returns when no order is left, or when the process has ended. The pages that it did not get to go back."""
         process, sent, ahead = await self.start(), deque[_Order](), 1
         assert process.stdin
         try:
@@ -104,7 +104,7 @@ class _Parser:
         next_look = loop.call_later(interval, look, 1, 0)
         try:
             async with asyncio.timeout(None) as limit:
-                return await self._receive(process)
+                answer, goes_on = await self._receive(process)
         except TimeoutError:
             await self.stop()
             return "the parser hung"
@@ -115,6 +115,9 @@ class _Parser:
             return f"the parser crashed ({signal.strsignal(-code) if code < 0 else f'exit code {code}'})"
         finally:
             next_look.cancel()
+        if not goes_on:
+            await self.stop()
+        return answer
 
     async def stop(self) -> None:
         process, self._process = self._process, None
@@ -124,11 +127,12 @@ class _Parser:
             await process.communicate()
 
     @staticmethod
-    async def _receive(process: asyncio.subprocess.Process) -> Parsed | str:
+    async def _receive(process: asyncio.subprocess.Process) -> tuple[Parsed | str, bool]:
+        """The answer, and whether the process takes another page."""
         assert process.stdout
         length = int.from_bytes(await process.stdout.readexactly(8))
         answer: Parsed | str = pickle.loads(await process.stdout.readexactly(length))
-        return answer
+        return answer, any(await process.stdout.readexactly(1))
 
 
 def _cpu_seconds_of(pid: int) -> float:
@@ -211,3 +215,4 @@ class ParserPool:
             if not self._waiting:
                 self._idle.append(parser)
                 return
+            self._put_one_to_work()  # The pages that came back need not wait for a new process.
