@@ -2,15 +2,18 @@
 
 import asyncio
 import contextlib
+import os
 import re
 from collections.abc import Iterator
 from datetime import timedelta
+from functools import cache
 
 from temporalio.api.enums.v1 import IndexedValueType
 from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig
+from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode
 
 from duracrawl.model.errors import ServiceUnavailable
@@ -27,14 +30,28 @@ _SEARCH_ATTRIBUTES = {
 
 
 async def connect(address: str, *, is_embedded: bool, identity: str | None = None) -> Client:
-    """The SDK's variables for namespace, TLS and API key are meant for an outside server, never the embedded one."""
+    """The SDK's variables for namespace, TLS and API key are meant for an outside server, never the embedded one.
+
+    Only a worker has an `identity`. It runs on the default runtime, which it has set up to forward the SDK's log.
+    """
     try:
         options = {} if is_embedded else ClientConfig.load_client_connect_config()
         options["target_host"] = address
-        return await asyncio.wait_for(Client.connect(**options, identity=identity), RPC_TIMEOUT.total_seconds())
+        runtime = None if identity else _silent_runtime(os.getpid())
+        connecting = Client.connect(**options, identity=identity, runtime=runtime)
+        return await asyncio.wait_for(connecting, RPC_TIMEOUT.total_seconds())
     except (RuntimeError, ValueError, OSError) as error:
         remedy = "" if is_embedded else "; check TEMPORAL_ADDRESS"
         raise ServiceUnavailable(f"Cannot reach Temporal at {address} ({_cause_of(error)}){remedy}.") from error
+
+
+@cache
+def _silent_runtime(_pid: int) -> Runtime:
+    """The SDK's default one logs to standard output, and belongs to the program that imports us.
+
+    What it would log is the retries of a request, whose last error is raised anyway. Its threads do not survive a fork.
+    """
+    return Runtime(telemetry=TelemetryConfig(logging=None), worker_heartbeat_interval=None)
 
 
 def _cause_of(error: Exception) -> str:
