@@ -60,7 +60,10 @@ class Following:
             status = await starting
             say(*opening(status))
             if self.detach:
-                say(f"It runs in the background: `crawl status {status.id}` shows how it stands.")
+                if status.state == CrawlState.INTERRUPTED:  # As when `crawl down` was waiting its turn.
+                    say(f"It is recorded, but {status.reason}: `crawl resume {status.id}` takes it up.")
+                else:
+                    say(f"It runs in the background: `crawl status {status.id}` shows how it stands.")
                 show_json(status) if self.as_json else show(status.id)
                 return ExitCode.DONE
             status = await self._show_progress(client, status)

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import dataclasses
-import shutil
 import time
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
 
 _QUIET = timedelta(seconds=8)  # Only a crawl that has been quiet for this long is worth asking Temporal about.
 _DIAGNOSIS_SECONDS = 2
-_FULL_DISK_BYTES = 1024 * 1024
 
 
 class Diagnoser:
@@ -59,21 +57,28 @@ class Diagnoser:
                 if workflows := await self._services.workflows_if_up():
                     diagnosis = await workflows.diagnose(status.id, sites)
                 else:
-                    diagnosis = Diagnosis(is_running=True, trouble="the embedded stack, which is starting")
+                    diagnosis = Diagnosis(is_running=True, trouble=self._starting())
         except (ServiceUnavailable, TimeoutError):
-            diagnosis = Diagnosis(is_running=True, trouble="Temporal, which does not answer")
-        # On a full disk Temporal fails too, and cannot pass on what the activities met.
-        if self._config.home.exists() and shutil.disk_usage(self._config.home).free < _FULL_DISK_BYTES:
-            diagnosis = Diagnosis(is_running=True, trouble=f"free space: the disk of {self._config.home} is full")
+            diagnosis = Diagnosis(is_running=True, trouble=self._silence())
+        if trouble := self._services.storage_trouble():
+            diagnosis = Diagnosis(is_running=True, trouble=trouble)
         self._last_diagnosis = (status.id, time.time(), diagnosis)
         return diagnosis
 
     async def _trouble_of_reparse(self, crawl_id: str) -> str:
+        if trouble := self._services.storage_trouble():
+            return trouble
         with contextlib.suppress(ServiceUnavailable, TimeoutError):
             async with asyncio.timeout(_DIAGNOSIS_SECONDS):
                 workflows = await self._services.workflows_if_up()
                 return await workflows.trouble_of_reparse(crawl_id) if workflows else "the embedded stack"
-        return "Temporal, which does not answer"
+        return self._silence()
+
+    def _starting(self) -> str:
+        return f"the embedded stack, which is starting{self._services.last_error()}"
+
+    def _silence(self) -> str:
+        return f"Temporal, which does not answer{self._services.last_error()}"
 
 
 def _interrupted(status: CrawlStatus, reason: str) -> CrawlStatus:

@@ -3,7 +3,8 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import Callable
+import shutil
+from collections.abc import AsyncIterator, Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import quote
@@ -14,7 +15,9 @@ from duracrawl.model.settings import CrawlSettings
 from duracrawl.model.states import ACTIVE_CRAWL_STATES
 from duracrawl.plugins.hooks import find_hook
 from duracrawl.render.finding import find_browser
+from duracrawl.runtime.embedded.faults import file_fault_in
 from duracrawl.runtime.embedded.stack import Stack
+from duracrawl.runtime.embedded.state import StackFiles
 from duracrawl.runtime.fleet.workers import Roster, describe_missing
 from duracrawl.store.database import Database
 from duracrawl.store.installation import runner_of
@@ -25,6 +28,8 @@ if TYPE_CHECKING:
     from duracrawl.temporal.workflows import Workflows
 
 Result = TypeVar("Result")
+
+_FULL_DISK_BYTES = 1024 * 1024
 
 
 class Services:
@@ -88,13 +93,24 @@ class Services:
         return state.address
 
     async def workflows(self, for_crawl: str | None = None) -> "Workflows":
-        """Starts the embedded stack if need be."""
-        return await self._connect(await self.start_stack(for_crawl=for_crawl))
+        """Starts the embedded stack if need be. It may be stopped at any time after; `requesting` prevents that."""
+        address = await self.start_stack(for_crawl=for_crawl)
+        with self._naming_the_cause():
+            return await self._connect(address)
+
+    @contextlib.asynccontextmanager
+    async def requesting(self, for_crawl: str | None = None) -> AsyncIterator["Workflows"]:
+        """For a few requests. Starts the embedded stack if need be, and keeps it from stopping under them."""
+        with contextlib.nullcontext() if self._config.temporal_address else self.stack.held():
+            workflows = await self.workflows(for_crawl)
+            with self._naming_the_cause():
+                yield workflows
 
     async def wake(self, crawl_id: str) -> None:
         """Have a crawl that is in the database go on. Starts the embedded stack if need be."""
         try:
-            await (await self.workflows(crawl_id)).wake(crawl_id)
+            async with self.requesting(crawl_id) as workflows:
+                await workflows.wake(crawl_id)
         except ServiceUnavailable as error:
             raise ServiceUnavailable(
                 f"{error} Crawl {crawl_id} is recorded; `crawl resume {crawl_id}` takes it up."
@@ -102,9 +118,27 @@ class Services:
 
     async def workflows_if_up(self) -> "Workflows | None":
         """None also while the embedded stack is starting: it then reads every crawl's state from the database."""
-        state = self.stack.running()
-        address = self._config.temporal_address or (state.address if state and state.ready else None)
-        return await self._connect(address) if address else None
+        if address := self._ready_address():
+            with self._unless_stopped():
+                return await self._connect(address)
+        return None
+
+    def storage_trouble(self) -> str:
+        """What to wait for, if the embedded stack cannot write. Temporal then cannot pass on what activities met."""
+        home = self._config.home
+        if home.exists() and shutil.disk_usage(home).free < _FULL_DISK_BYTES:
+            return f"free space: the disk of {home} is full"
+        if fault := file_fault_in(self._recent_fault()):
+            return (
+                f"Temporal, which cannot use {StackFiles(home).temporal_database}: {fault}; "
+                "check the disk, and any quota or limit on file size"
+            )
+        return ""
+
+    def last_error(self) -> str:
+        """A clause to add to the news that the embedded stack does not work; empty if it has not complained."""
+        fault = self._recent_fault().rstrip(".")
+        return f" (last error: {fault}; see {StackFiles(self._config.home).log})" if fault else ""
 
     def ui_url(self, crawl_id: str | None = None) -> str | None:
         base, namespace = self._config.ui_url, os.environ.get("TEMPORAL_NAMESPACE") or "default"
@@ -126,7 +160,9 @@ class Services:
             sites = await asyncio.to_thread(busy_sites, self._database) if holds else []
         except StorageError as error:
             self._say(f"{error} So what the workers hold is not shown.")
-        return await read_roster(workflows, sites)
+        with self._unless_stopped():
+            return await read_roster(workflows, sites)
+        return Roster()
 
     async def warn_of_missing_workers(self, *, needs_browser: bool = False) -> None:
         if self._config.temporal_address:
@@ -144,6 +180,39 @@ class Services:
                 find_hook(name)
             if settings.render != "never":
                 await find_browser()
+
+    def _recent_fault(self) -> str:
+        return "" if self._config.temporal_address else self.stack.recent_fault()
+
+    def _ready_address(self) -> str | None:
+        if self._config.temporal_address:
+            return self._config.temporal_address
+        return state.address if (state := self.stack.running()) and state.ready else None
+
+    @contextlib.contextmanager
+    def _unless_stopped(self) -> Iterator[None]:
+        """For what asks Temporal only if it is up. A stack that stops meanwhile counts as one that was down."""
+        try:
+            with self._naming_the_cause():
+                yield
+        except ServiceUnavailable:
+            if self._ready_address():
+                raise
+
+    @contextlib.contextmanager
+    def _naming_the_cause(self) -> Iterator[None]:
+        try:
+            yield
+        except ServiceUnavailable as error:
+            if self._config.temporal_address:
+                raise
+            if trouble := self.storage_trouble():
+                message = f"The embedded stack is waiting for {trouble}."
+            elif self._ready_address():
+                message = f"{str(error).rstrip('.')}{self.last_error()}."
+            else:
+                message = f"The embedded stack stopped before it had taken the request{self.last_error()}."
+            raise ServiceUnavailable(message) from error
 
     async def _connect(self, address: str) -> "Workflows":
         from duracrawl.temporal.connection import (  # Half a second, which reading the database does not need.

@@ -1,18 +1,20 @@
 """Starting, finding and stopping the embedded stack of one home."""
 
 import contextlib
+import fcntl
 import os
 import signal
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import psutil
 
 from duracrawl.model.config import Config
 from duracrawl.model.errors import ServiceUnavailable
+from duracrawl.runtime.embedded.faults import recent_fault
 from duracrawl.runtime.embedded.state import (
     MEMBER_VARIABLE,
     StackFiles,
@@ -26,6 +28,7 @@ from duracrawl.store.file_locks import file_lock, is_locked
 
 _READY_SECONDS = 120
 _STOP_SECONDS = 25
+_REQUEST_SECONDS = 15  # A little more than Temporal is given to take a request.
 
 
 class Stack:
@@ -39,6 +42,21 @@ class Stack:
         """As opposed to stopped, or unable to start."""
         state = self._files.read_state()
         return state is not None and not state.error and not is_locked(self._files.alive_lock)
+
+    def recent_fault(self) -> str:
+        return recent_fault(self._files.fault) if self.running() else ""
+
+    @contextlib.contextmanager
+    def held(self) -> Iterator[None]:
+        """A stop waits for the block, which is to start the stack and hand it a request."""
+        self._config.make_home()
+        with contextlib.ExitStack() as closing:
+            try:
+                # This waits only for the moment in which a stop looks.
+                fcntl.flock(closing.enter_context(self._files.use_lock.open("a")), fcntl.LOCK_SH)
+            except OSError as error:
+                raise self._config.unusable_home(error) from error
+            yield
 
     def ensure_running(self, *, stay: bool = False) -> tuple[StackState, bool]:
         """Returns when the stack is ready, with whether this call started it."""
@@ -69,14 +87,19 @@ class Stack:
             raise self._config.unusable_home(error) from error
 
     def stop(self) -> bool:
-        """Returns whether anything was running."""
+        """Returns whether anything was running. A start, and requests that hold the stack, come first."""
         if not self._files.change_lock.exists():
             return False
+        waited = 0.0
         try:
-            with file_lock(self._files.change_lock):
-                was_running = self._end_processes()
-                self._files.stay.unlink(missing_ok=True)
-                return was_running
+            while True:
+                with file_lock(self._files.change_lock):
+                    if waited >= _REQUEST_SECONDS or not self._files.is_in_use():
+                        was_running = self._end_processes()
+                        self._files.stay.unlink(missing_ok=True)
+                        return was_running
+                time.sleep(0.05)  # Without the lock, which such a request may yet need.
+                waited += 0.05
         except OSError as error:
             raise self._config.unusable_home(error) from error
 
@@ -109,8 +132,9 @@ class Stack:
             if (state := self._files.read_state()) and state.ready:
                 return state
             if time.monotonic() > deadline:
+                cause = f" ({fault})" if (fault := self.recent_fault()) else ""
                 raise ServiceUnavailable(
-                    f"The embedded stack is not ready after {_READY_SECONDS} s; see {self._files.log}."
+                    f"The embedded stack is not ready after {_READY_SECONDS} s{cause}; see {self._files.log}."
                 )
             time.sleep(0.02)
         return None

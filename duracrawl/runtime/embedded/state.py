@@ -13,6 +13,7 @@ from duracrawl.model.config import Config
 from duracrawl.model.version import __version__
 from duracrawl.plugins.hooks import HOOKS_VARIABLE, hooks_in_settings
 from duracrawl.render.finding import BROWSER_VARIABLE
+from duracrawl.store.file_locks import file_lock
 
 SUPERVISED_FLAG = "--supervised"
 WORKER_READY = "The worker is ready."
@@ -40,11 +41,17 @@ class StackFiles:
         self.state = home / "stack.json"  # Removed by a clean stop.
         self.alive_lock = home / "stack.lock"  # Held by the supervisor for as long as it lives.
         self.change_lock = home / "stack-change.lock"  # Held by whoever starts or stops the stack.
+        self.use_lock = home / "stack-use.lock"  # Shared by the requests that a stop has to wait for.
+        self.fault = home / "stack.fault"
         self.stay = home / "stack.stay"  # Present if the stack is not to stop when idle.
         self.last_used = home / "stack.used"
         self.log = home / "logs" / "stack.log"
         self.crash_log = home / "logs" / "supervisor.err"
         self.temporal_database = home / "temporal.db"
+
+    def is_in_use(self) -> bool:
+        with file_lock(self.use_lock, wait=False) as is_free:
+            return not is_free
 
     def read_state(self) -> StackState | None:
         try:

@@ -17,6 +17,7 @@ from duracrawl.model.config import Config
 from duracrawl.model.errors import DuracrawlError, ServiceUnavailable
 from duracrawl.model.wording import printable
 from duracrawl.runtime.embedded import temporal_server
+from duracrawl.runtime.embedded.faults import FaultRecorder, error_in
 from duracrawl.runtime.embedded.state import (
     SUPERVISED_FLAG,
     WORKER_READY,
@@ -41,13 +42,15 @@ log = logging.getLogger("supervisor")
 class Child:
     """A process whose output goes to the stack's log."""
 
-    def __init__(self, name: str, process: asyncio.subprocess.Process) -> None:
-        self.name, self.process = name, process
+    def __init__(self, name: str, process: asyncio.subprocess.Process, is_news: Callable[[str], bool]) -> None:
+        self.name, self.process, self._is_news = name, process, is_news
         self.last_line, self.said_ready = "", False
         self._copying = asyncio.create_task(self._copy_output())
 
     @classmethod
-    async def start(cls, name: str, command: Sequence[str], environment: Mapping[str, str]) -> "Child":
+    async def start(
+        cls, name: str, command: Sequence[str], environment: Mapping[str, str], is_news: Callable[[str], bool] = bool
+    ) -> "Child":
         pipe, merged = asyncio.subprocess.PIPE, asyncio.subprocess.STDOUT
         try:
             process = await asyncio.create_subprocess_exec(
@@ -55,7 +58,7 @@ class Child:
             )
         except OSError as error:
             raise ServiceUnavailable(f"Cannot run {command[0]}: {error.strerror}") from error
-        return cls(name, process)
+        return cls(name, process, is_news)
 
     @property
     def is_alive(self) -> bool:
@@ -82,9 +85,11 @@ class Child:
         while not self.process.stdout.at_eof():
             with contextlib.suppress(ValueError):  # A line too long for the reader is dropped.
                 if line := (await self.process.stdout.readline()).decode(errors="replace").rstrip():
-                    self.last_line = printable(line, 300)
+                    if not error_in(line):  # An entry of the log is not what a process ends with.
+                        self.last_line = printable(line, 300)
                     self.said_ready = self.said_ready or line == WORKER_READY
-                    logging.getLogger(self.name).info("%s", printable(line, 4000))
+                    if self._is_news(line):
+                        logging.getLogger(self.name).info("%s", printable(line, 4000))
 
 
 class Supervisor:
@@ -97,8 +102,10 @@ class Supervisor:
         self._temporal: Child | None = None
         self._worker: Child | None = None
         self._locks = contextlib.ExitStack()
+        self._faults = FaultRecorder(self._files.fault)
 
     async def run(self) -> None:
+        self._faults.clear()
         self._publish()
         tasks = [asyncio.create_task(self._keep_children_alive()), asyncio.create_task(self._wait_until_idle())]
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, tasks[0].cancel)
@@ -127,11 +134,13 @@ class Supervisor:
             except (ServiceUnavailable, OSError) as error:
                 failed_starts += 1
                 log.warning("%s", error)
+                self._faults.record(str(error))
                 if failed_starts >= _FAILED_STARTS and not has_run:
                     raise
                 await asyncio.sleep(min(0.1 * 2 ** min(failed_starts, 10), 10))
                 continue
             failed_starts, has_run = 0, True
+            self._faults.clear()
             assert self._temporal and self._worker
             while self._temporal.is_alive and self._worker.is_alive:
                 await asyncio.sleep(0.2)
@@ -162,7 +171,9 @@ class Supervisor:
         # A failed start may be a race with another home's stack for the same ports.
         ports = self._ports = temporal_server.choose_ports((0, 0) if failed_starts else self._ports)
         command = temporal_server.server_command(self._binary, database, ports)
-        server = self._temporal = await Child.start("Temporal", command, temporal_server.ENVIRONMENT)
+        server = self._temporal = await Child.start(
+            "Temporal", command, temporal_server.ENVIRONMENT, self._faults.read_log_line
+        )
         await server.wait_until(lambda: temporal_server.is_listening(server.process.pid, ports))
         temporal_server.mark_file_usable(database)
         self._publish(
@@ -181,7 +192,9 @@ class Supervisor:
                 # Held to the end, so that a command arriving now waits and then starts a new stack.
                 is_ours = self._locks.enter_context(file_lock(self._files.change_lock, wait=False))
                 used_at = self._files.last_used.stat().st_mtime if self._files.last_used.exists() else 0
-                if is_ours and time.time() - used_at >= idle_seconds:
+                is_unused = is_ours and time.time() - used_at >= idle_seconds and not self._files.is_in_use()
+                # A command may have brought work, and left, since the first look.
+                if is_unused and not await asyncio.to_thread(self._has_work):
                     log.info("Idle for %g s", idle_seconds)
                     return
                 self._locks.close()

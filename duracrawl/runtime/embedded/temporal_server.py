@@ -28,6 +28,7 @@ def server_command(binary: Path, database: Path, ports: tuple[int, int]) -> list
     return [
         *(str(binary), "server", "start-dev", "--disable-config-env", "--disable-config-file"),
         *("--ip", "127.0.0.1", "--port", str(ports[0]), "--ui-port", str(ports[1]), "--db-filename", str(database)),
+        *("--log-level", "error", "--log-format", "json"),
         *("--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=2"),
         *(part for name, value in _DYNAMIC_CONFIG.items() for part in ("--dynamic-config-value", f"{name}={value}")),
     ]
