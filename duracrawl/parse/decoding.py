@@ -82,12 +82,9 @@ def _detect(body: bytes) -> str:
         return "utf-8"
     if outside_ascii < _BYTES_TO_DETECT_FROM:
         return "windows-1252"
-    import charset_normalizer
+    import chardet
 
-    names = {codec_for(name).name: name for name in _DETECTABLE}
+    names = {codec_for(name).name: name for name in _DETECTABLE} | {"euc_jis_2004": "euc-jp"}  # chardet's name.
     text_only = re.sub(rb"<[^<>]*>", b" ", body)
-    matches = charset_normalizer.from_bytes(text_only, cp_isolation=list(names), preemptive_behaviour=False)
-    best = matches.best()
-    if best is None or any("cp1252" in match.could_be_from_charset and match.chaos <= best.chaos for match in matches):
-        return "windows-1252"
-    return names.get(codecs.lookup(best.encoding).name, "windows-1252")
+    found = chardet.detect(text_only, include_encodings=names, compat_names=False, empty_input_encoding=None)
+    return names.get(codecs.lookup(found["encoding"] or "cp1252").name, "windows-1252")

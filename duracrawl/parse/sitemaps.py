@@ -1,6 +1,5 @@
 """Sitemaps (sitemaps.org), their indexes, plain lists of URLs, RSS and Atom, read as a stream."""
 
-import codecs
 import gzip
 import html
 import html.entities
@@ -10,6 +9,7 @@ import re
 import zlib
 from collections.abc import Iterator
 
+import webencodings
 from lxml import etree
 
 from duracrawl.model.parsing import MAX_SITEMAP_BYTES, MAX_SITEMAP_URLS, Sitemap
@@ -67,11 +67,8 @@ def _unzipped(body: bytes) -> Iterator[bytes]:
 def _as_utf_8(chunks: Iterator[bytes]) -> Iterator[bytes]:
     first = next(chunks, b"")
     declared = re.match(rb"""\s*<\?xml[^>]*encoding=["']((?:iso-8859|windows)-\d+)""", first, re.IGNORECASE)
-    encoding = "utf-16" if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    try:
-        decoder = codecs.getincrementaldecoder(declared[1].decode() if declared else encoding)("replace")
-    except LookupError:
-        decoder = codecs.getincrementaldecoder(encoding)("replace")
+    encoding = webencodings.lookup(declared[1].decode()) if declared else None
+    decoder = webencodings.IncrementalDecoder(encoding or "utf-8")  # A byte order mark overrides it.
     return (decoder.decode(chunk).encode() for chunk in itertools.chain([first], chunks))
 
 

@@ -2,6 +2,7 @@ import pytest
 
 from duracrawl import InvalidInput, read_seeds
 from duracrawl.crawls.inputs.config_files import read_config
+from duracrawl.crawls.inputs.text_files import read_text
 
 A, B = "https://a.test/", "https://b.test/x?ids=1,2"
 NAMES = {"seeds", "seeds_file", "max_pages", "exclude", "header", "auth", "insecure", "retry_delays"}
@@ -10,6 +11,34 @@ NAMES = {"seeds", "seeds_file", "max_pages", "exclude", "header", "auth", "insec
 def saved(tmp_path, content):
     (tmp_path / "file").write_bytes(content.encode() if isinstance(content, str) else content)
     return tmp_path / "file"
+
+
+WESTERN = ["a", "café", "Größe", "São", "£5", "€9", "“x”", "l’eau", "©", "ÉÉ"]
+SHORT_FILES = [
+    "{}.de\n",
+    "a.test/{}",
+    "# {}\nhttps://a.test/\n",
+    "{};a.test\n",
+    "label = ['k={}']\n",
+    "a.test/{}\n\x1a",
+]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+def test_a_short_file_is_read_in_the_encoding_that_it_was_saved_in(tmp_path, encoding):
+    words = WESTERN if encoding == "cp1252" else [*WESTERN, "日本語", "пример", "Łódź", "😀"]
+    texts = [form.format(word) for form in SHORT_FILES for word in words]
+    assert [read_text(saved(tmp_path, text.encode(encoding))) for text in texts] == [t.rstrip("\x1a") for t in texts]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_last_line_of_a_long_file_can_decide_its_encoding(tmp_path, encoding):
+    assert read_text(saved(tmp_path, (f"{A}\n" * 50_000 + "café").encode(encoding))).endswith("\ncafé")
+
+
+@pytest.mark.parametrize("encoding", ["shift_jis", "gbk", "cp1251"])
+def test_names_in_another_legacy_encoding_do_not_hide_the_urls(tmp_path, encoding):
+    assert read_seeds(saved(tmp_path, f"имя,url\r\n“пример”,{A}\r\n".encode(encoding))).seeds == [A]
 
 
 @pytest.mark.parametrize(

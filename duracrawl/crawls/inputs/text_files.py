@@ -1,6 +1,5 @@
 """Text as editors, spreadsheets and shells save it."""
 
-import codecs
 import os
 import re
 import sys
@@ -11,6 +10,8 @@ from duracrawl.model.errors import InvalidInput
 MAX_FILE_BYTES = 64 * 1024 * 1024
 STDIN = "-"
 
+# Only one legacy encoding, since a short file fits any of them.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _NOT_TEXT = {
     b"PK\x03\x04": "a spreadsheet or archive",
     b"\xd0\xcf\x11\xe0": "a spreadsheet",
@@ -21,6 +22,8 @@ _NOT_TEXT = {
 
 def read_text(path: str | os.PathLike[str]) -> str:
     """With plain newlines, and without a byte order mark. `-` is standard input."""
+    import chardet  # `crawl --help` imports this module.
+
     try:
         with (
             open(sys.stdin.fileno(), "rb", closefd=False)
@@ -35,17 +38,6 @@ def read_text(path: str | os.PathLike[str]) -> str:
     for start, kind in _NOT_TEXT.items():
         if data.startswith(start):
             raise InvalidInput(f"{path} is {kind}; save it as plain text or CSV.")
-    return re.sub(r"\r+\n|\r", "\n", _decode(data)).replace("\ufeff", "").rstrip("\x1a\x00")
-
-
-def _decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return data.decode("utf-32", "replace")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
-    if b"\x00" in data[:2]:
-        return data.decode("utf-16-le" if data[0] else "utf-16-be", "replace")
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")
+    encoding = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=MAX_FILE_BYTES)["encoding"]
+    text = data.decode(encoding or "cp1252", "replace")
+    return re.sub(r"\r+\n|\r", "\n", text).replace("\ufeff", "").rstrip("\x1a\x00")
