@@ -1,6 +1,11 @@
+import os
+import subprocess
+import sys
+
 import pytest
 
 from duracrawl import InvalidInput, read_seeds
+from duracrawl.crawls.inputs.access import Access, capture
 from duracrawl.crawls.inputs.config_files import read_config
 from duracrawl.crawls.inputs.text_files import read_text
 
@@ -137,3 +142,17 @@ def test_no_seed_is_lost_or_changed_without_a_word(tmp_path, content, seeds, rep
     listed = read_seeds(saved(tmp_path, content))
     assert listed.seeds == seeds
     assert [int(problem.split(", line ")[1].split(":")[0]) for problem in listed.problems] == reported
+
+
+def test_a_cookies_file_gives_the_same_bytes_in_any_locale(tmp_path):
+    code = "import sys; from duracrawl.crawls.inputs.access import Access, capture\n"
+    code += "print(ascii(capture(Access(cookies_file=sys.argv[1])).cookies[0].value))"
+    path = saved(tmp_path, "a.test\tFALSE\t/\tFALSE\t0\tname\tJosé\n")
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert subprocess.check_output([sys.executable, "-c", code, path], env=ascii_only) == b"'Jos\\xc3\\xa9'\n"
+
+
+def test_a_bad_cookie_in_a_json_export_is_named_by_its_number(tmp_path):
+    path = saved(tmp_path, '[{"name": "a", "value": "1", "domain": "a.test"}, {"name": "b", "value": "2"}]')
+    with pytest.raises(InvalidInput, match="See cookie 2"):
+        capture(Access(cookies_file=path))

@@ -78,7 +78,8 @@ def _header(line: object) -> tuple[str, str]:
 def _cookie(name: str, value: str, domain: str = "", path: str = "/", **attributes: Any) -> Cookie:
     if not name or re.search(r"[\x00-\x1f\x7f]", name + value + domain + path):
         raise ValueError
-    name, value, domain, path = (os.fsencode(text).decode("latin-1") for text in (name, value, domain.lower(), path))
+    texts = (name, value, domain.lower(), path)
+    name, value, domain, path = (text.encode(errors="surrogateescape").decode("latin-1") for text in texts)
     return Cookie(name=name, value=value, domain=domain, path=path or "/", is_given=True, **attributes)
 
 
@@ -123,9 +124,11 @@ def _netscape_cookies(text: str, path: object) -> Iterator[Cookie]:
 
 def _json_cookies(text: str, path: object) -> Iterator[Cookie]:
     """As browser extensions and Playwright export them."""
+    which = ""
     try:
         document = json.loads(text)
-        for entry in document["cookies"] if isinstance(document, dict) else document:
+        for number, entry in enumerate(document["cookies"] if isinstance(document, dict) else document, 1):
+            which = f" See cookie {number}."
             expires = _expiry(entry.get("expirationDate") or entry.get("expires") or 0)
             attributes = {
                 "secure": bool(entry.get("secure")),
@@ -136,7 +139,9 @@ def _json_cookies(text: str, path: object) -> Iterator[Cookie]:
     except json.JSONDecodeError as error:
         raise InvalidInput(f"{path}, line {error.lineno}: this is not valid JSON ({error.msg}).") from None
     except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
-        raise InvalidInput(f"{path} has to be a JSON list of cookies, each with a name, value and domain.") from None
+        raise InvalidInput(
+            f"{path} has to be a JSON list of cookies, each with a name, value and domain.{which}"
+        ) from None
 
 
 def _expiry(value: str | float) -> int | None:
