@@ -5,12 +5,13 @@ import signal
 import pytest
 
 from duracrawl.runtime.embedded.temporal_binary import obtain_temporal
-from tests.support import servers
+from tests.support import forking, servers
 from tests.support.clocks import chosen_clock
 from tests.support.fleet import Fleet
 from tests.support.frontier import crawl_by_hand
 from tests.support.home import Home
 from tests.support.internet import FakeInternet
+from tests.support.scratch import scratch_root
 from tests.support.site import Site
 
 # The tests must never touch the crawls or the Temporal server of whoever runs them.
@@ -25,6 +26,10 @@ os.environ |= {
     "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
 }
 os.environ["TEMPORAL_VERSION_CHECK_DISABLED"] = "1"
+# Temporal's server spends a fifth less CPU time on one core, and with fewer collections.
+os.environ |= {"GOMAXPROCS": "1", "GOGC": "400"}
+os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(scratch_root()))
+forking.install()
 
 
 def pytest_report_header():
@@ -79,7 +84,7 @@ def each_database(request, monkeypatch):
 @pytest.fixture
 def fleet(tmp_path):
     """Temporal, PostgreSQL and a shared folder, with no worker yet."""
-    database = servers.shared(servers.Postgresql).new_database()
+    database = servers.shared(servers.Postgresql).migrated_database()
     with contextlib.closing(Fleet(tmp_path, servers.shared(servers.Temporal), database, tmp_path / "shared")) as own:
         yield own
 

@@ -11,7 +11,7 @@ import sys
 import tempfile
 import time
 import uuid
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import boto3
@@ -19,10 +19,13 @@ import psycopg
 import pytest
 import redis
 
+from duracrawl.model.config import Config
 from duracrawl.runtime.embedded import temporal_server
 from duracrawl.runtime.embedded.temporal_binary import obtain_temporal
 from duracrawl.store.file_locks import file_lock
+from duracrawl.store.opening import open_database
 from tests.support.ports import unused_port
+from tests.support.scratch import scratch_root
 
 # The versions in docker-compose.yml.
 PACKAGES = {"postgresql": "18.4", "redis-server": "8.8.0", "seaweedfs": "4.18", "docker-compose": "5.5.1"}
@@ -65,7 +68,7 @@ class Server:
     stop_signal = signal.SIGKILL
 
     def __init__(self):
-        self.folder, self.options = Path(tempfile.mkdtemp(prefix="duracrawl-test-")), {}
+        self.folder, self.options = Path(tempfile.mkdtemp(prefix="duracrawl-test-", dir=scratch_root())), {}
         self.port = unused_port()
         self.process = None
 
@@ -145,6 +148,18 @@ class Postgresql(Server):
     def new_database(self, options=""):
         self.execute(f"CREATE DATABASE {(name := 'test_' + uuid.uuid4().hex)} {options}")
         return self.url(name)
+
+    def migrated_database(self):
+        """A copy, because the migrations take longer than most tests."""
+        url = self.new_database(f"TEMPLATE {self._migrated} STRATEGY FILE_COPY")
+        self.execute(f"UPDATE installation SET id = '{uuid.uuid4().hex}'", url)
+        return url
+
+    @cached_property
+    def _migrated(self):
+        url = self.new_database()
+        with contextlib.closing(open_database(Config(home=self.folder, database_url=url))) as database, database.read():
+            return url.rpartition("/")[2]
 
     def statements(self, url):
         """How many the server has run in that database, BEGIN and COMMIT included."""
