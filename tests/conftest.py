@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from duracrawl.runtime.embedded.temporal_binary import obtain_temporal
-from tests.support import forking, servers
+from tests.support import forking, leftovers, servers
 from tests.support.clocks import chosen_clock
 from tests.support.fleet import Fleet
 from tests.support.frontier import crawl_by_hand
@@ -29,6 +29,9 @@ os.environ["TEMPORAL_VERSION_CHECK_DISABLED"] = "1"
 # Temporal's server spends a fifth less CPU time on one core, and with fewer collections.
 os.environ |= {"GOMAXPROCS": "1", "GOGC": "400"}
 os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(scratch_root()))
+_IS_MAIN_PROCESS = "PYTEST_XDIST_WORKER" not in os.environ
+if _IS_MAIN_PROCESS:
+    leftovers.mark_this_run()
 forking.install()
 
 
@@ -45,6 +48,23 @@ def pytest_sessionstart():
 
 def pytest_sessionfinish():
     servers.RUNNING.close()
+
+
+def pytest_unconfigure():
+    if _IS_MAIN_PROCESS:
+        for command in leftovers.clear_away():
+            print(f"Ended a process that was left behind: {command[:200]}")
+
+
+def pytest_collection_modifyitems(items):
+    """The longest kinds first, so that no process is still sitting out a timeout when the others are done."""
+
+    def rank(item):
+        uses = set(getattr(item, "fixturenames", ()))
+        is_long = item.get_closest_marker("thorough"), uses & {"own_home", "fleet", "skipping"}, "home" in uses
+        return [not each for each in is_long]
+
+    items.sort(key=rank)
 
 
 @pytest.hookimpl(wrapper=True)

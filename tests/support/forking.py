@@ -12,6 +12,7 @@ import inspect
 import io
 import os
 import pickle
+import pkgutil
 import runpy
 import signal
 import socket
@@ -33,7 +34,8 @@ _PROGRAMS = {
 }
 _FLAGS = {"-P", "-u", "-B", "-Wignore"}
 _READ_AT_START = ("PYTHON", "LANG", "LC_", "LD_")  # Variables that have had their effect before any fork.
-_ROOM = 100_000  # For a child's environment, which is written over the one that the system shows.
+_FOR_THE_PATH = ("PYTHONPATH", "PYTHONSAFEPATH")
+_ROOM = 50_000  # For a child's environment, which is written over the one that the system shows.
 _SET_CHILD_SUBREAPER = 36
 
 _real_start, _real_execve = subprocess.Popen._execute_child, os.execve
@@ -41,6 +43,7 @@ _start_signature = inspect.signature(_real_start)
 _lock = threading.Lock()
 _template = None  # A socket to the process that forks for this one.
 _started_with = {}
+_first_path = set(sys.path)
 
 
 class _Launch(NamedTuple):
@@ -61,7 +64,7 @@ def install():
     with theirs:
         install.process = subprocess.Popen(
             [sys.executable, "-Wignore:SOCKS support in urllib3", "-c", code, " " * 2000],
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "ROOM": " " * _ROOM},
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "FORKING_ROOM": " " * _ROOM},
             cwd=ROOT,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
@@ -71,8 +74,17 @@ def install():
 
 
 def _fixed_part(environment):
-    names = [name for name in environment if name.startswith(_READ_AT_START) and name != "PYTHONSAFEPATH"]
+    names = [name for name in environment if name.startswith(_READ_AT_START) and name not in _FOR_THE_PATH]
     return {name: environment[name] for name in names}
+
+
+def _path_in(environment):
+    return [str(Path(folder).absolute()) for folder in environment.get("PYTHONPATH", "").split(os.pathsep) if folder]
+
+
+def _hides_no_module(folders):
+    names = [module.name for module in pkgutil.iter_modules(set(folders) - _first_path)]
+    return not any(name in sys.modules or name == "sitecustomize" for name in names)
 
 
 def _program_in(command):
@@ -89,6 +101,7 @@ def _can_fork(command, environment):
         command[0] == sys.executable
         and _program_in(command)[0] in _PROGRAMS
         and _fixed_part(environment) == _started_with
+        and _hides_no_module(_path_in(environment))
         and len(repr(environment)) < _ROOM
         and len(repr(command)) < 2000
     )
@@ -158,7 +171,9 @@ def main(descriptor):
 def _fork_on_request(requests):
     """Returns only in a new process. Its parent has ended, so that it passes to whoever asked for it."""
     while True:
-        message, streams, _, _ = socket.recv_fds(requests, 2 * _ROOM, 3)
+        message = b""
+        with contextlib.suppress(ConnectionError):
+            message, streams, _, _ = socket.recv_fds(requests, 2 * _ROOM, 3)
         if not message:
             os._exit(0)
         answer, ready = os.pipe()
@@ -207,6 +222,7 @@ def _run(command, environment, ready=None):
     """As the interpreter would, to the end of the process."""
     os.environ.clear()
     os.environ.update(environment)
+    sys.path[:0] = _path_in(environment)
     time.tzset()
     _show_as(command, environment)
     signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -24,6 +24,7 @@ from duracrawl.runtime.embedded import temporal_server
 from duracrawl.runtime.embedded.temporal_binary import obtain_temporal
 from duracrawl.store.file_locks import file_lock
 from duracrawl.store.opening import open_database
+from tests.support.leftovers import folder_prefix
 from tests.support.ports import unused_port
 from tests.support.scratch import scratch_root
 
@@ -68,7 +69,7 @@ class Server:
     stop_signal = signal.SIGKILL
 
     def __init__(self):
-        self.folder, self.options = Path(tempfile.mkdtemp(prefix="duracrawl-test-", dir=scratch_root())), {}
+        self.folder, self.options = Path(tempfile.mkdtemp(prefix=folder_prefix(), dir=scratch_root())), {}
         self.port = unused_port()
         self.process = None
 
