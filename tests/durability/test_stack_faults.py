@@ -65,7 +65,7 @@ async def test_down_during_a_cold_start_waits_until_the_crawl_is_handed_over(own
     crawl_id = record_crawl(client, site)
 
     async def wake_late(*arguments):
-        await eventually(lambda: looks or stopping.done())
+        await eventually(lambda: any(looks) or stopping.done())
         await wake(*arguments)
 
     monkeypatch.setattr(Workflows, "wake", wake_late)
