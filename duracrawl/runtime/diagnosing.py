@@ -66,8 +66,11 @@ class Diagnoser:
         return diagnosis
 
     async def _trouble_of_reparse(self, crawl_id: str) -> str:
-        if trouble := self._services.storage_trouble():
-            return trouble
+        trouble = await self._ask_about_reparse(crawl_id)
+        # Only then, since a fault is remembered for a while after it has cleared.
+        return trouble and (self._services.storage_trouble() or trouble)
+
+    async def _ask_about_reparse(self, crawl_id: str) -> str:
         with contextlib.suppress(ServiceUnavailable, TimeoutError):
             async with asyncio.timeout(_DIAGNOSIS_SECONDS):
                 workflows = await self._services.workflows_if_up()
