@@ -137,7 +137,7 @@ class Promises:
             is_explained = row.kind != "page" or (row.rule and (row.is_seed or row.found_on_id in self.urls))
             require(is_explained and (row.reason or row.state != "failed"), "every URL can be explained", row)
         for site in self.tables["sites"]:
-            require(site.reason or not site.waiting_until, "a site says why it waits", site)
+            require(site.reason or (site.waiting_until or 0) <= Clock.now, "a site says why it waits", site)
 
     def _check_pages(self, before):
         pages = self.tables["pages"]
