@@ -26,7 +26,7 @@ from activities.store import StoreActivities
 from activities.watch import WatchActivities
 from duracrawl.cli.fleet import worker_command
 from duracrawl.cli.main import run
-from duracrawl.crawls.reviving import revive
+from duracrawl.crawls.reviving import revive, revive_lost
 from duracrawl.model.config import Config
 from duracrawl.model.errors import DuracrawlError, InvalidInput
 from duracrawl.model.messages import ROLES, Role
@@ -126,6 +126,16 @@ async def keep_trying_to_revive(database: Database, workflows: Workflows) -> Non
             await asyncio.sleep(2)
 
 
+async def keep_reviving_the_lost(database: Database, workflows: Workflows) -> None:
+    quiet_seconds = 0.0
+    while True:
+        try:
+            await revive_lost(database, workflows, quiet_seconds)
+        except DuracrawlError as error:
+            log.warning("Cannot look for crawls without a workflow: %s", error)
+        await asyncio.sleep(quiet_seconds := policies.REVIVE_SECONDS)
+
+
 async def serve(options: WorkerOptions, *, is_supervised: bool = False) -> None:
     config, loop, stop = Config.from_environment(), asyncio.get_running_loop(), asyncio.Event()
     if not (is_supervised or config.temporal_address):
@@ -164,6 +174,8 @@ async def serve(options: WorkerOptions, *, is_supervised: bool = False) -> None:
             if is_supervised and database:
                 background.append(asyncio.create_task(keep_trying_to_revive(database, workflows)))
                 print(WORKER_READY, flush=True)
+            elif database:
+                background.append(asyncio.create_task(keep_reviving_the_lost(database, workflows)))
             if options.idle_exit:
                 leaving = joining.wait_until_spare(workflows, lambda: WORKLOAD.idle_seconds >= config.idle_seconds)
                 background.append(asyncio.create_task(leaving))

@@ -4,15 +4,20 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import AsyncIterator, Callable
+import traceback
+from collections.abc import AsyncIterator
+from pathlib import Path
 
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
+from duracrawl.model import pulse
 from duracrawl.model.errors import DuracrawlError, InvalidInput, SegmentMissing
+from duracrawl.model.wording import printable
 from duracrawl.runtime.fleet import metrics
 
 HEARTBEAT_SECONDS = 0.7
+TRIES = 3
 
 _log = logging.getLogger("duracrawl.worker")
 
@@ -34,10 +39,12 @@ class Workload:
 WORKLOAD = Workload()
 
 
-def log(message: str, level: int = logging.INFO, **facts: object) -> None:
+def log(message: str, level: int = logging.INFO, trace: Exception | None = None, /, **facts: object) -> None:
     info = activity.info()
     crawl, _, site = (info.workflow_id or "").partition("/")[2].partition("/")
-    _log.log(level, message, extra={"facts": {"crawl": crawl, **({"site": site} if site else {}), **facts}})
+    _log.log(
+        level, message, exc_info=trace, extra={"facts": {"crawl": crawl, **({"site": site} if site else {}), **facts}}
+    )
 
 
 class ActivityAttempt:
@@ -49,38 +56,58 @@ class ActivityAttempt:
         self.faults: int = info.heartbeat_details[0]["faults"] if info.heartbeat_details else 0
         self.crashes = info.attempt - 1 - self.faults
         self.was_heard_from = bool(info.heartbeat_details)
-        self.progress: Callable[[], str] = lambda: "working"
+        self.pulse, self.is_stuck = pulse.Pulse(pulse.PATIENCE_SECONDS), False
 
     def heartbeat(self) -> None:
-        activity.heartbeat({"progress": self.progress(), "faults": self.faults})
+        activity.heartbeat({"progress": self.pulse.progress, "faults": self.faults})
+
+    async def beat_until_stuck(self, limit: asyncio.Timeout) -> None:
+        """Counts its own looks and not the clock, so a machine that was asleep finds nothing stuck."""
+        seen, quiet_seconds = None, 0.0
+        while quiet_seconds <= self.pulse.patience:
+            await asyncio.sleep(HEARTBEAT_SECONDS)
+            self.heartbeat()
+            signs = (self.pulse.beats, self.pulse.beats_ahead())
+            seen, quiet_seconds = signs, quiet_seconds + HEARTBEAT_SECONDS if signs == seen else 0
+        self.is_stuck = True
+        limit.reschedule(0)
 
 
 @contextlib.asynccontextmanager
-async def attempting() -> AsyncIterator[ActivityAttempt]:
-    attempt = ActivityAttempt()
-
-    async def keep_beating() -> None:
-        while True:
-            await asyncio.sleep(HEARTBEAT_SECONDS)
-            attempt.heartbeat()
-
-    beating = asyncio.create_task(keep_beating())
-    name = activity.info().activity_type
+async def attempting(*, tries: int = TRIES) -> AsyncIterator[ActivityAttempt]:
+    """A fault with a known cause is retried until that is removed. Any other error gets so many `tries`."""
+    attempt, name = ActivityAttempt(), activity.info().activity_type
+    pulse.CURRENT.set(attempt.pulse)
     WORKLOAD.change(+1)
     try:
-        with metrics.ACTIVITY_SECONDS.labels(name).time():
-            yield attempt
-    except (InvalidInput, SegmentMissing) as error:
-        log("An activity failed", logging.WARNING, activity=name, error=str(error))
-        raise ApplicationError(str(error), type=type(error).__name__, non_retryable=True) from None
-    except (DuracrawlError, OSError, asyncio.CancelledError) as error:
+        async with asyncio.timeout(None) as limit:
+            beating = asyncio.create_task(attempt.beat_until_stuck(limit))
+            with metrics.ACTIVITY_SECONDS.labels(name).time():
+                yield attempt
+    except asyncio.CancelledError:
         attempt.faults += 1
         attempt.heartbeat()
-        if isinstance(error, asyncio.CancelledError):
-            raise
-        metrics.FAULTS.labels(name).inc()
-        log("An activity failed and will be retried", logging.WARNING, activity=name, error=str(error))
-        raise ApplicationError(str(error), type=type(error).__name__) from None
+        raise
+    except Exception as error:
+        message, kind, is_final = str(error), type(error).__name__, isinstance(error, InvalidInput | SegmentMissing)
+        is_unforeseen = attempt.is_stuck or not isinstance(error, DuracrawlError | OSError)
+        if is_unforeseen:
+            message = f"no progress for {attempt.pulse.patience:.0f} s" if attempt.is_stuck else _describe(error)
+            is_final = attempt.crashes + 1 >= tries
+        elif not is_final:
+            attempt.faults += 1
+            attempt.heartbeat()
+        if is_unforeseen or not is_final:
+            metrics.FAULTS.labels(name).inc()
+        outcome = "An activity failed" if is_final else "An activity failed and will be retried"
+        log(outcome, logging.WARNING, error if is_unforeseen else None, activity=name, error=message)
+        raise ApplicationError(message, type=kind, non_retryable=is_final) from None
     finally:
         beating.cancel()
         WORKLOAD.change(-1)
+
+
+def _describe(error: Exception) -> str:
+    """Its first line only, since a database's errors go on to quote the values, which may be private."""
+    place, first_line = traceback.extract_tb(error.__traceback__)[-1], str(error).partition("\n")[0]
+    return f"{type(error).__name__} at {Path(place.filename).name}:{place.lineno}: {printable(first_line, 200)}"

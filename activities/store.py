@@ -1,15 +1,18 @@
 """The activities that use the database."""
 
 import asyncio
+import contextvars
 import dataclasses
+import functools
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from temporalio import activity
+from temporalio.exceptions import ApplicationError
 
-from activities.attempt import attempting, log
+from activities.attempt import ActivityAttempt, attempting, log
 from duracrawl.checkpoint.step import checkpoint
 from duracrawl.crawls import cleaning, planning, reparsing, scheduled_runs, web_ui
 from duracrawl.crawls.webhooks import deliveries
@@ -30,10 +33,12 @@ from duracrawl.model.messages import (
 )
 from duracrawl.store.database import Database
 from duracrawl.store.segments import SegmentStore
+from duracrawl.temporal import stubs
 from duracrawl.temporal.workflows import Workflows
 
 Result = TypeVar("Result")
 
+_MOST_CRASHES = 10  # During one checkpoint. Then it is taken for the cause.
 _THREADS = 12
 # A crawl's transactions run one at a time, so more would only wait, holding connections that other crawls need.
 _THREADS_PER_CRAWL = 3
@@ -64,45 +69,47 @@ class StoreActivities:
             self.control,
             self.close,
             self.wake_crawl,
-            self.roll_call,
+            self.check_sites,
             self.reparse_step,
         ]
 
-    @activity.defn
+    @stubs.implements(stubs.checkpoint)
     async def checkpoint(self, request: CheckpointInput) -> CheckpointReply:
+        if (crashes := ActivityAttempt().crashes) >= _MOST_CRASHES:
+            raise ApplicationError(f"its worker died {crashes} times", non_retryable=True)
         async with attempting(), self._shares.setdefault(request.crawl_id, asyncio.Semaphore(_THREADS_PER_CRAWL)):
             reply = await self._run(checkpoint, self._segments, self._queue, request)
             if reply.done and reply.progress:
                 log("A site has left its slot", state=reply.progress.state, counts=reply.progress.counts)
             return reply
 
-    @activity.defn
+    @stubs.implements(stubs.plan)
     async def plan(self, request: PlanInput) -> Plan:
         async with attempting():
             plan = await self._run(planning.plan, request, self._config.default_max_sites)
         return dataclasses.replace(plan, history_limit=self._config.history_limit, searchable=self._searchable)
 
-    @activity.defn
-    async def roll_call(self, call: SiteCheck) -> StoppedSites:
+    @stubs.implements(stubs.check_sites)
+    async def check_sites(self, call: SiteCheck) -> StoppedSites:
         async with attempting():
             return await self._workflows().find_stopped_sites(call)
 
-    @activity.defn
+    @stubs.implements(stubs.reparse_step)
     async def reparse_step(self, request: ReparseStep) -> ReparseStep:
         async with attempting():
             return await self._run(reparsing.step, self._segments, request)
 
-    @activity.defn
+    @stubs.implements(stubs.create)
     async def create(self, request: CreateInput) -> CrawlRef:
         async with attempting():
             return await self._run(web_ui.create, request)
 
-    @activity.defn
+    @stubs.implements(stubs.control)
     async def control(self, request: ControlInput) -> None:
         async with attempting():
             await self._run(web_ui.apply_command, request)
 
-    @activity.defn
+    @stubs.implements(stubs.close)
     async def close(self, crawl: CrawlRef) -> None:
         async with attempting():
             if progress := await self._run(web_ui.dead_letters, crawl.crawl_id):
@@ -119,7 +126,7 @@ class StoreActivities:
             await self._run(cleaning.close, self._segments, self._queue, crawl.crawl_id)
             log("A crawl has ended")
 
-    @activity.defn
+    @stubs.implements(stubs.wake_crawl)
     async def wake_crawl(self, crawl: CrawlRef) -> None:
         async with attempting():
             await self._workflows().wake(crawl.crawl_id)
@@ -128,4 +135,5 @@ class StoreActivities:
         return Workflows(activity.client(), self._config.task_queue)
 
     async def _run(self, work: Callable[..., Result], *args: Any) -> Result:
-        return await asyncio.get_running_loop().run_in_executor(self._threads, work, self._database, *args)
+        call = functools.partial(work, self._database, *args)
+        return await asyncio.get_running_loop().run_in_executor(self._threads, contextvars.copy_context().run, call)

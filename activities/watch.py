@@ -12,6 +12,7 @@ from duracrawl.crawls.webhooks import deliveries, sending
 from duracrawl.model.messages import DeliveryRef, ScheduleRef
 from duracrawl.model.states import ACTIVE_CRAWL_STATES
 from duracrawl.store.database import Database
+from duracrawl.temporal import stubs
 from duracrawl.temporal.workflows import Workflows
 
 
@@ -23,7 +24,7 @@ class WatchActivities:
     def all(self) -> list[Callable[..., Any]]:
         return [self.begin_run, self.deliver, self.give_up_delivery]
 
-    @activity.defn
+    @stubs.implements(stubs.begin_run)
     async def begin_run(self, schedule: ScheduleRef) -> str:
         async with attempting():
             request_key = f"schedule {activity.info().workflow_id}"
@@ -36,12 +37,12 @@ class WatchActivities:
                 await self._workflows.wake(run.id)
             return f"Started crawl/{run.id}." if is_new else f"Skipped: crawl/{run.id} is still {run.state}."
 
-    @activity.defn
+    @stubs.implements(stubs.deliver)
     async def deliver(self, delivery: DeliveryRef) -> None:
         async with attempting():
             await sending.deliver(self._database, delivery.id)
 
-    @activity.defn
+    @stubs.implements(stubs.give_up_delivery)
     async def give_up_delivery(self, delivery: DeliveryRef) -> None:
         async with attempting():
             await asyncio.to_thread(deliveries.finish, self._database, delivery.id)

@@ -13,19 +13,19 @@ from typing import Any, TypeVar
 from sqlmodel import Session, col, select
 
 from duracrawl.checkpoint.lost_batches import free_all_batches
-from duracrawl.crawls import cleaning, control, creation, reparsing
+from duracrawl.crawls import cleaning, control, creation, reparsing, seeding
 from duracrawl.crawls.inputs.access import Access, capture
 from duracrawl.crawls.inputs.labels import Labels, parse_labels
 from duracrawl.crawls.inputs.start_times import parse_start_time
 from duracrawl.crawls.schedules import Schedules
 from duracrawl.crawls.webhooks import deliveries
 from duracrawl.crawls.webhooks.webhook import Webhook, stored
-from duracrawl.frontier import events
+from duracrawl.frontier import matches
 from duracrawl.frontier.crawl_state import pause
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.outside_queue import open_queue
 from duracrawl.model.config import Config
-from duracrawl.model.errors import CrawlNotFound, InvalidInput, ServiceUnavailable, StorageError
+from duracrawl.model.errors import InvalidInput, ServiceUnavailable, StorageError
 from duracrawl.model.settings import CrawlSettings
 from duracrawl.model.states import ACTIVE_CRAWL_STATES, CrawlState, UrlState
 from duracrawl.model.values import compile_pattern, parse_statuses
@@ -37,7 +37,6 @@ from duracrawl.runtime.fleet.workers import Roster
 from duracrawl.runtime.services import Services
 from duracrawl.store.database import RESTART_SECONDS
 from duracrawl.store.installation import check_pairing
-from duracrawl.store.locking import lock_crawl
 from duracrawl.store.opening import open_segments
 from duracrawl.store.rows import get_crawl
 from duracrawl.store.tables import Crawl
@@ -83,7 +82,7 @@ class Client(Reader):
         `since` is the id of a crawl to build on, or "last". A repeat with the same `idempotency_key` gives the crawl
         that the first call made.
         """
-        urls = await asyncio.to_thread(creation.parse_seeds, seeds)
+        urls = await asyncio.to_thread(seeding.parse_seeds, seeds)
         key = hashlib.sha256(idempotency_key.encode(errors="replace")).hexdigest() if idempotency_key else ""
         is_repeat = bool(key and await self._database.reading(creation.find_by_request_key, key))
         details: dict[str, Any] = {
@@ -96,16 +95,15 @@ class Client(Reader):
             await self._database.reading(creation.check_id, crawl_id)
         chosen = settings or CrawlSettings()
         await self._services.check_can_run(chosen)
-        workflows = await self._services.workflows()
+        # What cannot run is refused before there is a crawl. A stack that is stopped after this loses none.
+        await (self._services.workflows() if self._config.temporal_address else self._services.start_stack())
 
-        def create() -> str:
-            with self._database.write() as session:
-                return creation.create(
-                    session, urls, chosen, crawl_id=crawl_id, since=since, request_key=key, **details
-                ).id
+        def create(session: Session) -> str:
+            return creation.create(session, urls, chosen, crawl_id=crawl_id, since=since, request_key=key, **details).id
 
-        created = await self._services.write_crawl(create, str)
-        await workflows.wake(created)
+        created = await self._services.write_crawl(lambda: matches.write(self._database, create), str)
+        await asyncio.to_thread(seeding.admit_waiting_seeds, self._database, created)
+        await self._services.wake(created)
         await self._services.warn_of_missing_workers(needs_browser=chosen.render != "never")
         return await self.status(created)
 
@@ -116,7 +114,7 @@ class Client(Reader):
 
     async def retry(self, crawl_id: str | None = None, *, match: str | None = None, status: Sequence[int] = ()) -> int:
         """Requeue the dead letters, or those that have `match` in their URL and a listed status. Returns how many."""
-        pattern = None if match is None else compile_pattern(match, "--match")
+        pattern = None if match is None else compile_pattern(match, "--match").pattern
         statuses = parse_statuses(status, "--status")
         crawl, requeued = await self._change(crawl_id, lambda ledger: control.retry(ledger, pattern, statuses))
         await self._run(crawl)
@@ -126,7 +124,9 @@ class Client(Reader):
         self, crawl_id: str | None = None, *, seeds: str | Sequence[str] = (), **settings: Any
     ) -> CrawlStatus:
         """Add seeds, or change settings by their names in `CrawlSettings`. A finished crawl that gains work goes on."""
-        crawl, _ = await self._change(crawl_id, lambda ledger: control.update(ledger, settings, seeds))
+        urls = await asyncio.to_thread(seeding.parse_seeds, seeds) if seeds else []
+        crawl, _ = await self._change(crawl_id, lambda ledger: control.update(ledger, settings, urls))
+        await asyncio.to_thread(seeding.admit_waiting_seeds, self._database, crawl.id)
         return await self._run(crawl)
 
     async def reparse(self, crawl_id: str | None = None, **settings: Any) -> CrawlStatus:
@@ -144,14 +144,13 @@ class Client(Reader):
     async def pause(self, crawl_id: str | None = None) -> CrawlStatus:
         """Returns once requests have stopped and what they fetched is stored, or after 15 s."""
         crawl, _ = await self._change(crawl_id, pause)
-        return await self._halt(crawl, lambda current: not count(current.tally, UrlState.IN_PROGRESS))
+        await self._halt(crawl, lambda current: not count(current.tally, UrlState.IN_PROGRESS))
+        return await self.status(crawl.id)
 
     async def cancel(self, crawl_id: str) -> CrawlStatus:
         """End the crawl. Its pages stay, and `resume` can still take it up."""
-        crawl, was_reparsing = await self._change(_required(crawl_id), control.cancel)
-        if was_reparsing and (workflows := await self._services.workflows_if_up()):
-            await workflows.reparse(crawl.id)
-        return await self._halt(crawl, lambda current: current.closed)
+        await self._end(_required(crawl_id), control.cancel)
+        return await self.status(crawl_id)
 
     async def delete(self, crawl_id: str) -> None:
         """Cancel the crawl, and remove its rows and files."""
@@ -159,10 +158,10 @@ class Client(Reader):
         if self._config.has_outside_storage:  # Or the files would stay behind, or another database's would go.
             await asyncio.to_thread(check_pairing, self._database, segments)
         if not (await self._database.reading(get_crawl, _required(crawl_id))).is_being_deleted:
-            await self.cancel(crawl_id)
             # Its own clean-up may not have got to them yet.
             for delivery_id in await asyncio.to_thread(deliveries.prepare, self._database, crawl_id):
                 await (await self._services.workflows()).send_webhook(delivery_id)
+            await self._end(crawl_id, control.begin_deleting)
         await asyncio.to_thread(cleaning.erase, self._database, segments, queue, crawl_id)
         with contextlib.suppress(ServiceUnavailable):
             if workflows := await self._services.workflows_if_up():
@@ -209,7 +208,7 @@ class Client(Reader):
             if status.state == CrawlState.INTERRUPTED and self._services.stack.was_killed():
                 await asyncio.sleep(_RESTART_AFTER_SECONDS)  # Whoever killed it may be about to end us too.
                 if self._services.stack.was_killed():
-                    await (await self._services.workflows(crawl_id)).wake(crawl_id)
+                    await self._services.wake(crawl_id)
                 continue
             yield status
             is_reparsing = status.reparse and status.reparse["left"] and self._services.is_up
@@ -244,38 +243,40 @@ class Client(Reader):
     def _status_of(self, session: Session, crawl: Crawl) -> CrawlStatus:
         return read_status(session, crawl, is_clock_running=self._services.is_up)
 
-    async def _change(self, crawl_id: str | None, change: Callable[[Ledger], Result]) -> tuple[Crawl, Result]:
-        def run() -> tuple[Crawl, Result]:
-            with self._database.write() as session:
-                crawl = get_crawl(session, crawl_id)
-                if not lock_crawl(session, crawl.id) or crawl.is_being_deleted:
-                    raise CrawlNotFound(f"Crawl {crawl.id} is being deleted; `crawl delete {crawl.id}` finishes that.")
-                if not self._services.is_up:
-                    crawl.clock_at = None
-                result = change(Ledger(session, crawl))
-                events.publish(session, crawl)
-                return crawl, result
+    async def _change(self, crawl_id: str | None, command: Callable[[Ledger], Result]) -> tuple[Crawl, Result]:
+        def apply(ledger: Ledger) -> Result:
+            if not self._services.is_up:
+                ledger.crawl.clock_at = None
+            return command(ledger)
 
-        return await self._services.write_crawl(run, lambda changed: changed[0].id)
+        return await self._services.write_crawl(
+            lambda: control.change(self._database, crawl_id, apply), lambda changed: changed[0].id
+        )
 
     async def _run(self, crawl: Crawl) -> CrawlStatus:
         if crawl.state in ACTIVE_CRAWL_STATES:
-            await (await self._services.workflows(crawl.id)).wake(crawl.id)
+            await self._services.wake(crawl.id)
             await self._services.warn_of_missing_workers()
         return await self.status(crawl.id)
 
-    async def _halt(self, crawl: Crawl, has_stopped: Callable[[Crawl], bool]) -> CrawlStatus:
-        if crawl.state in (CrawlState.PAUSED, CrawlState.CANCELLED):
-            if not self._services.is_up:
-                await self._change(crawl.id, free_all_batches)
-            # Without the signal, a site still finds the news in the database at its next checkpoint.
-            with contextlib.suppress(ServiceUnavailable, TimeoutError):
-                async with asyncio.timeout(_STOP_SECONDS):
-                    if workflows := await self._services.workflows_if_up():
-                        await workflows.wake(crawl.id)
-                        while not has_stopped(await self._database.reading(get_crawl, crawl.id)):
-                            await asyncio.sleep(0.05)
-        return await self.status(crawl.id)
+    async def _end(self, crawl_id: str, command: Callable[[Ledger], bool]) -> None:
+        crawl, was_reparsing = await self._change(crawl_id, command)
+        if was_reparsing and (workflows := await self._services.workflows_if_up()):
+            await workflows.reparse(crawl.id)
+        await self._halt(crawl, lambda current: current.closed)
+
+    async def _halt(self, crawl: Crawl, has_stopped: Callable[[Crawl], bool]) -> None:
+        if crawl.state not in (CrawlState.PAUSED, CrawlState.CANCELLED):
+            return
+        if not (self._services.is_up or crawl.is_being_deleted):
+            await self._change(crawl.id, free_all_batches)
+        # Without the signal, a site still finds the news in the database at its next checkpoint.
+        with contextlib.suppress(ServiceUnavailable, TimeoutError):
+            async with asyncio.timeout(_STOP_SECONDS):
+                if workflows := await self._services.workflows_if_up():
+                    await workflows.wake(crawl.id)
+                    while not has_stopped(await self._database.reading(get_crawl, crawl.id)):
+                        await asyncio.sleep(0.05)
 
 
 def _required(crawl_id: str) -> str:

@@ -10,7 +10,7 @@ from temporalio.common import Priority
 from temporalio.exceptions import ActivityError, CancelledError, ChildWorkflowError, WorkflowAlreadyStartedError
 
 from workflows import console, policies
-from workflows.steps import history_is_full, record_command, signal_if_running, wind_down_if_cancelled
+from workflows.steps import history_is_full, record_command, record_fault, signal_if_running, wind_down_if_cancelled
 
 with workflow.unsafe.imports_passed_through():
     from duracrawl.model.messages import (
@@ -24,9 +24,9 @@ with workflow.unsafe.imports_passed_through():
         Progress,
         SiteCheck,
         SiteInput,
-        StoppedSites,
     )
     from duracrawl.model.states import ENDED_CRAWL_STATES, CrawlState
+    from duracrawl.temporal import stubs
     from duracrawl.temporal.names import (
         CRAWL_WORKFLOW,
         SITE_WORKFLOW,
@@ -53,7 +53,12 @@ class CrawlWorkflow:
         """`request` is for the Web UI: {"seeds": [...]} and any settings. Without it, the crawl is in the database."""
         if workflow.info().workflow_id != crawl_workflow_id(self._crawl_id):
             return await self._run_under_its_own_id(request)
-        if not await wind_down_if_cancelled(self._crawl(request), self._on_cancel):
+        try:
+            has_ended = await wind_down_if_cancelled(self._crawl(request), self._on_cancel)
+        except ActivityError as error:
+            await record_fault(self._crawl_id, error)
+            raise
+        if not has_ended:
             handover = Handover(running=list(self._sites), roll_call_at=self._checked_sites_at, commands=self._commands)
             workflow.continue_as_new(args=[None, handover])
         return self._plan.progress
@@ -66,7 +71,7 @@ class CrawlWorkflow:
             await self._record_commands_and_plan()
             if self._plan.ended and not self._sites:
                 await workflow.execute_activity(
-                    "close", CrawlRef(crawl_id=self._crawl_id), summary="Clean up", **policies.store()
+                    stubs.close, CrawlRef(crawl_id=self._crawl_id), summary="Clean up", **policies.store()
                 )
                 if not self._has_news():
                     return True
@@ -82,7 +87,7 @@ class CrawlWorkflow:
         self._woken = False
         request = PlanInput(crawl_id=self._crawl_id, running=list(self._sites), now=workflow.time())
         self._plan = await workflow.execute_activity(
-            "plan", request, result_type=Plan, summary="Choose the sites to run", **policies.store()
+            stubs.plan, request, summary="Choose the sites to run", **policies.store()
         )
         self.progress(self._plan.progress)
         await self._signal_sites(self._plan.dismiss, "leave")
@@ -120,9 +125,8 @@ class CrawlWorkflow:
     async def _check_sites(self) -> None:
         call = SiteCheck(crawl_id=self._crawl_id, sites=[site for site, watch in self._sites.items() if watch is None])
         stopped = await workflow.execute_activity(
-            "roll_call",
+            stubs.check_sites,
             call,
-            result_type=StoppedSites,
             summary="Check on the sites of earlier runs",
             **policies.store(),
         )
@@ -176,8 +180,8 @@ class CrawlWorkflow:
     async def _create(self, crawl_id: str, request: Any) -> CrawlRef:
         creation = CreateInput(crawl_id=crawl_id, request=request, token=workflow.info().first_execution_run_id)
         try:
-            crawl: CrawlRef = await workflow.execute_activity(
-                "create", creation, result_type=CrawlRef, summary="Record the seeds", **policies.store()
+            crawl = await workflow.execute_activity(
+                stubs.create, creation, summary="Record the seeds", **policies.store()
             )
         except ActivityError as error:  # The Web UI shows only the outermost message.
             raise (error.cause or error) from None

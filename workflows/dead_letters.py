@@ -7,6 +7,7 @@ from workflows.steps import record_command
 
 with workflow.unsafe.imports_passed_through():
     from duracrawl.model.messages import ControlInput, CrawlRef, DeadLetters
+    from duracrawl.temporal import stubs
     from duracrawl.temporal.names import DEAD_LETTERS_WORKFLOW
 
 
@@ -20,12 +21,21 @@ class DeadLettersWorkflow:
     @workflow.run
     async def run(self, crawl: CrawlRef) -> None:
         while self._is_needed or self._wants_retry:
-            await workflow.wait_condition(lambda: self._wants_retry or not self._is_needed)
+            try:
+                await workflow.wait_condition(
+                    lambda: self._wants_retry or not self._is_needed,
+                    timeout=policies.DEAD_LETTERS_SHOWN_FOR if workflow.patched("dead-letters-end") else None,
+                    timeout_summary="Until this list ends by itself",
+                )
+            except TimeoutError:
+                self._is_needed = False
             if self._wants_retry:
                 # If failures are left when the crawl ends again, it shows them here, or in a new run.
                 self._is_needed = self._wants_retry = False
                 await record_command(ControlInput(crawl_id=crawl.crawl_id, command="retry"))
-                await workflow.execute_activity("wake_crawl", crawl, summary="Run the crawl again", **policies.store())
+                await workflow.execute_activity(
+                    stubs.wake_crawl, crawl, summary="Run the crawl again", **policies.store()
+                )
 
     @workflow.signal(description="Requeue the dead letters and run the crawl again.")
     def retry(self) -> None:

@@ -1,7 +1,8 @@
 """Every timeout and retry policy.
 
-These cover our own faults: a dead worker, a locked database, a full disk. They never give up, and they use up no
-URL's attempts. A site's faults are retried by the frontier instead, one URL at a time.
+These cover our own faults: a dead worker, a locked database, a full disk. They use up no URL's attempts, and go
+on until the cause is removed. Only an error that nobody foresaw ends them; `activities/attempt.py` decides that. A
+site's faults are retried by the frontier instead, one URL at a time.
 """
 
 from datetime import timedelta
@@ -39,12 +40,14 @@ RECEIVER_FAULTS = RetryPolicy(
     initial_interval=timedelta(seconds=1), backoff_coefficient=2, maximum_interval=timedelta(minutes=10)
 )
 WEBHOOK_PATIENCE = timedelta(days=3)
+DEAD_LETTERS_SHOWN_FOR = timedelta(days=30)  # `crawl retry` still works afterwards.
 
 # How long a site's workflow from an earlier run of its crawl gets to leave, before its id is tried again.
 ORPHAN_WAIT = timedelta(seconds=1)
 # Temporal tells a workflow of a terminated child only in the run that started it, so later runs have to ask.
 SITE_CHECK_SECONDS = 60
 SITE_CHECK_SECONDS_AT_REST = 3600
+REVIVE_SECONDS = 60  # How often each store worker of a fleet looks for crawls whose workflow is gone.
 # With this many sites running, news is gathered for a moment, so that one plan answers several.
 MANY_SITES = 20
 GATHER_NEWS = timedelta(milliseconds=500)

@@ -1,16 +1,15 @@
 """Keeping a site with one browser worker."""
 
 import asyncio
-import contextlib
-from typing import Any
 
 from temporalio import workflow
-from temporalio.exceptions import ActivityError
+from temporalio.exceptions import ActivityError, CancelledError
 
 from workflows import policies
 
 with workflow.unsafe.imports_passed_through():
     from duracrawl.model.messages import BatchOutput, LeasedBatch, RenderInput
+    from duracrawl.temporal import stubs
 
 
 class SiteBrowser:
@@ -19,17 +18,21 @@ class SiteBrowser:
         self._one_batch = asyncio.Lock()  # Each batch goes on from the cookies and storage that the last one left.
 
     async def render(self, batch: LeasedBatch, parsed: BatchOutput) -> BatchOutput:
-        request = RenderInput(manifest=batch.manifest, parsed=parsed)
-        options: dict[str, Any] = {"result_type": BatchOutput, "summary": f"Render {batch.label}"}
+        request, summary = RenderInput(manifest=batch.manifest, parsed=parsed), f"Render {batch.label}"
         async with self._one_batch:
-            output: BatchOutput | None = None
-            if self.queue:
-                with contextlib.suppress(ActivityError):  # That worker is gone, or busy. Any other will do.
-                    output = await workflow.execute_activity(
-                        "render", request, **options, **policies.render_on(self.queue)
-                    )
-            rendered: BatchOutput = output or await workflow.execute_activity(
-                "render", request, **options, **policies.render()
+            output = await self._render_on_own_worker(request, summary) or await workflow.execute_activity(
+                stubs.render, request, summary=summary, **policies.render()
             )
-            self.queue = rendered.browser_queue
-            return rendered
+            self.queue = output.browser_queue
+            return output
+
+    async def _render_on_own_worker(self, request: RenderInput, summary: str) -> BatchOutput | None:
+        if self.queue:
+            try:
+                return await workflow.execute_activity(
+                    stubs.render, request, summary=summary, **policies.render_on(self.queue)
+                )
+            except ActivityError as error:  # That worker is gone, or busy. Any other will do.
+                if isinstance(error.cause, CancelledError):
+                    raise
+        return None

@@ -7,10 +7,11 @@ from temporalio import workflow
 from temporalio.exceptions import ActivityError
 
 from workflows import policies
-from workflows.steps import history_is_full
+from workflows.steps import history_is_full, record_fault
 
 with workflow.unsafe.imports_passed_through():
     from duracrawl.model.messages import HISTORY_EVENTS, BatchOutput, CrawlRef, ReparseStep
+    from duracrawl.temporal import stubs
     from duracrawl.temporal.names import REPARSE_WORKFLOW
 
 
@@ -21,11 +22,18 @@ class ReparseWorkflow:
 
     @workflow.run
     async def run(self, crawl: CrawlRef) -> None:
+        try:
+            await self._reparse(crawl)
+        except ActivityError as error:
+            await record_fault(crawl.crawl_id, error)
+            raise
+
+    async def _reparse(self, crawl: CrawlRef) -> None:
         step = ReparseStep(crawl_id=crawl.crawl_id)
         while True:
             self._woken = False
             step = await workflow.execute_activity(
-                "reparse_step", step, result_type=ReparseStep, summary="Store and choose pages", **policies.store()
+                stubs.reparse_step, step, summary="Store and choose pages", **policies.store()
             )
             if not (step.token or self._woken):
                 return
@@ -46,10 +54,8 @@ class ReparseWorkflow:
 
     async def _parse(self, stored: BatchOutput) -> BatchOutput:
         try:
-            parsed: BatchOutput = await workflow.execute_activity(
-                "parse", stored, result_type=BatchOutput, **policies.parse()
-            )
-        except ActivityError:  # Its WARC file is gone.
+            parsed = await workflow.execute_activity(stubs.parse, stored, **policies.parse())
+        except ActivityError:  # Its WARC file is gone, or a fault of ours. Its pages stay as they were.
             return stored
         return parsed if parsed.results else stored
 

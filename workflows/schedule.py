@@ -6,6 +6,7 @@ from workflows import policies
 
 with workflow.unsafe.imports_passed_through():
     from duracrawl.model.messages import ScheduleRef
+    from duracrawl.temporal import stubs
     from duracrawl.temporal.names import SCHEDULED_RUN_WORKFLOW
 
 
@@ -14,11 +15,5 @@ class ScheduledRunWorkflow:
     @workflow.run
     async def run(self, schedule: ScheduleRef) -> str:
         """It does not wait for the crawl: the database keeps runs apart, also those that people start or resume."""
-        outcome: str = await workflow.execute_activity(
-            "begin_run",
-            schedule,
-            result_type=str,
-            summary="Start a crawl, unless the last is unfinished",
-            **policies.store(),
-        )
-        return outcome
+        summary = "Start a crawl, unless the last is unfinished"
+        return await workflow.execute_activity(stubs.begin_run, schedule, summary=summary, **policies.store())

@@ -6,12 +6,13 @@ from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 from temporalio import workflow
-from temporalio.exceptions import FailureError
+from temporalio.exceptions import ActivityError, FailureError
 
 from workflows import policies
 
 with workflow.unsafe.imports_passed_through():
     from duracrawl.model.messages import ControlInput
+    from duracrawl.temporal import stubs
 
 Result = TypeVar("Result")
 
@@ -36,7 +37,18 @@ async def signal_if_running(workflow_id: str, signal: str, *args: object) -> boo
 
 
 async def record_command(command: ControlInput) -> None:
-    await workflow.execute_activity("control", command, summary=command.command.capitalize(), **policies.store())
+    await workflow.execute_activity(stubs.control, command, summary=command.command.capitalize(), **policies.store())
+
+
+async def record_fault(crawl_id: str, error: ActivityError) -> None:
+    """An activity has given up, so the crawl stops until a person has seen why."""
+    await record_command(ControlInput(crawl_id=crawl_id, command="fault", reason=describe_fault(error)))
+
+
+def describe_fault(error: Exception) -> str:
+    if isinstance(error, ActivityError) and isinstance(error.cause, FailureError):
+        return f"{error.activity_type}: {error.cause.message}"
+    return f"workflow: {type(error).__name__}: {error}"
 
 
 def history_is_full(limit: int) -> bool:

@@ -7,6 +7,7 @@ from workflows import policies
 
 with workflow.unsafe.imports_passed_through():
     from duracrawl.model.messages import DeliveryRef
+    from duracrawl.temporal import stubs
     from duracrawl.temporal.names import WEBHOOK_WORKFLOW
 
 
@@ -15,7 +16,7 @@ class WebhookWorkflow:
     @workflow.run
     async def run(self, delivery: DeliveryRef) -> None:
         try:
-            await workflow.execute_activity("deliver", delivery, summary="Send the message", **policies.webhook())
+            await workflow.execute_activity(stubs.deliver, delivery, summary="Send the message", **policies.webhook())
         except ActivityError:
-            await workflow.execute_activity("give_up_delivery", delivery, summary="Give up", **policies.store())
+            await workflow.execute_activity(stubs.give_up_delivery, delivery, summary="Give up", **policies.store())
             raise

@@ -1,7 +1,7 @@
 """Choosing a site's next batches, and writing their manifests."""
 
+import dataclasses
 import itertools
-import math
 import time
 from collections import defaultdict
 from functools import cached_property
@@ -10,8 +10,16 @@ from urllib.parse import quote
 from sqlalchemy import func
 from sqlmodel import col, select
 
+from duracrawl.checkpoint.batch_sizes import (
+    BATCH_SECONDS,
+    FIRST_BATCH_SIZE,
+    WINDOW_SLACK_SECONDS,
+    paced_batch_size,
+    unpaced_batch_size,
+)
+from duracrawl.checkpoint.look_ahead import LookAhead
 from duracrawl.checkpoint.recrawl import earlier_pages
-from duracrawl.checkpoint.robots_files import RobotsGate
+from duracrawl.checkpoint.robots_files import RobotsGate, crawl_delay_of
 from duracrawl.frontier import limits
 from duracrawl.frontier.admission import readmit
 from duracrawl.frontier.ledger import Ledger
@@ -32,32 +40,19 @@ from duracrawl.store.tables import Batch, Site, Url
 from duracrawl.store.tally import count
 from duracrawl.urls.normal_form import split
 
-BATCH_SECONDS = 5
-LONGEST_PACED_BATCH_SECONDS = 60
-FIRST_BATCH_SIZE = 16
-LARGEST_BATCH_SIZE = 1000
-_GROWTH = 16
-_APART_SECONDS = 1
-_WINDOW_SLACK_SECONDS = 5  # For Temporal to hand the batch to a worker. What is not used is given back.
 _MOST_EXTRA_SLACK_SECONDS = 120
+_BATCHES_OF_A_DOMAIN = 16
 _LEASING_SECONDS = 1  # Bounds one transaction when robots.txt forbids long runs of URLs.
 _LEAST_ROUNDS = 8  # However busy the worker is.
 _DUE_RETRIES_AT_ONCE = 2000
 
 
-def next_batch_size(previous: int, fetched: int, seconds: float) -> int:
-    """Toward BATCH_SECONDS of work at the speed just seen, as far as that many URLs can tell."""
-    previous = previous or FIRST_BATCH_SIZE
-    fitting = int(fetched * BATCH_SECONDS / max(seconds, 0.001))
-    if seconds <= BATCH_SECONDS:
-        fitting = max(fitting, previous)  # A small batch is slow for its size, which says nothing about a larger one.
-    return max(1, min(fitting, max(_GROWTH * fetched, previous), LARGEST_BATCH_SIZE))
-
-
 class Leaser:
-    def __init__(self, ledger: Ledger, site: Site, in_flight: list[Batch]) -> None:
-        self._ledger, self._site, self._in_flight = ledger, site, in_flight
-        self._robots = RobotsGate(ledger, site)
+    def __init__(self, ledger: Ledger, site: Site, in_flight: list[Batch], ahead: LookAhead) -> None:
+        self._ledger, self._site, self._in_flight, self._ahead = ledger, site, in_flight, ahead
+        self._robots = RobotsGate(ledger, site, ahead)
+        self._is_domain = ledger.settings.scope == "domain"
+        self._passed: set[str] = set()  # The hosts that can be given nothing more just now.
         self._deadline = time.time() + limits.seconds_left(ledger.crawl, ledger.settings, ledger.now)
         self.leased: list[LeasedBatch] = []
         self.waits: list[Wait] = []
@@ -73,7 +68,7 @@ class Leaser:
         for round_number in itertools.count():
             if round_number >= _LEAST_ROUNDS and time.monotonic() > give_up_at:
                 break
-            if len(self._in_flight) >= BATCHES_IN_FLIGHT or any(batch.alone for batch in self._in_flight):
+            if self._is_full or any(batch.alone for batch in self._in_flight):
                 return
             if not self._lease_round():
                 return
@@ -84,32 +79,63 @@ class Leaser:
         for row in self._ledger.session.exec(due.order_by(col(Url.retry_at)).limit(_DUE_RETRIES_AT_ONCE)).all():
             readmit(self._ledger, row)
 
+    @property
+    def _is_full(self) -> bool:
+        return len(self._in_flight) >= (_BATCHES_OF_A_DOMAIN if self._is_domain else BATCHES_IN_FLIGHT)
+
     def _lease_round(self) -> bool:
         """Whether another round could get any further."""
-        ledger, site = self._ledger, self._site
-        ledger.flush()
-        pages_left = limits.pages_left_to_lease(ledger.crawl, ledger.settings)
+        self._ledger.flush()
+        pages_left = limits.pages_left_to_lease(self._ledger.crawl, self._ledger.settings)
         if pages_left <= 0:
             if not self._in_flight:
                 self.waits.append(Wait("other sites' batches, which may use up --max-pages", time.time() + 1))
             return False
-        pace = self._pace(site.key)
-        fetching = [batch for batch in self._in_flight if batch.connections and batch.host == site.key]
-        if ledger.settings.scope != "domain" and sum(batch.connections for batch in fetching) >= pace.concurrency:
+        if (host := self._next_host()) is None:
             return False
-        rows = self._pop(int(min(self._batch_size(pace, fetching), pages_left)))
-        if rows is None:
+        if not self._lease_from(host, pages_left):
+            self._passed.add(host)
+        return True
+
+    def _next_host(self) -> str | None:
+        """As the queue knows it. Unless the site is a domain, all of its URLs are queued under no name."""
+        ledger, site, hosts = self._ledger, self._site, [""]
+        if self._is_domain:
+            if not ledger.sql_queue.peek(site.id, 1) and ledger.refill_queue(site):
+                self._passed.clear()
+            hosts = [*self._ahead.hosts, *ledger.hosts_with_new_work[site.id]]
+        return next((host for host in hosts if host not in self._passed), None)
+
+    def _lease_from(self, host: str, pages_left: float) -> bool:
+        """Whether this host could be given more."""
+        host_key = host or self._site.key
+        pace, own = self._pace(host_key), [batch for batch in self._in_flight if batch.host == host_key]
+        fetching = [batch for batch in own if batch.connections]
+        is_taken = sum(batch.connections for batch in fetching) >= pace.concurrency or (pace.is_one_batch and fetching)
+        if is_taken or len(own) >= BATCHES_IN_FLIGHT:
+            return False
+        if (rows := self._pop(host, int(min(self._batch_size(pace, fetching), pages_left)))) is None:
             return False
         if refresh := self._robots.refresh_before(rows):
-            for row in rows:
-                ledger.enqueue(row)
+            self._put_back(rows)
             if refresh.state == UrlState.PENDING:
                 self._lease_batch([refresh])
             return False
-        by_host = defaultdict(list)
-        for row in filter(self._robots.lets_through, rows):
+        judged = list(itertools.takewhile(self._robots.can_judge, rows))
+        by_host = defaultdict(list)  # A sitemap may be hosted anywhere.
+        for row in filter(self._robots.lets_through, judged):
             by_host[split(row.url).host_key].append(row)
-        return not by_host or any([self._lease_batch(group) for group in by_host.values()])  # noqa: C419 (try all)
+        has_leased = not by_host or any([self._lease_batch(group) for group in by_host.values()])  # noqa: C419 (try all)
+        if unjudged := rows[len(judged) :]:
+            self._put_back(unjudged)
+            if has_leased:
+                self.waits.append(Wait("", time.time()))  # The next checkpoint finds them at the head of the queue.
+        return has_leased and not unjudged
+
+    def _put_back(self, rows: list[Url]) -> None:
+        for row in rows:
+            if row.state == UrlState.PENDING:
+                self._ledger.enqueue(row)
 
     @cached_property
     def _running_sites(self) -> int:
@@ -117,41 +143,33 @@ class Leaser:
         return self._ledger.session.exec(running).one()
 
     def _pace(self, host_key: str) -> Pace:
-        return current_pace(
-            find_host(self._ledger.session, host_key), host_key, self._ledger.settings, self._site.crawl_delay
-        )
+        session, site = self._ledger.session, self._site
+        crawl_delay = crawl_delay_of(session, site, host_key) if self._is_domain else site.crawl_delay
+        pace = current_pace(find_host(session, host_key), host_key, self._ledger.settings, crawl_delay)
+        return dataclasses.replace(pace, is_one_batch=bool(site.cookies))
 
     def _batch_size(self, pace: Pace, fetching: list[Batch]) -> int:
         size = self._site.batch_size or FIRST_BATCH_SIZE
         if pace.delay:
             # Longer batches mean fewer files and less load on Temporal; a young, small crawl shows progress sooner.
             age = limits.elapsed(self._ledger.crawl, self._ledger.now)
-            seconds = max(age / 20, self._running_sites, BATCH_SECONDS)
-            growth = min(seconds, LONGEST_PACED_BATCH_SECONDS) / BATCH_SECONDS
-            return max(1, int(min(growth * BATCH_SECONDS / pace.delay, growth * size, LARGEST_BATCH_SIZE)))
-        # Of two batches that end together, one would wait for its successor while the other is committed.
-        just_begun = time.time() + BATCH_SECONDS + _WINDOW_SLACK_SECONDS - _APART_SECONDS
-        is_sized_by_time = FIRST_BATCH_SIZE * _GROWTH < size < LARGEST_BATCH_SIZE
-        if is_sized_by_time and any(len(b.url_ids) > size / 2 and b.window_end > just_begun for b in fetching):
-            size //= 2
-        # As many URLs for each connection, or some of them rest while the others fetch the last ones.
-        size = min(math.ceil(size / pace.share) * pace.share, LARGEST_BATCH_SIZE)
-        if pace.concurrency > 1:
-            # The last URLs are shared out evenly. A batch from an earlier checkpoint is half done, on average.
-            new = {leased.id for leased in self.leased}
-            under_way = sum(len(batch.url_ids) * (1 if batch.id in new else 0.5) for batch in fetching)
-            size = min(size, math.ceil((count(self._site.tally, UrlState.PENDING, Cause.NONE) + under_way) / 2))
-        return max(size, pace.share)
+            return paced_batch_size(size, pace.delay, max(age / 20, self._running_sites))
+        # A batch from an earlier checkpoint is half done, on average.
+        new = {leased.id for leased in self.leased}
+        under_way = sum(len(batch.url_ids) * (1 if batch.id in new else 0.5) for batch in fetching)
+        return unpaced_batch_size(
+            size, pace, fetching, count(self._site.tally, UrlState.PENDING, Cause.NONE) + under_way
+        )
 
-    def _pop(self, size: int) -> list[Url] | None:
-        """The popped URLs that the database confirms as due. None if the site has nothing to queue."""
+    def _pop(self, host: str, size: int) -> list[Url] | None:
+        """The popped URLs that the database confirms as due. None if there is nothing to queue."""
         ledger, site = self._ledger, self._site
-        if entries := ledger.queue(site.id).pop(site.id, size):
+        if entries := ledger.sql_queue.pop(site.id, size, host) if host else ledger.queue(site.id).pop(site.id, size):
             rows = load_urls(ledger.session, (entry.url_id for entry in entries))
             return [
                 row for row in rows if (row.site_id, row.state, row.cause) == (site.id, UrlState.PENDING, Cause.NONE)
             ]
-        return [] if ledger.refill_queue(site) else None
+        return [] if not host and ledger.refill_queue(site) else None
 
     def _lease_batch(self, rows: list[Url]) -> bool:
         """Lease as many of one host's URLs as may go together. The others return to the queue."""
@@ -170,7 +188,7 @@ class Leaser:
         is_crowded = bool(largest and self._in_flight) or any(batch.alone for batch in self._in_flight)
         if largest and not is_crowded and self._another_site_has_a_suspect():
             answer = Wait("another site's batch that may have crashed a worker", time.time() + 1)
-        elif not is_crowded and len(self._in_flight) < BATCHES_IN_FLIGHT:
+        elif not (is_crowded or self._is_full):
             answer = request_lease(self._ledger.session, host_key, self._site.id, pace)
         if isinstance(answer, Grant) and answer.start >= self._deadline:
             answer = Wait("the end of --max-time", self._deadline)
@@ -178,9 +196,7 @@ class Leaser:
             self._start_batch(chosen, host_key, pace, answer, is_suspect=largest is not None)
         else:
             self.waits.append(answer)
-        for row in rows:
-            if row.state == UrlState.PENDING:
-                self._ledger.enqueue(row)
+        self._put_back(rows)
         return isinstance(answer, Grant)
 
     def _another_site_has_a_suspect(self) -> bool:
@@ -191,7 +207,7 @@ class Leaser:
     def _start_batch(self, rows: list[Url], host_key: str, pace: Pace, grant: Grant, *, is_suspect: bool) -> None:
         ledger, settings, now = self._ledger, self._ledger.settings, time.time()
         requests = len(rows) + MAX_ROBOTS_REDIRECTS * sum(row.kind == UrlKind.ROBOTS for row in rows)
-        window = max(BATCH_SECONDS, (requests - 1) * pace.delay) + _WINDOW_SLACK_SECONDS
+        window = max(BATCH_SECONDS, (requests - 1) * pace.delay) + WINDOW_SLACK_SECONDS
         # Or busy workers would get each batch only when its window has closed, and never catch up.
         window += min(2 * ledger.crawl.lateness, _MOST_EXTRA_SLACK_SECONDS)
         window_end = min(grant.start + window, self._deadline)

@@ -9,6 +9,7 @@ from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.retry import POISON_AFTER_CRASHES
 from duracrawl.hosts.politeness import end_lease, lock_hosts
 from duracrawl.model.states import Cause, UrlState
+from duracrawl.model.wording import printable
 from duracrawl.store.rows import load_urls
 from duracrawl.store.tables import Batch, Site
 
@@ -25,12 +26,13 @@ def free_batches(ledger: Ledger, site: Site) -> None:
     ledger.flush()
 
 
-def hand_back(ledger: Ledger, batch: Batch, *, crashed: bool) -> None:
+def hand_back(ledger: Ledger, batch: Batch, *, crashed: bool, fault: str = "") -> None:
     """The batch came to nothing through a fault of ours, which costs no URL an attempt."""
     for row in load_urls(ledger.session, batch.url_ids):
-        row.crashes += crashed
+        row.crashes += crashed or bool(fault)
         if row.crashes >= POISON_AFTER_CRASHES:
-            ledger.move(row, UrlState.FAILED, Cause.POISON, "its worker died every time, even with this URL alone")
+            what = f"a fault in duracrawl ({printable(fault, 300).rstrip('.')}) came" if fault else "its worker died"
+            ledger.move(row, UrlState.FAILED, Cause.POISON, f"{what} every time, even with this URL alone")
         else:
             readmit(ledger, row)
 

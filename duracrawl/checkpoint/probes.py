@@ -1,7 +1,8 @@
 """Telling a host that is down from pages that are broken.
 
-After a streak of failures the site stops and requests one URL that worked before. If that answers, the failures were
-the pages' own. If not, the streak's attempts are refunded, and the probe alone goes through the retry schedule.
+After a streak of failures the site stops and requests one URL, if possible one that worked before. If that answers,
+the failures were the pages' own. If not, the streak's attempts are refunded, and the probe alone goes through the
+retry schedule.
 """
 
 from collections import Counter
@@ -29,7 +30,7 @@ def note_failure(ledger: Ledger, site: Site, row: Url, failure: Failure) -> None
         probe = own_request(
             ledger, site, f"http://{site.key}/", UrlKind.PROBE
         )  # One row per site, whatever it requests.
-        probe.url, probe.attempts = site.last_good_url, 0
+        probe.url, probe.attempts = site.last_good_url or row.url, 0
         ledger.move(probe, UrlState.PENDING, reason="")
         site.probe_id = probe.id
 
@@ -37,8 +38,11 @@ def note_failure(ledger: Ledger, site: Site, row: Url, failure: Failure) -> None
 def confirm_outage(ledger: Ledger, site: Site, probe: Url) -> None:
     # The page that worked may have broken since, so every other probe is a URL from the far end of the frontier.
     waiting = select(Url.url).where(*queued(site))
-    other = ledger.session.exec(waiting.order_by(col(Url.id).desc()).limit(1)).first()
-    probe.url = other if other and probe.url == site.last_good_url else site.last_good_url
+    others = ledger.session.exec(waiting.order_by(col(Url.id).desc()).limit(probe.attempts)).all()
+    if site.last_good_url:
+        probe.url = others[0] if others and probe.url == site.last_good_url else site.last_good_url
+    elif others:  # None has worked yet, so each probe tries another.
+        probe.url = others[(probe.attempts - 1) % len(others)]
     refunds = Counter(int(url_id) for url_id, _ in site.failure_streak)
     for row in load_urls(ledger.session, refunds):
         if row.state in (UrlState.RETRYING, UrlState.FAILED, UrlState.PENDING) and row.refunds < _MOST_REFUNDS:

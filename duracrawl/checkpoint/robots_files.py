@@ -3,8 +3,9 @@
 from typing import Any
 
 from sqlalchemy import func
-from sqlmodel import col, select
+from sqlmodel import Session, col, select
 
+from duracrawl.checkpoint.look_ahead import LookAhead
 from duracrawl.checkpoint.sitemaps import add_sitemaps_of_origin
 from duracrawl.frontier.admission import own_request, readmit
 from duracrawl.frontier.ledger import Ledger
@@ -17,8 +18,8 @@ from duracrawl.urls.normal_form import split
 
 
 class RobotsGate:
-    def __init__(self, ledger: Ledger, site: Site) -> None:
-        self._ledger, self._site = ledger, site
+    def __init__(self, ledger: Ledger, site: Site, ahead: LookAhead) -> None:
+        self._ledger, self._site, self._ahead = ledger, site, ahead
         self._files: dict[str, RobotsFile | None] = {}
 
     def refresh_before(self, rows: list[Url]) -> Url | None:
@@ -34,19 +35,30 @@ class RobotsGate:
                     return row
         return None
 
+    def can_judge(self, row: Url) -> bool:
+        """Matching is done before the transaction, so a URL that nobody expected to come up has to wait."""
+        file = self._file(split(row.url).origin) if row.kind == UrlKind.PAGE else None
+        return file is None or self._verdict(file, row.url) is not None
+
     def lets_through(self, row: Url) -> bool:
         """A URL that it does not let through is moved out of the queue."""
         if row.kind != UrlKind.PAGE:
             return True
-        settings, origin = self._ledger.settings, split(row.url).origin
+        origin = split(row.url).origin
         if (file := self._file(origin)) is None:
             self._ledger.move(row, UrlState.PENDING, Cause.AWAITING_ROBOTS)
-        elif settings.ignore_robots or parse_robots(file.text, settings.user_agent).allows(row.url):
+        elif self._verdict(file, row.url):
             return True
         else:
             row.rule = f"forbidden by {origin}/robots.txt"
             self._ledger.move(row, UrlState.SKIPPED, Cause.ROBOTS, row.rule)
         return False
+
+    def _verdict(self, file: RobotsFile, url: str) -> bool | None:
+        settings = self._ledger.settings
+        if settings.ignore_robots or not file.text:
+            return True
+        return self._ahead.allowed.get((settings.user_agent, file.text), {}).get(url)
 
     def _file(self, origin: str) -> RobotsFile | None:
         if origin not in self._files:
@@ -82,6 +94,15 @@ def commit_robots(ledger: Ledger, site: Site, row: Url, text: str) -> None:
         ):
             readmit(ledger, waiting)
     add_sitemaps_of_origin(ledger, site, row, rules)
+
+
+def crawl_delay_of(session: Session, site: Site, host_key: str) -> float:
+    """For one host of a domain."""
+    if not site.crawl_delay:
+        return 0
+    origins = [f"{scheme}://{prefix}{host_key}" for scheme in ("http", "https") for prefix in ("", "www.")]
+    delays = select(RobotsFile.delay).where(RobotsFile.site_id == site.id, col(RobotsFile.origin).in_(origins))
+    return max(session.exec(delays), default=0)
 
 
 def awaiting_robots(site: Site) -> tuple[Any, ...]:

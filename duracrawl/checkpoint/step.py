@@ -4,22 +4,27 @@ import contextlib
 import dataclasses
 import io
 import time
+from dataclasses import dataclass, field
 
 from pydantic import TypeAdapter
-from sqlmodel import col, select
+from sqlmodel import Session, col, select
 
-from duracrawl.checkpoint.leasing import Leaser, next_batch_size
+from duracrawl.checkpoint.batch_sizes import next_batch_size
+from duracrawl.checkpoint.leasing import Leaser
+from duracrawl.checkpoint.look_ahead import LookAhead, look_ahead
 from duracrawl.checkpoint.lost_batches import free_batches, hand_back
 from duracrawl.checkpoint.outcomes import commit_results
 from duracrawl.checkpoint.site_state import review_site
 from duracrawl.frontier import events, limits, outside_queue, slots, speed
 from duracrawl.frontier.alerts import alert_sites
-from duracrawl.frontier.crawl_state import pause, progress_of, review_crawl
+from duracrawl.frontier.crawl_state import pause, progress_of, review_crawl, stop_for_fault
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.queue import FrontierQueue
+from duracrawl.frontier.retry import POISON_AFTER_CRASHES
+from duracrawl.frontier.trust import learn_cookies
 from duracrawl.hosts.politeness import end_lease, lock_hosts, release_host
 from duracrawl.model.errors import SegmentMissing, StorageError
-from duracrawl.model.messages import BatchOutput, CheckpointInput, CheckpointReply
+from duracrawl.model.messages import BatchOutput, CheckpointInput, CheckpointReply, HostRelease
 from duracrawl.model.states import ACTIVE_CRAWL_STATES, OPEN_SITE_STATES, CrawlState, SiteState
 from duracrawl.store.batch_files import Results, read_batch_file
 from duracrawl.store.database import Database
@@ -30,6 +35,17 @@ from duracrawl.store.tables import Batch, Site
 
 _REPLIES = TypeAdapter(CheckpointReply)
 _REPORT_SECONDS = 5
+GIVE_UP_SECONDS = 10  # For what was fetched to be parsed, once its site has been told to go.
+# One URL that is to blame is a dead letter before this, so these faults are no page's.
+FAULTS_TO_PAUSE = POISON_AFTER_CRASHES + 1
+_ResultsByKey = dict[str, Results | SegmentMissing]
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    reply: CheckpointReply
+    manifests: dict[str, bytes] = field(default_factory=dict)
+    used_segments: list[str] = field(default_factory=list)
 
 
 def checkpoint(
@@ -37,49 +53,62 @@ def checkpoint(
 ) -> CheckpointReply:
     """Safe to repeat: a repeat gets the stored reply, and a request out of order changes nothing.
 
-    Segments are read before the transaction and written after it, so that no other site waits for them.
+    Whatever can be slow is done before the transaction or after it, so that no other site waits for it.
     """
-    results = {output.batch_id: _read_results(segments, output) for output in request.finished}
-    used_segments: list[str] = []
-    with database.write() as session:
-        crawl = lock_crawl(session, request.crawl_id)
-        ledger = Ledger(session, crawl, request.now) if crawl else None
-        site = ledger.site_named(request.site) if ledger else None
-        if ledger is None or site is None:
-            return CheckpointReply(stale=True, done=True)
-        is_claim = request.sequence == 0 and request.epoch != site.epoch
-        if not (is_claim or (request.epoch == site.epoch and request.sequence - site.sequence in (0, 1))):
-            return CheckpointReply(stale=True)
-        step = _Checkpoint(ledger, site, results)
-        if is_claim or request.sequence != site.sequence:
-            lock_hosts(session, [site.key, *(batch.host for batch in step.batches.values())])
-            outside_queue.attach(ledger, site, queue)
-            if is_claim:
-                free_batches(ledger, site)
-                step.batches.clear()
-            site.reply = dataclasses.asdict(step.run(request))
-            site.epoch, site.sequence, used_segments = request.epoch, request.sequence, step.used_segments
-            outside_queue.seal(site, queue)
-            events.announce_site(session, site)
-            events.publish(session, ledger.crawl)
-        reply = _REPLIES.validate_python(site.reply)
-    for leased in reply.batches:
-        if content := step.batches[leased.id].manifest_content:
-            segments.write(leased.manifest, io.BytesIO(content))
+    keys = [*(output.results for output in request.finished), *(release.cookies_in for release in request.releases)]
+    results = {key: _read_results(segments, key) for key in filter(None, dict.fromkeys(keys))}
+    finished = [each for output in request.finished if isinstance(each := results.get(output.results or ""), Results)]
+    ahead = look_ahead(database, queue, request, finished)
+    outcome = ahead.matches.write(database, lambda session: _transaction(session, queue, request, results, ahead))
+    for key, content in outcome.manifests.items():
+        segments.write(key, io.BytesIO(content))
     with contextlib.suppress(StorageError):  # Whatever stays behind is swept up when the crawl ends.
-        segments.delete(used_segments)
-    return reply
+        segments.delete(outcome.used_segments)
+    return outcome.reply
 
 
-def _read_results(segments: SegmentStore, output: BatchOutput) -> Results | None:
-    with contextlib.suppress(SegmentMissing):
-        return read_batch_file(segments, output.results, Results) if output.results else None
-    return None
+def _transaction(
+    session: Session, queue: FrontierQueue | None, request: CheckpointInput, results: _ResultsByKey, ahead: LookAhead
+) -> _Outcome:
+    crawl = lock_crawl(session, request.crawl_id)
+    ledger = Ledger(session, crawl, request.now) if crawl else None
+    site = ledger.site_named(request.site) if ledger else None
+    if ledger is None or site is None:
+        return _Outcome(CheckpointReply(stale=True, done=True))
+    is_claim = request.sequence == 0 and request.epoch != site.epoch
+    if not (is_claim or (request.epoch == site.epoch and request.sequence - site.sequence in (0, 1))):
+        return _Outcome(CheckpointReply(stale=True))
+
+    step = _Checkpoint(ledger, site, results, ahead)
+    if is_claim or request.sequence != site.sequence:
+        queue = None if ledger.settings.scope == "domain" else queue  # An outside queue knows no hosts.
+        lock_hosts(session, [site.key, *(batch.host for batch in step.batches.values())])
+        outside_queue.attach(ledger, site, queue)
+        if is_claim:
+            free_batches(ledger, site)
+            step.batches.clear()
+        site.reply = dataclasses.asdict(step.run(request))
+        site.epoch, site.sequence = request.epoch, request.sequence
+        outside_queue.seal(site, queue)
+        events.announce_site(session, site)
+        events.publish(session, ledger.crawl)
+    reply = _REPLIES.validate_python(site.reply)
+    manifests = {
+        each.manifest: content for each in reply.batches if (content := step.batches[each.id].manifest_content)
+    }
+    return _Outcome(reply, manifests, step.used_segments)
+
+
+def _read_results(segments: SegmentStore, key: str) -> Results | SegmentMissing:
+    try:
+        return read_batch_file(segments, key, Results)
+    except SegmentMissing as error:
+        return error
 
 
 class _Checkpoint:
-    def __init__(self, ledger: Ledger, site: Site, results: dict[int, Results | None]) -> None:
-        self._ledger, self._site, self._results = ledger, site, results
+    def __init__(self, ledger: Ledger, site: Site, results: _ResultsByKey, ahead: LookAhead) -> None:
+        self._ledger, self._site, self._results, self._ahead = ledger, site, results, ahead
         self.batches = {batch.id: batch for batch in ledger.session.exec(select(Batch).where(Batch.site_id == site.id))}
         self.used_segments: list[str] = []
 
@@ -91,6 +120,8 @@ class _Checkpoint:
         for release in request.releases:
             must_slow_down |= release_host(ledger.session, self.batches[release.batch_id], release)
             crawl.lateness = max(release.late_by, crawl.lateness / 2)
+            if isinstance(fetched := self._results.get(release.cookies_in or ""), Results):
+                learn_cookies(ledger, site, fetched, fetched.fetched_cookies)
         for output in request.finished:
             self._commit(self.batches.pop(output.batch_id), output)
         if request.pause_because:
@@ -99,7 +130,7 @@ class _Checkpoint:
         ledger.flush()
 
         in_flight = list(self.batches.values())
-        leaser = Leaser(ledger, site, in_flight)
+        leaser = Leaser(ledger, site, in_flight, self._ahead)
         is_active = crawl.state in ACTIVE_CRAWL_STATES
         may_fetch = is_active and not limits.limit_reached(crawl, ledger.settings, ledger.now)
         is_turn_over = may_fetch and slots.is_over(ledger, site)
@@ -112,7 +143,9 @@ class _Checkpoint:
             wake_in = review_site(ledger, site, leaser.waits, is_busy=bool(in_flight))
         elif site.state in OPEN_SITE_STATES:
             site.state, site.reason, site.waiting_until = SiteState.RUNNING, "", None
-        wake_crawl = self._alert_other_sites() or bool(request.pause_because)
+        wake_crawl = (
+            self._alert_other_sites() or bool(request.pause_because) or state_before != crawl.state == CrawlState.PAUSED
+        )
         review_crawl(ledger)
 
         is_report_due = crawl.state != state_before or time.time() > crawl.reported_at + _REPORT_SECONDS
@@ -122,12 +155,14 @@ class _Checkpoint:
         progress = progress_of(site)
         if not is_active and site.state in OPEN_SITE_STATES:
             progress = dataclasses.replace(progress, state=crawl.state)
+        is_to_go = crawl.state == CrawlState.CANCELLED or (crawl.state == CrawlState.PAUSED and not request.lease)
         is_done = not in_flight and (is_over or is_turn_over or slots.should_sleep_elsewhere(ledger, site, wake_in))
         if is_done:
             slots.end(ledger, site)
         return CheckpointReply(
             batches=leaser.leased,
             stop_fetching=not may_fetch or site.probe_id is not None or was_changed or must_slow_down,
+            give_up_in=GIVE_UP_SECONDS if in_flight and is_to_go else None,
             done=is_done,
             wake_in=wake_in,
             wake_crawl=wake_crawl,
@@ -136,18 +171,34 @@ class _Checkpoint:
         )
 
     def _commit(self, batch: Batch, output: BatchOutput) -> None:
-        results = self._results[output.batch_id]
-        if results is None:
-            hand_back(self._ledger, batch, crashed=output.crashed)
+        ledger, site, results = self._ledger, self._site, self._results.get(output.results or "")
+        self.used_segments += filter(None, (batch.manifest, output.results))
+        if not isinstance(results, Results):
+            self._hand_back(batch, output, fault=output.fault or str(results or ""))
+        elif ledger.crawl.is_being_deleted:  # Its rows may be going already.
+            self.used_segments += filter(None, (results.warc, *results.replaces))
+            hand_back(ledger, batch, crashed=False)
         else:
-            commit_results(self._ledger, self._site, batch, results)
-            speed.note_fetched(self._ledger.crawl, len(results.urls), self._ledger.now)
+            commit_results(ledger, site, batch, results)
+            speed.note_fetched(ledger.crawl, len(results.urls), ledger.now)
+            site.faults = 0 if results.urls else site.faults
             if any(result.page for result in results.urls) or len(results.urls) > 1:
-                self._site.batch_size = next_batch_size(self._site.batch_size, len(results.urls), output.seconds)
-        self.used_segments += filter(None, (batch.manifest, output.results, *(results.replaces if results else ())))
-        if results and results.warc and not self._ledger.settings.keep_raw:
-            self.used_segments.append(results.warc)
-        end_lease(self._ledger.session, batch)
+                site.batch_size = next_batch_size(site.batch_size, len(results.urls), output.seconds, results.size)
+            self.used_segments += results.replaces
+            if results.warc and not ledger.settings.keep_raw:
+                self.used_segments.append(results.warc)
+        end_lease(ledger.session, batch)
+
+    def _hand_back(self, batch: Batch, output: BatchOutput, fault: str) -> None:
+        hand_back(self._ledger, batch, crashed=output.crashed, fault=fault)
+        if not fault:
+            return
+        if batch.connections:  # Its worker has reported back, so it makes no more requests.
+            release_host(self._ledger.session, batch, HostRelease(batch_id=batch.id, last_request_at=time.time()))
+        self._site.faults += 1
+        if self._site.faults >= FAULTS_TO_PAUSE and self._ledger.crawl.state in ACTIVE_CRAWL_STATES:
+            self._site.faults = 0
+            stop_for_fault(self._ledger, fault)
 
     def _alert_other_sites(self) -> bool:
         ledger = self._ledger

@@ -8,6 +8,7 @@ from sqlalchemy import delete, true
 from sqlmodel import Session, col, select
 
 from duracrawl.frontier.queue import FrontierQueue
+from duracrawl.hosts.forgetting import forget_idle_hosts
 from duracrawl.model.states import ENDED_CRAWL_STATES
 from duracrawl.store.database import Database
 from duracrawl.store.locking import lock_crawl
@@ -22,6 +23,7 @@ from duracrawl.store.tables import (
     Page,
     QueueEntry,
     RobotsFile,
+    SeedChunk,
     SeedHost,
     Site,
     Url,
@@ -43,6 +45,7 @@ def close(database: Database, segments: SegmentStore, queue: FrontierQueue | Non
         keys -= _borrowed(session, keys)  # From a deleted crawl that had the same id.
     segments.delete(keys)
     _clear_outside_queues(database, queue, crawl_id)
+    forget_idle_hosts(database)
     with database.write() as session:
         if (current := lock_crawl(session, crawl_id)) and current.finished_at == crawl.finished_at:
             current.closed = True
@@ -109,6 +112,7 @@ def _erase_some_rows(database: Database, crawl_id: str) -> bool:
         for table in (QueueEntry, RobotsFile, Calendar, Batch):
             execute(delete(table).where(col(table.site_id).in_(of_sites)))
         execute(delete(SeedHost).where(col(SeedHost.crawl_id) == crawl_id))
+        execute(delete(SeedChunk).where(col(SeedChunk.crawl_id) == crawl_id))
         execute(delete(Site).where(col(Site.crawl_id) == crawl_id))
         execute(delete(Crawl).where(col(Crawl.id) == crawl_id))
         return False

@@ -1,22 +1,21 @@
 """What users do to a crawl, as changes to the database. Each is safe to repeat; the workflows are woken afterwards."""
 
 import dataclasses
-import re
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
-from sqlmodel import col
+from sqlmodel import Session, col, select
 
-from duracrawl.crawls.creation import SEEDS_SHOWN, parse_seeds
 from duracrawl.crawls.reparsing import REPARSE_NOTE
-from duracrawl.frontier import limits
-from duracrawl.frontier.admission import RULE_CAUSES, admit_seeds, readmit
+from duracrawl.crawls.seeding import SEEDS_SHOWN, record_seeds
+from duracrawl.frontier import events, limits, matches
+from duracrawl.frontier.admission import RULE_CAUSES, admit_stored_links, readmit
 from duracrawl.frontier.alerts import alert_sites
 from duracrawl.frontier.crawl_state import set_state
-from duracrawl.frontier.ledger import Ledger
+from duracrawl.frontier.ledger import Ledger, most_skipped
 from duracrawl.frontier.outside_queue import discard_queues
-from duracrawl.model.errors import InvalidInput
-from duracrawl.model.settings import PAGE_SETTINGS, REPARSE_SETTINGS
+from duracrawl.model.errors import CrawlNotFound, InvalidInput
+from duracrawl.model.settings import ADMISSION_SETTINGS, FIXED_SETTINGS, REPARSE_SETTINGS, CrawlSettings
 from duracrawl.model.states import (
     ENDED_CRAWL_STATES,
     OPEN_SITE_STATES,
@@ -26,25 +25,28 @@ from duracrawl.model.states import (
     UrlKind,
     UrlState,
 )
-from duracrawl.store.rows import site_ids_of, urls_where
-from duracrawl.store.tables import Url
+from duracrawl.store.database import Database
+from duracrawl.store.locking import lock_crawl
+from duracrawl.store.rows import CHUNK, get_crawl, has_waiting_seeds, site_ids_of, urls_where
+from duracrawl.store.tables import Crawl, Site, Url
 from duracrawl.store.tally import count
+from duracrawl.urls.patterns import too_slow
 
-_FIXED_SETTINGS = {
-    "scope": "the crawl's sites were formed by it",
-    **dict.fromkeys(PAGE_SETTINGS, "its pages would differ in form"),
-    "sitemaps": "they are looked for when a site starts",
-}
-_ADMISSION_SETTINGS = {
-    "include",
-    "exclude",
-    "priority",
-    "max_depth",
-    "max_urls",
-    "no_guard",
-    "ignore_robots",
-    "user_agent",
-}
+Result = TypeVar("Result")
+
+
+def change(database: Database, crawl_id: str | None, command: Callable[[Ledger], Result]) -> tuple[Crawl, Result]:
+    """The transaction in which any of the commands below is applied."""
+
+    def apply(session: Session) -> tuple[Crawl, Result]:
+        crawl = get_crawl(session, crawl_id)
+        if not lock_crawl(session, crawl.id) or crawl.is_being_deleted:
+            raise CrawlNotFound(f"Crawl {crawl.id} is being deleted; `crawl delete {crawl.id}` finishes that.")
+        result = command(Ledger(session, crawl))
+        events.publish(session, crawl)
+        return crawl, result
+
+    return matches.write(database, apply)
 
 
 def cancel(ledger: Ledger) -> bool:
@@ -57,6 +59,12 @@ def cancel(ledger: Ledger) -> bool:
     return was_reparsing
 
 
+def begin_deleting(ledger: Ledger) -> bool:
+    """In one transaction with the cancel, so that no other command can take the crawl up in between."""
+    ledger.crawl.is_being_deleted = True
+    return cancel(ledger)
+
+
 def resume(ledger: Ledger) -> None:
     """Go on with whatever was left unfinished, which includes the frontier of a site that was given up as down."""
     _revive_failed_sites(ledger)
@@ -64,7 +72,7 @@ def resume(ledger: Ledger) -> None:
         set_state(ledger, CrawlState.PENDING)
 
 
-def retry(ledger: Ledger, pattern: re.Pattern[str] | None = None, statuses: Sequence[int] = ()) -> int:
+def retry(ledger: Ledger, pattern: str | None = None, statuses: Sequence[int] = ()) -> int:
     """Give dead letters a fresh set of attempts, and say how many URLs that put back in the queue."""
     requeued = 0
     limit = limits.limit_reached(ledger.crawl, ledger.settings, ledger.now)
@@ -73,24 +81,27 @@ def retry(ledger: Ledger, pattern: re.Pattern[str] | None = None, statuses: Sequ
             f"The crawl has reached --{limit}, so nothing would be fetched; raise it with `crawl update`."
         )
     for row in _urls_of_crawl(ledger, Url.state == UrlState.FAILED, col(Url.kind).in_((UrlKind.PAGE, UrlKind.SITEMAP))):
-        if (pattern is None or pattern.search(row.url)) and (not statuses or row.status in statuses):
+        if pattern is not None and (is_found := ledger.matches.search(pattern, row.url)) is not True:
+            if is_found is None:
+                raise too_slow("--match", pattern, row.url)
+        elif not statuses or row.status in statuses:
             _start_afresh(ledger, row)
             requeued += 1
-    if requeued or not (pattern or statuses):
+    if requeued or (pattern is None and not statuses):
         requeued += _revive_failed_sites(ledger)  # The counters are not flushed yet, so no URL is counted twice.
     if requeued:
         _reopen(ledger)
     return requeued
 
 
-def update(ledger: Ledger, changes: Mapping[str, Any], seeds: Sequence[str] = ()) -> None:
-    """Pages already stored stay. The new rules apply to every URL that has yet to be fetched."""
+def update(ledger: Ledger, changes: Mapping[str, Any], urls: Sequence[str] = ()) -> None:
+    """Pages already stored stay. The new rules apply to every URL that has yet to be fetched. `urls` are new seeds."""
     crawl, old = ledger.crawl, ledger.settings
-    new, urls = old.changed(changes), parse_seeds(seeds) if seeds else []
+    new = old.changed(changes)
     changed = {name for name, value in dataclasses.asdict(new).items() if value != getattr(old, name)}
-    for name in changed & _FIXED_SETTINGS.keys():
+    for name in changed & FIXED_SETTINGS.keys():
         remedy = "use `crawl reparse` when it has ended" if name in REPARSE_SETTINGS else "start a new crawl instead"
-        raise InvalidInput(f"--{name.replace('_', '-')} cannot change, because {_FIXED_SETTINGS[name]}; {remedy}.")
+        raise InvalidInput(f"--{name.replace('_', '-')} cannot change, because {FIXED_SETTINGS[name]}; {remedy}.")
     stored = count(crawl.tally, UrlState.COMPLETED) + count(crawl.tally, UrlState.IN_PROGRESS)
     if "max_pages" in changed and new.max_pages is not None and new.max_pages < stored:
         raise InvalidInput(
@@ -99,16 +110,21 @@ def update(ledger: Ledger, changes: Mapping[str, Any], seeds: Sequence[str] = ()
     crawl.settings = dataclasses.asdict(new)
     crawl.seeds = list(dict.fromkeys([*crawl.seeds, *urls]))[:SEEDS_SHOWN]
     ledger = Ledger(ledger.session, crawl)
-    if changed & _ADMISSION_SETTINGS:
+    may_admit_more = bool(urls or changed & ADMISSION_SETTINGS)
+    overflowed = [site for site in ledger.sites() if _has_unrecorded_urls(site, old)] if may_admit_more else []
+    if changed & ADMISSION_SETTINGS:
         _judge_again(ledger)
-    admit_seeds(ledger, urls)
+    record_seeds(ledger, urls)
+    for site in overflowed:
+        admit_stored_links(ledger, site)
+    ledger.flush()
     for site in ledger.sites():
         if changed and site.epoch:
             site.has_new_settings = True
         was_limited = site.state == SiteState.COMPLETED and count(site.tally, UrlState.PENDING)
         if site.state in OPEN_SITE_STATES or (was_limited and changed & {"max_pages", "max_time"}):
             ledger.sites_with_new_work.add(site.id)
-    if ledger.sites_with_new_work:
+    if ledger.sites_with_new_work or has_waiting_seeds(ledger.session, crawl.id):
         _reopen(ledger, unless=CrawlState.CANCELLED)
     ledger.flush()
 
@@ -144,8 +160,17 @@ def _revive_failed_sites(ledger: Ledger) -> int:
 
 
 def _judge_again(ledger: Ledger) -> None:
+    pending = col(Url.state) == UrlState.PENDING
+    refused = (col(Url.state) == UrlState.SKIPPED) & col(Url.cause).in_((*RULE_CAUSES, Cause.ROBOTS))
+    if ledger.rules.patterns:
+        in_scope = col(Url.site_id).in_(site_ids_of(ledger.crawl.id)), Url.cause != Cause.OUT_OF_SCOPE
+        urls = select(Url.url).where(*in_scope, pending | refused).execution_options(yield_per=CHUNK)
+        ledger.matches.need(ledger.rules.patterns, ledger.session.exec(urls))
     discard_queues(ledger)
-    for row in _urls_of_crawl(ledger, Url.state == UrlState.PENDING):
-        readmit(ledger, row)
-    for row in _urls_of_crawl(ledger, Url.state == UrlState.SKIPPED, col(Url.cause).in_((*RULE_CAUSES, Cause.ROBOTS))):
-        readmit(ledger, row)
+    for condition in (pending, refused):
+        for row in _urls_of_crawl(ledger, condition):
+            readmit(ledger, row)
+
+
+def _has_unrecorded_urls(site: Site, settings: CrawlSettings) -> bool:
+    return any(number >= most_skipped(settings) for number in site.tally.get(UrlState.SKIPPED, {}).values())

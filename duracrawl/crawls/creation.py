@@ -12,8 +12,8 @@ from typing import Any
 from sqlalchemy import func
 from sqlmodel import Session, col, select
 
+from duracrawl.crawls.seeding import SEEDS_SHOWN, record_seeds
 from duracrawl.frontier import events
-from duracrawl.frontier.admission import admit_seeds
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.model.errors import Conflict, CrawlIdTaken, CrawlNotFound, InvalidInput
 from duracrawl.model.identity import Secrets
@@ -23,16 +23,15 @@ from duracrawl.model.wording import printable
 from duracrawl.store.locking import lock, lock_crawl
 from duracrawl.store.rows import get_crawl
 from duracrawl.store.tables import Crawl
-from duracrawl.urls.normal_form import parse_seed, split
+from duracrawl.urls.normal_form import split
 
-SEEDS_SHOWN = 10
 LAST = "last"
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
 
 
 def create(
     session: Session,
-    seeds: Sequence[str],
+    urls: Sequence[str],
     settings: CrawlSettings,
     *,
     crawl_id: str | None = None,
@@ -44,8 +43,8 @@ def create(
     start_at: float | None = None,
     schedule: str | None = None,
 ) -> Crawl:
-    """A repeat with the same `request_key` finds the crawl that the first call made."""
-    urls, labels, webhook = parse_seeds(seeds), dict(labels or {}), dict(webhook or {})
+    """`urls` come from `parse_seeds`. A repeat with the same `request_key` finds the crawl that the first call made."""
+    urls, labels, webhook = list(urls), dict(labels or {}), dict(webhook or {})
     request = [urls, dataclasses.asdict(settings), crawl_id, since, labels, webhook.get("url")]
     digest = hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
     base = None if find_by_request_key(session, request_key) else _find_base(session, since, urls, settings, labels)
@@ -78,19 +77,13 @@ def create(
         ledger.note("No earlier crawl has completed with these seeds and labels, so this one fetches everything.")
     if base and base.state != CrawlState.COMPLETED:
         ledger.note(f"Crawl {base.id} is {base.state}, so only the pages that it has can be taken over.")
-    admit_seeds(ledger, urls)
+    record_seeds(ledger, urls)
     events.publish(session, crawl)
     return crawl
 
 
 def find_by_request_key(session: Session, request_key: str) -> Crawl | None:
     return session.exec(select(Crawl).where(Crawl.token == request_key)).first() if request_key else None
-
-
-def parse_seeds(seeds: str | Sequence[str]) -> list[str]:
-    if not (seeds := [seeds] if isinstance(seeds, str) else list(seeds)):
-        raise InvalidInput("A crawl needs at least one seed, such as example.com.")
-    return list(dict.fromkeys(map(parse_seed, seeds)))
 
 
 def check_name(name: str, what: str, longest: int) -> None:

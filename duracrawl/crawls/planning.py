@@ -3,10 +3,11 @@
 from typing import Any
 
 from sqlalchemy import update
-from sqlmodel import col, select
+from sqlmodel import Session, col, select
 
 from duracrawl.checkpoint.lost_batches import free_all_batches
-from duracrawl.frontier import events, limits, slots
+from duracrawl.crawls.seeding import admit_waiting_seeds
+from duracrawl.frontier import events, limits, matches, slots
 from duracrawl.frontier.crawl_state import progress_of, review_crawl
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.model.messages import DELETED, Plan, PlanInput, Progress
@@ -20,38 +21,42 @@ from duracrawl.store.tables import (
 
 
 def plan(database: Database, request: PlanInput, default_max_sites: int) -> Plan:
-    with database.write() as session:
-        crawl, running = lock_crawl(session, request.crawl_id), request.running
-        if crawl is None:
-            return Plan(progress=Progress(state=DELETED), wake=running, ended=True)
-        ledger = Ledger(session, crawl, request.now)
-        if crawl.state == CrawlState.PENDING and (seconds := (crawl.start_at or 0) - ledger.now) > 0:
-            return Plan(progress=progress_of(crawl), wake_in=seconds)
-        max_sites = ledger.settings.max_sites or default_max_sites
-        with_turn = (Site.crawl_id == crawl.id, slots.HAS_TURN)
-        strays = _take_back_turns(ledger, *with_turn, col(Site.key).not_in(running))
-        is_at_limit = bool(limits.limit_reached(crawl, ledger.settings, ledger.now))
-        if is_at_limit or crawl.state not in ACTIVE_CRAWL_STATES:
-            free_all_batches(ledger, except_of=running)
-        if is_at_limit and crawl.state in ACTIVE_CRAWL_STATES:
-            slots.end_stopped_sites(ledger, running)
-        review_crawl(ledger)
-        events.publish(session, crawl)
-        wake = list(session.exec(select(Site.key).where(*with_turn, Site.state == SiteState.PENDING)))
-        start: list[str] = []
-        wake_in = None
-        if crawl.state in ACTIVE_CRAWL_STATES:
-            start, wake_in = slots.choose(ledger, running, max(max_sites - len(running), 0))
-            if len(running) + len(start) >= max_sites:
-                wake += slots.asleep_in_a_wanted_slot(ledger)
-        return Plan(
-            progress=progress_of(crawl),
-            start=start,
-            wake=wake,
-            dismiss=strays + running[max_sites:],
-            wake_in=wake_in,
-            ended=crawl.state in ENDED_CRAWL_STATES,
-        )
+    admit_waiting_seeds(database, request.crawl_id)
+    return matches.write(database, lambda session: _plan(session, request, default_max_sites))
+
+
+def _plan(session: Session, request: PlanInput, default_max_sites: int) -> Plan:
+    crawl, running = lock_crawl(session, request.crawl_id), request.running
+    if crawl is None:
+        return Plan(progress=Progress(state=DELETED), wake=running, ended=True)
+    ledger = Ledger(session, crawl, request.now)
+    if crawl.state == CrawlState.PENDING and (seconds := (crawl.start_at or 0) - ledger.now) > 0:
+        return Plan(progress=progress_of(crawl), wake_in=seconds)
+    max_sites = ledger.settings.max_sites or default_max_sites
+    with_turn = (Site.crawl_id == crawl.id, slots.HAS_TURN)
+    strays = _take_back_turns(ledger, *with_turn, col(Site.key).not_in(running))
+    is_at_limit = bool(limits.limit_reached(crawl, ledger.settings, ledger.now))
+    if is_at_limit or crawl.state not in ACTIVE_CRAWL_STATES:
+        free_all_batches(ledger, except_of=running)
+    if is_at_limit and crawl.state in ACTIVE_CRAWL_STATES:
+        slots.end_stopped_sites(ledger, running)
+    review_crawl(ledger)
+    events.publish(session, crawl)
+    wake = list(session.exec(select(Site.key).where(*with_turn, Site.state == SiteState.PENDING)))
+    start: list[str] = []
+    wake_in = None
+    if crawl.state in ACTIVE_CRAWL_STATES:
+        start, wake_in = slots.choose(ledger, running, max(max_sites - len(running), 0))
+        if len(running) + len(start) >= max_sites:
+            wake += slots.asleep_in_a_wanted_slot(ledger)
+    return Plan(
+        progress=progress_of(crawl),
+        start=start,
+        wake=wake,
+        dismiss=strays + running[max_sites:],
+        wake_in=wake_in,
+        ended=crawl.state in ENDED_CRAWL_STATES,
+    )
 
 
 def _take_back_turns(ledger: Ledger, *conditions: Any) -> list[str]:

@@ -7,6 +7,7 @@ from pydantic import TypeAdapter
 from sqlmodel import Session, col, select
 
 from duracrawl.crawls import creation
+from duracrawl.frontier import matches
 from duracrawl.model.identity import Secrets
 from duracrawl.model.states import ENDED_CRAWL_STATES, CrawlState
 from duracrawl.store.database import Database
@@ -19,32 +20,35 @@ def begin(database: Database, name: str, request_key: str = "") -> tuple[Crawl, 
 
     A run that Temporal asks for has a `request_key`. One that a person asks for has none, and goes ahead though paused.
     """
-    with database.write() as session:
-        schedule = session.get(Schedule, name, with_for_update=True)
-        if schedule is None or (request_key and schedule.is_paused):
-            return None
-        if repeated := creation.find_by_request_key(session, request_key):
-            return repeated, True
-        if unfinished := next((run for run in runs_of(session, name) if run.state not in ENDED_CRAWL_STATES), None):
-            schedule.skipped += bool(request_key)
-            return unfinished, False
-        settings = schedule.crawl_settings
-        base = creation.latest_base(session, settings, Crawl.schedule == name)
-        stem = f"{name}-{datetime.now(UTC):%Y%m%d-%H%M%S}"
-        ids = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
-        run = creation.create(
-            session,
-            schedule.seeds,
-            settings,
-            crawl_id=next(crawl_id for crawl_id in ids if not session.get(Crawl, crawl_id)),
-            secrets=TypeAdapter(Secrets).validate_python(schedule.secrets),
-            request_key=request_key,
-            since=base.id if base else None,
-            labels=schedule.labels,
-            webhook=schedule.webhook,
-            schedule=name,
-        )
-        return run, True
+    return matches.write(database, lambda session: _begin(session, name, request_key))
+
+
+def _begin(session: Session, name: str, request_key: str) -> tuple[Crawl, bool] | None:
+    schedule = session.get(Schedule, name, with_for_update=True)
+    if schedule is None or (request_key and schedule.is_paused):
+        return None
+    if repeated := creation.find_by_request_key(session, request_key):
+        return repeated, True
+    if unfinished := next((run for run in runs_of(session, name) if run.state not in ENDED_CRAWL_STATES), None):
+        schedule.skipped += bool(request_key)
+        return unfinished, False
+    settings = schedule.crawl_settings
+    base = creation.latest_base(session, settings, Crawl.schedule == name)
+    stem = f"{name}-{datetime.now(UTC):%Y%m%d-%H%M%S}"
+    ids = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+    run = creation.create(
+        session,
+        schedule.seeds,
+        settings,
+        crawl_id=next(crawl_id for crawl_id in ids if not session.get(Crawl, crawl_id)),
+        secrets=TypeAdapter(Secrets).validate_python(schedule.secrets),
+        request_key=request_key,
+        since=base.id if base else None,
+        labels=schedule.labels,
+        webhook=schedule.webhook,
+        schedule=name,
+    )
+    return run, True
 
 
 def runs_of(session: Session, name: str) -> list[Crawl]:

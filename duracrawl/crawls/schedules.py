@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 from sqlalchemy import update
 from sqlmodel import Session, col, select
 
-from duracrawl.crawls import creation, scheduled_runs
+from duracrawl.crawls import creation, scheduled_runs, seeding
 from duracrawl.crawls.inputs.access import Access, capture
 from duracrawl.crawls.inputs.labels import Labels, parse_labels
 from duracrawl.crawls.webhooks.webhook import Webhook, stored
@@ -100,7 +100,7 @@ class Schedules:
             settings=dataclasses.asdict((settings or CrawlSettings()).changed({"fail_fast": False})),
             secrets=dataclasses.asdict(capture(access or Access())),
             webhook=stored(webhook),
-            seeds=creation.parse_seeds(seeds),
+            seeds=seeding.parse_seeds(seeds),
         )
         await self._services.check_can_run(settings or CrawlSettings())
         await asyncio.to_thread(self._save, schedule, replace, is_trial=True)
@@ -224,7 +224,7 @@ def _status(session: Session, schedule: Schedule) -> ScheduleStatus:
             for name in ("name", "every", "cron", "time_zone", "keep", "labels", "skipped")
         },
         state="paused" if schedule.is_paused else "active",
-        seeds=schedule.seeds[: creation.SEEDS_SHOWN],
+        seeds=schedule.seeds[: seeding.SEEDS_SHOWN],
         settings=schedule.crawl_settings,
         created_at=as_datetime(schedule.created_at),
         last_run=run.id if run else None,

@@ -2,20 +2,22 @@
 
 import contextlib
 import dataclasses
+from collections.abc import Callable
+from functools import partial
 
 from sqlmodel import col, select
 
 from duracrawl.crawls import control, creation
-from duracrawl.frontier import events, limits
-from duracrawl.frontier.crawl_state import pause, progress_of
+from duracrawl.crawls.seeding import parse_seeds
+from duracrawl.frontier import limits, matches
+from duracrawl.frontier.crawl_state import pause, progress_of, stop_for_fault
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.model.errors import InvalidInput
-from duracrawl.model.messages import ControlInput, CrawlRef, CreateInput, FailureLine, Progress
+from duracrawl.model.messages import Command, ControlInput, CrawlRef, CreateInput, FailureLine, Progress
 from duracrawl.model.settings import CrawlSettings
 from duracrawl.model.states import CrawlState, SiteState, UrlKind, UrlState
 from duracrawl.model.wording import printable
 from duracrawl.store.database import Database
-from duracrawl.store.locking import lock_crawl
 from duracrawl.store.rows import site_ids_of
 from duracrawl.store.tables import Crawl, Url
 
@@ -28,26 +30,23 @@ def create(database: Database, start: CreateInput) -> CrawlRef:
     if not isinstance(seeds, list | str):
         raise InvalidInput('The input has to name the seeds, as in {"seeds": ["example.com"]}.')
     settings = CrawlSettings().changed(request)
-    with database.write() as session:
-        crawl = creation.create(session, seeds, settings, crawl_id=start.crawl_id, request_key=start.token)
-        return CrawlRef(crawl_id=crawl.id)
+    create = partial(
+        creation.create, urls=parse_seeds(seeds), settings=settings, crawl_id=start.crawl_id, request_key=start.token
+    )
+    return CrawlRef(crawl_id=matches.write(database, create).id)
 
 
 def apply_command(database: Database, request: ControlInput) -> None:
     """A signal has no reply, so a command that is refused just changes nothing."""
-    with contextlib.suppress(InvalidInput), database.write() as session:
-        if (crawl := lock_crawl(session, request.crawl_id)) and not crawl.is_being_deleted:
-            ledger = Ledger(session, crawl)
-            match request.command:
-                case "pause":
-                    pause(ledger, request.reason)
-                case "resume":
-                    control.resume(ledger)
-                case "cancel":
-                    control.cancel(ledger)
-                case "retry":
-                    control.retry(ledger)
-            events.publish(session, crawl)
+    commands: dict[Command, Callable[[Ledger], object]] = {
+        "pause": lambda ledger: pause(ledger, request.reason),
+        "resume": control.resume,
+        "cancel": control.cancel,
+        "retry": control.retry,
+        "fault": lambda ledger: stop_for_fault(ledger, request.reason),
+    }
+    with contextlib.suppress(InvalidInput):
+        control.change(database, request.crawl_id, commands[request.command])
 
 
 def dead_letters(database: Database, crawl_id: str) -> Progress | None:

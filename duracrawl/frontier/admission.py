@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 from sqlalchemy import insert
 from sqlmodel import col, select
 
-from duracrawl.frontier.ledger import Ledger
+from duracrawl.frontier.ledger import Ledger, most_skipped
 from duracrawl.frontier.screening import screen
 from duracrawl.frontier.trust import pass_on_trust, trust_seeds
 from duracrawl.model.states import GUARD_OF_CAUSE, Cause, UrlKind, UrlState
-from duracrawl.store.rows import find_url, fingerprint, in_chunks, load_urls, refresh_statistics, urls_where
-from duracrawl.store.tables import Page, SeedHost, Site, Url
+from duracrawl.model.wording import PAGES_MISSING
+from duracrawl.store.rows import find_url, fingerprint, in_chunks, load_urls, urls_where
+from duracrawl.store.tables import Page, Site, Url
 from duracrawl.urls.normal_form import split
 from duracrawl.urls.scope import Verdict, describe_scope, is_under, seed_folder, site_key
 
@@ -20,6 +21,7 @@ RULE_CAUSES = (
     Cause.OUT_OF_SCOPE,
     Cause.EXCLUDED,
     Cause.NOT_INCLUDED,
+    Cause.SLOW_PATTERN,
     Cause.NOFOLLOW,
     Cause.TOO_MANY_URLS,
     *GUARD_OF_CAUSE,
@@ -50,16 +52,19 @@ class _Placement(NamedTuple):
 
 
 def admit_seeds(ledger: Ledger, seeds: Sequence[str]) -> None:
-    """Flushes the ledger. A chunk at a time, each with a ledger of its own, so that a long list needs little memory."""
+    """One chunk of them."""
+    _widen_scopes(ledger, seeds)
+    trust_seeds(ledger, seeds)
+    admit(ledger, [Found(url, is_seed=True) for url in seeds])
     ledger.flush()
-    for number, chunk in enumerate(in_chunks(seeds)):
-        if number == 3:
-            refresh_statistics(ledger.session, Site, SeedHost)
-        _widen_scopes(part := Ledger(ledger.session, ledger.crawl), chunk)
-        trust_seeds(part, chunk)
-        admit(part, [Found(url, is_seed=True) for url in chunk])
-        part.flush()
-        ledger.sites_with_new_work |= part.sites_with_new_work
+
+
+def admit_stored_links(ledger: Ledger, site: Site) -> None:
+    """For a site that had no room to record all that it skipped, once the rules have changed."""
+    for row in urls_where(
+        ledger.session, Url.site_id == site.id, Url.state == UrlState.COMPLETED, Url.kind == UrlKind.PAGE
+    ):
+        admit(ledger, _stored_links(ledger, row))
 
 
 def widen_scope(ledger: Ledger, seed: str) -> Site | None:
@@ -119,7 +124,7 @@ def admit(ledger: Ledger, found: Iterable[Found]) -> None:
                 if candidate.merit > (not barrier, -depth, is_seed) or candidate.is_seed > is_seed:
                     improved[url_id] = candidate
         ledger.look_up_sites(site_key(new.url, ledger.settings.scope) for new in best.values())
-        _insert(ledger, [_new_row(ledger, key, candidate) for key, candidate in best.items()])
+        _insert(ledger, [row for key, candidate in best.items() if (row := _new_row(ledger, key, candidate))])
         found = [
             onward for row in load_urls(ledger.session, improved) for onward in _improve(ledger, row, improved[row.id])
         ]
@@ -170,6 +175,10 @@ def _place(ledger: Ledger, found: Found, *, is_admitted: bool) -> _Placement:
     verdict = Verdict("a seed") if found.is_seed else ledger.rules.judge(found.url, ledger.folders(site), found.barrier)
     if not (verdict.refusal or is_admitted or ledger.take_room(site_id) or found.is_seed):
         verdict = Verdict(f"its site already has {ledger.settings.max_urls:,} URLs (--max-urls)", Cause.TOO_MANY_URLS)
+    if verdict.refusal == Cause.SLOW_PATTERN:
+        ledger.note(
+            f"{PAGES_MISSING}, because {verdict.rule} on some URLs, which are skipped; simplify it with `crawl update`."
+        )
     if verdict.refusal:
         outside = key if verdict.refusal == Cause.OUT_OF_SCOPE else None
         return _Placement(site_id, UrlState.SKIPPED, verdict.refusal, verdict.rule, outside)
@@ -181,8 +190,13 @@ def _reason(place: _Placement) -> str:
     return place.rule if place.state == UrlState.SKIPPED else ""
 
 
-def _new_row(ledger: Ledger, url_fingerprint: bytes, new: Found) -> dict[str, Any]:
+def _new_row(ledger: Ledger, url_fingerprint: bytes, new: Found) -> dict[str, Any] | None:
     place = _place(ledger, new, is_admitted=False)
+    # A redirect's target needs no bound of its own, since each costs a request.
+    if place.state == UrlState.SKIPPED and not new.hops and not ledger.take_room(place.site_id, place.cause):
+        most = most_skipped(ledger.settings)
+        ledger.note(f"Of a site's URLs that are skipped as '{place.cause}', only the first {most:,} are counted.")
+        return None
     return {
         **place._asdict(),
         "reason": _reason(place),
@@ -213,8 +227,12 @@ def _improve(ledger: Ledger, row: Url, better: Found) -> list[Found]:
     if row.state == UrlState.PENDING or (row.state == UrlState.SKIPPED and row.cause in RULE_CAUSES):
         readmit(ledger, row)
     elif row.state == UrlState.COMPLETED:
-        links, nofollow = ledger.session.exec(select(Page.links, Page.nofollow).where(Page.url_id == row.id)).one()
-        return found_in_links(ledger, row, links, depth=row.depth + 1, nofollow=nofollow)
+        return _stored_links(ledger, row)
     elif row.cause == Cause.REDIRECT:
         return [found_by_redirect(ledger, row)]
     return []
+
+
+def _stored_links(ledger: Ledger, row: Url) -> list[Found]:
+    links, nofollow = ledger.session.exec(select(Page.links, Page.nofollow).where(Page.url_id == row.id)).one()
+    return found_in_links(ledger, row, links, depth=row.depth + 1, nofollow=nofollow)

@@ -17,7 +17,8 @@ from duracrawl.model.states import (
     SiteState,
     UrlState,
 )
-from duracrawl.store.rows import site_ids_of
+from duracrawl.model.wording import printable
+from duracrawl.store.rows import has_waiting_seeds, site_ids_of
 from duracrawl.store.tables import Crawl, Site, Url
 from duracrawl.store.tally import count, counts_by_state
 
@@ -32,7 +33,7 @@ def review_crawl(ledger: Ledger) -> None:
         crawl.state = CrawlState.RUNNING
     elif ledger.has_site(SiteState.RETRYING):
         crawl.state = CrawlState.RETRYING
-    else:
+    elif not has_waiting_seeds(ledger.session, crawl.id):
         _end_crawl(ledger)
 
 
@@ -72,6 +73,16 @@ def _end_crawl(ledger: Ledger) -> None:
 def pause(ledger: Ledger, reason: str = "") -> None:
     if ledger.crawl.state in ACTIVE_CRAWL_STATES:
         set_state(ledger, CrawlState.PAUSED, reason)
+
+
+def stop_for_fault(ledger: Ledger, fault: str) -> None:
+    """An error of our own keeps coming back, so trying on would only hide it."""
+    crawl, reason = ledger.crawl, f"a fault in duracrawl keeps coming back ({printable(fault, 300).rstrip('.')})"
+    if crawl.state in (*ACTIVE_CRAWL_STATES, CrawlState.PAUSED):
+        set_state(ledger, CrawlState.PAUSED, reason)
+    else:
+        ledger.note(f"Its {'reparse' if crawl.is_reparsing else 'clean-up'} stopped, because {reason}.")
+        crawl.is_reparsing = False
 
 
 def set_state(ledger: Ledger, state: CrawlState, reason: str = "") -> None:

@@ -10,17 +10,20 @@ from sqlalchemy.orm.attributes import set_committed_value
 from sqlmodel import Session, col, select
 
 from duracrawl.frontier import events
+from duracrawl.frontier.matches import matches_of
 from duracrawl.frontier.queue import FrontierQueue, Queued, SqlQueue, rank_of
-from duracrawl.model.settings import MAX_PRIORITY
+from duracrawl.model.settings import MAX_PRIORITY, CrawlSettings
 from duracrawl.model.states import Cause, SiteState, UrlKind, UrlState
 from duracrawl.model.wording import printable
 from duracrawl.store.rows import CHUNK, get_site, in_chunks, insert_rows
 from duracrawl.store.tables import Crawl, Site, Url, shortened
 from duracrawl.store.tally import count, with_changes
+from duracrawl.urls.normal_form import split
 from duracrawl.urls.scope import UrlRules
 
 _RECENT_FAILURES = 5
 _NOTES = 20
+LEAST_SKIPPED = 10_000
 
 
 class Ledger:
@@ -29,17 +32,19 @@ class Ledger:
         self.session, self.crawl = session, crawl
         self.now = max(now, time.time())  # A workflow's time is out of date when its activity was held up.
         self.settings = crawl.crawl_settings
-        self.rules = UrlRules(self.settings)
+        self.matches = matches_of(session)
+        self.rules = UrlRules(self.settings, self.matches.search)
         self.sql_queue = SqlQueue(session)
         self.outside_queues: dict[int, FrontierQueue] = {}
         self.sites_with_new_work: set[int] = set()
+        self.hosts_with_new_work: defaultdict[int, dict[str, None]] = defaultdict(dict)  # By site, in order.
         self._sites_by_key: dict[str, Site | None] = {}
         self._sites_by_id: dict[int, Site] = {}
         self._folders: dict[int, set[str]] = {}
-        self._admitted: dict[int, int] = {}
+        self._rows: dict[tuple[int, str], int] = {}
         self._widened: dict[int, Site] = {}
         self._changes: defaultdict[int, Counter[tuple[str, str]]] = defaultdict(Counter)
-        self._pushes: defaultdict[int, list[Queued]] = defaultdict(list)
+        self._pushes: defaultdict[tuple[int, str], list[Queued]] = defaultdict(list)
 
     def site(self, site_id: int) -> Site:
         if site_id not in self._sites_by_id:
@@ -78,13 +83,14 @@ class Ledger:
         self.folders(site).add(folder)
         self._widened[site.id] = site
 
-    def take_room(self, site_id: int) -> bool:
-        """Whether --max-urls lets the site's frontier take one more URL, which is then counted."""
-        if site_id not in self._admitted:
+    def take_room(self, site_id: int, refusal: str = Cause.NONE) -> bool:
+        """Whether the site has room for one more URL, or for one more that is skipped for this cause. It is counted."""
+        if (site_id, refusal) not in self._rows:
             tally = with_changes(self.site(site_id).tally, self._changes[site_id])
-            self._admitted[site_id] = sum(count(tally, state) for state in UrlState if state != UrlState.SKIPPED)
-        self._admitted[site_id] += 1
-        return self._admitted[site_id] <= self.settings.max_urls
+            admitted = sum(count(tally, state) for state in UrlState if state != UrlState.SKIPPED)
+            self._rows[site_id, refusal] = count(tally, UrlState.SKIPPED, refusal) if refusal else admitted
+        self._rows[site_id, refusal] += 1
+        return self._rows[site_id, refusal] <= (most_skipped(self.settings) if refusal else self.settings.max_urls)
 
     def add_sites(self, keys: list[str]) -> set[str]:
         """Returns those that are new."""
@@ -147,9 +153,9 @@ class Ledger:
         self.flush()
         has_any = False
         for chunk in self.session.exec(query.execution_options(yield_per=CHUNK)).partitions():
-            self.queue(site.id).push(
-                site.id, [Queued(self._rank(url, kind, depth), id_) for id_, url, kind, depth in chunk]
-            )
+            for row in chunk:
+                self._push(site.id, *row)
+            self._flush_queue()
             has_any = True
         return has_any
 
@@ -164,13 +170,17 @@ class Ledger:
             site = self.site(site_id)
             site.tally = with_changes(site.tally, changes)
             self.crawl.tally = with_changes(self.crawl.tally, changes)
-        for site_id in self._pushes.keys() & self.outside_queues.keys():
-            self.outside_queues[site_id].push(site_id, self._pushes.pop(site_id))
-        self.sql_queue.push_to_sites(self._pushes)
+        self._flush_queue()
         while self._widened:
             site_id, site = self._widened.popitem()
             site.folders = sorted(self._folders[site_id])
         self._changes.clear()
+
+    def _flush_queue(self) -> None:
+        for site_id, queue in self.outside_queues.items():
+            if entries := self._pushes.pop((site_id, ""), None):
+                queue.push(site_id, entries)
+        self.sql_queue.push_all(self._pushes)
         self._pushes.clear()
 
     def _count(self, site_id: int, kind: str, state: str, cause: str, change: int) -> None:
@@ -178,13 +188,20 @@ class Ledger:
             self._changes[site_id][str(state), str(cause)] += change
 
     def _push(self, site_id: int, url_id: int, url: str, kind: str, depth: int) -> None:
-        self._pushes[site_id].append(Queued(self._rank(url, kind, depth), url_id))
+        host = split(url).host_key if self.settings.scope == "domain" else ""
+        self._pushes[site_id, host].append(Queued(self._rank(url, kind, depth), url_id))
+        self.hosts_with_new_work[site_id][host] = None
         self.sites_with_new_work.add(site_id)
 
     def _rank(self, url: str, kind: str, depth: int) -> int:
         if kind == UrlKind.PAGE:
             return rank_of(self.rules.priority(url), depth)
         return rank_of(0 if kind == UrlKind.SITEMAP else MAX_PRIORITY + 1, depth)
+
+
+def most_skipped(settings: CrawlSettings) -> int:
+    """How many skipped URLs of each cause a site records."""
+    return max(settings.max_urls, LEAST_SKIPPED)
 
 
 def queued(site: Site) -> tuple[Any, ...]:

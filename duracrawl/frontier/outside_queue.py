@@ -42,6 +42,14 @@ def attach(ledger: Ledger, site: Site, outside: FrontierQueue | None) -> None:
         outside.push(site.id, collected)
 
 
+def peek(site: Site, outside: FrontierQueue | None, count: int) -> list[Queued]:
+    """Outside a transaction. The mark comes out too, so whoever looks in between, or after a crash, sees the loss."""
+    if not (outside and site.queue_mark):
+        return []
+    outside.push(site.id, entries := outside.pop(site.id, count + 1))
+    return [entry for entry in entries if entry.rank != -_MARKS]
+
+
 def seal(site: Site, outside: FrontierQueue | None) -> None:
     site.queue_mark = 0
     if outside and site.state in OPEN_SITE_STATES:

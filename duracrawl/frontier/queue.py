@@ -1,15 +1,17 @@
 """The order in which a site's pending URLs come out."""
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from sqlalchemy import delete, tuple_
+from sqlalchemy import delete, func, text, tuple_
 from sqlmodel import Session, col, select
 
 from duracrawl.store.rows import insert_rows, site_ids_of
 from duracrawl.store.tables import QueueEntry
 
 _DEPTHS = 1 << 32
+_ORDER = (col(QueueEntry.rank), col(QueueEntry.url_id))
+_HAS_HOST = text("host != ''")  # As its index has it, or SQLite would not use that.
 
 
 class Queued(NamedTuple):
@@ -39,30 +41,43 @@ class FrontierQueue(Protocol):
 
 
 class SqlQueue:
-    """A table, changed in the caller's transaction."""
+    """A table, changed in the caller's transaction. In a site that is a domain, it also knows each entry's host."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
 
     def push(self, site_id: int, entries: Iterable[Queued]) -> None:
-        self.push_to_sites({site_id: entries})
+        self.push_all({(site_id, ""): entries})
 
-    def push_to_sites(self, entries: Mapping[int, Iterable[Queued]]) -> None:
-        rows = [{"site_id": site, "rank": rank, "url_id": url} for site in entries for rank, url in entries[site]]
+    def push_all(self, by_site_and_host: Mapping[tuple[int, str], Iterable[Queued]]) -> None:
+        rows = [
+            {"site_id": site_id, "host": host, "rank": rank, "url_id": url_id}
+            for (site_id, host), entries in by_site_and_host.items()
+            for rank, url_id in entries
+        ]
         insert_rows(self._session, QueueEntry, rows, unless_present=True)
 
-    def pop(self, site_id: int, count: int) -> list[Queued]:
-        order, of_site = (col(QueueEntry.rank), col(QueueEntry.url_id)), col(QueueEntry.site_id) == site_id
-        connection = self._session.connection()
-        entries = [
-            Queued(*row) for row in connection.execute(select(*order).where(of_site).order_by(*order).limit(count))
-        ]
-        if entries:
-            connection.execute(delete(QueueEntry).where(of_site, tuple_(*order) <= tuple(entries[-1])))
+    def peek(self, site_id: int, count: int, host: str = "") -> list[Queued]:
+        first = select(*_ORDER).where(*_of(site_id, host)).order_by(*_ORDER).limit(count)
+        return [Queued(*row) for row in self._session.connection().execute(first)]
+
+    def pop(self, site_id: int, count: int, host: str = "") -> list[Queued]:
+        if entries := self.peek(site_id, count, host):
+            popped = delete(QueueEntry).where(*_of(site_id, host), tuple_(*_ORDER) <= tuple(entries[-1]))
+            self._session.connection().execute(popped)
         return entries
+
+    def hosts(self, site_id: int, count: int) -> list[str]:
+        """Those whose entries come first. It reads all of the site's, so call it outside a write."""
+        hosts = select(QueueEntry.host).where(QueueEntry.site_id == site_id, _HAS_HOST).group_by(col(QueueEntry.host))
+        return list(self._session.exec(hosts.order_by(*map(func.min, _ORDER)).limit(count)))
 
     def clear(self, site_id: int) -> None:
         self._session.connection().execute(delete(QueueEntry).where(col(QueueEntry.site_id) == site_id))
 
     def clear_crawl(self, crawl_id: str) -> None:
         self._session.connection().execute(delete(QueueEntry).where(col(QueueEntry.site_id).in_(site_ids_of(crawl_id))))
+
+
+def _of(site_id: int, host: str) -> tuple[Any, ...]:
+    return QueueEntry.site_id == site_id, *((_HAS_HOST, QueueEntry.host == host) if host else ())

@@ -61,13 +61,16 @@ def identity_for(ledger: Ledger, site: Site, url: str) -> Identity:
 
 
 def learn_from(ledger: Ledger, site: Site, results: Results) -> None:
-    if not results.urls:
-        return
-    url = results.urls[0].url
-    if site_key(url, ledger.settings.scope) == site.key:
-        _change_cookies(site, results.cookies)
-    if results.seed_is_public and (host := ledger.session.get(SeedHost, (ledger.crawl.id, split(url).bare_host))):
-        host.is_public = True
+    learn_cookies(ledger, site, results, results.cookies)
+    if results.urls and results.seed_is_public:
+        name = split(results.urls[0].url).bare_host
+        if host := ledger.session.get(SeedHost, (ledger.crawl.id, name)):
+            host.is_public = True
+
+
+def learn_cookies(ledger: Ledger, site: Site, results: Results, changes: list[Cookie]) -> None:
+    if results.urls and site_key(results.urls[0].url, ledger.settings.scope) == site.key:
+        _change_cookies(site, changes)
 
 
 def _change_cookies(site: Site, changes: list[Cookie]) -> None:

@@ -19,7 +19,7 @@ from duracrawl.store.locking import lock, try_lock
 from duracrawl.store.tables import Batch, Crawl, Host, Site, shortened
 from duracrawl.urls.normal_form import is_loopback, split
 
-BATCHES_IN_FLIGHT = 4
+BATCHES_IN_FLIGHT = 4  # For one host of a site.
 
 _LEAD_SECONDS = 2  # A window that starts later than this is not leased yet: the site sleeps on a timer instead.
 _RECHECK_SECONDS = 1  # While another crawl holds the host.
@@ -30,11 +30,12 @@ _PLACE_IN_LINE_SECONDS = 4
 class Pace:
     delay: float
     concurrency: int
+    is_one_batch: bool = False  # For a site with cookies, which each batch has to get from the one before.
 
     @property
     def share(self) -> int:
         """Connections for one batch. Without a delay, two batches share the host so that it is never idle."""
-        return self.concurrency if self.delay else math.ceil(self.concurrency / 2)
+        return self.concurrency if self.delay or self.is_one_batch else math.ceil(self.concurrency / 2)
 
 
 @dataclass(frozen=True)
@@ -65,13 +66,17 @@ def lock_hosts(session: Session, keys: Iterable[str]) -> None:
     lock(session, map(_lock_name, keys))
 
 
+def try_to_lock_host(session: Session, key: str) -> bool:
+    return try_lock(session, _lock_name(key))
+
+
 def find_host(session: Session, key: str) -> Host | None:
     """Not to be changed, since it may not be locked."""
     return _locked_hosts(session).get(shortened(key)) or session.get(Host, key)
 
 
 def request_lease(session: Session, host_key: str, site_id: int, pace: Pace) -> Grant | Wait:
-    if not try_lock(session, _lock_name(host_key)):
+    if not try_to_lock_host(session, host_key):
         return _behind_another_crawl(host_key)
     now, host = time.time(), _host(session, host_key)
     holders = session.exec(

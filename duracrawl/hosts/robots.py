@@ -13,6 +13,7 @@ MAX_ROBOTS_BYTES = 512 * 1024  # The RFC asks for at least 500 KiB.
 MAX_ROBOTS_REDIRECTS = 5
 MAX_CRAWL_DELAY = 3600
 ROBOTS_LIFETIME = 86400
+_VERDICTS_KEPT = 5000
 _AGENT_LINE = re.compile(r"(?i)((?:^|(?<=[\r\n]))[ \t]*user-agent[ \t]*:[ \t]*)([\w-]+)[^\r\n]*")
 _VALUED_DIRECTIVES = ("max-", "unavailable_after")
 
@@ -29,13 +30,19 @@ class RobotsRules:
         # Protego takes a group for `test` to apply to `testbot`. The RFC wants the whole name.
         exact = _AGENT_LINE.sub(lambda line: line[1] + (name if line[2].lower() == name else "-"), text)
         self._rules, self._name = Protego.parse(exact), name
+        self._verdicts: dict[str, bool] = {}
 
     @property
     def sitemaps(self) -> list[str]:
         return list(self._rules.sitemaps)
 
     def allows(self, url: str) -> bool:
-        return bool(self._rules.can_fetch(url, self._name))
+        """Remembered for a while, since several checkpoints may look at a URL before it is leased."""
+        if (is_allowed := self._verdicts.get(url)) is None:
+            if len(self._verdicts) >= _VERDICTS_KEPT:
+                self._verdicts = {}
+            is_allowed = self._verdicts[url] = bool(self._rules.can_fetch(url, self._name))
+        return is_allowed
 
     @property
     def crawl_delay(self) -> float:

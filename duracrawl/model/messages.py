@@ -14,7 +14,7 @@ DELETED = "deleted"  # The state that a workflow reports for a crawl that is not
 Role = Literal["workflow", "store", "fetch", "parse", "browser"]
 ROLES: tuple[Role, ...] = get_args(Role)
 ESSENTIAL_ROLES = ROLES[:-1]  # Only crawls that render need a browser.
-Command = Literal["pause", "resume", "cancel", "retry"]
+Command = Literal["pause", "resume", "cancel", "retry", "fault"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,6 +133,7 @@ class HostRelease:
     is_rate_limited: bool = False
     median_wait: float = 0
     late_by: float = 0  # How long after the start of its window a worker got to it.
+    cookies_in: str | None = None  # The fetch's results, if it changed cookies. The next batch needs them.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -146,6 +147,8 @@ class BatchOutput:
     browser_queue: str = ""  # The own task queue of the worker that rendered it.
     seconds: float = 0
     crashed: bool = False
+    fault: str = ""  # An error of our own, which cost the batch its results.
+    outcomes: dict[str, int] = field(default_factory=dict)  # Of a fetch: its requests, by "ok" or cause of failure.
     release: HostRelease | None = None
 
 
@@ -183,6 +186,7 @@ class CheckpointReply:
     stale: bool = False
     batches: list[LeasedBatch] = field(default_factory=list)
     stop_fetching: bool = False  # Applies to the batches of earlier replies.
+    give_up_in: float | None = None  # Batches that are unfinished by then go back to the frontier.
     done: bool = False
     wake_in: float | None = None  # None means that only a batch or a signal can change anything.
     wake_crawl: bool = False

@@ -57,6 +57,11 @@ class ParsedPage:
     fields: dict[str, Any] = field(default_factory=dict)
     problem: str = ""  # Why its text may be missing or cut short.
 
+    @property
+    def size(self) -> int:
+        """In characters, roughly."""
+        return len(self.text or "") + sum(map(len, self.links)) + len(repr((self.json_ld, self.fields)))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Sitemap:

@@ -56,6 +56,7 @@ class Cause(StrEnum):
     OUT_OF_SCOPE = "out of scope"
     EXCLUDED = "excluded"
     NOT_INCLUDED = "not included"
+    SLOW_PATTERN = "slow pattern"
     URL_TOO_LONG = "URL too long"
     ROBOTS = "robots.txt"
     REDIRECT = "redirect"

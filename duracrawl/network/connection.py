@@ -31,6 +31,10 @@ _MAX_ERROR_BODY_BYTES = 64 * 1024  # Read only so that the connection can be use
 _INLINE_INFLATE_BYTES = 16 * 1024
 
 
+def _ignore(_size: int) -> None:
+    pass
+
+
 class Connection:
     """Uses httpx's transport without its client, whose own handling of Location and cookies raises on real sites.
 
@@ -43,11 +47,19 @@ class Connection:
         self._sent_at = 0.0
 
     async def get(
-        self, url: str, on_sent: Callable[[], None], limit: int = MAX_BODY_BYTES, headers: Headers | None = None
+        self,
+        url: str,
+        on_sent: Callable[[], None],
+        limit: int = MAX_BODY_BYTES,
+        headers: Headers | None = None,
+        on_bytes: Callable[[int], None] = _ignore,
     ) -> Response:
-        """Follow no redirect. Call `on_sent` as the request leaves, which is after connecting. Raises `FetchError`."""
+        """Follow no redirect. Call `on_sent` as the request leaves, which is after connecting. Raises `FetchError`.
+
+        `on_bytes` gets the size of the body so far, and may raise to break off.
+        """
         async with self._exchange(url):
-            response = await self._read(await self._send(url, on_sent, headers or {}), limit)
+            response = await self._read(await self._send(url, on_sent, headers or {}), limit, on_bytes)
         self._visitor.learn(url, response)
         return response
 
@@ -111,7 +123,9 @@ class Connection:
             httpx.Request(method, address, headers=lines, content=body, extensions=extensions)
         )
 
-    async def _read(self, reply: httpx.Response, limit: int, *, keep_errors: bool = False) -> Response:
+    async def _read(
+        self, reply: httpx.Response, limit: int, on_bytes: Callable[[int], None] = _ignore, *, keep_errors: bool = False
+    ) -> Response:
         response = Response(
             status=reply.status_code,
             status_text=reply.reason_phrase,
@@ -128,6 +142,7 @@ class Connection:
             body = bytearray()
             async for chunk in cast(httpx.AsyncByteStream, reply.stream):
                 body += chunk
+                on_bytes(len(body))
                 if len(body) > (limit if response.is_success else _MAX_ERROR_BODY_BYTES):
                     response.truncated = True
                     break

@@ -12,6 +12,7 @@ from collections import deque
 
 from playwright.async_api import BrowserContext, Error
 
+from duracrawl.model import pulse
 from duracrawl.model.cookies import merge_cookies
 from duracrawl.model.identity import USER_AGENT
 from duracrawl.model.messages import BatchOutput, RenderInput
@@ -24,7 +25,15 @@ from duracrawl.render.chromium import ANSWER_SECONDS, Chromium
 from duracrawl.render.requests import PageRequests, ScriptCache
 from duracrawl.render.session import Session
 from duracrawl.render.tab import Tab
-from duracrawl.store.batch_files import Failure, Manifest, Results, UrlResult, read_batch_file, write_batch_file
+from duracrawl.store.batch_files import (
+    BATCH_BYTES,
+    Failure,
+    Manifest,
+    Results,
+    UrlResult,
+    read_batch_file,
+    write_batch_file,
+)
 from duracrawl.store.segments import SegmentStore, sibling_key
 from duracrawl.store.warc import read_response, rendered_record
 from duracrawl.urls.normal_form import split
@@ -40,7 +49,12 @@ class Renderer:
         self.chromium, self.cache, self.tabs = Chromium(), ScriptCache(), asyncio.Semaphore(2 * TABS)
 
 
-class BatchRender:
+async def render_batch(request: RenderInput, renderer: Renderer) -> BatchOutput:
+    """Appends the pages' documents to a copy of the batch's WARC file. The batch then goes through parse again."""
+    return await (await asyncio.to_thread(_BatchRender, request, renderer)).run()
+
+
+class _BatchRender:
     def __init__(self, request: RenderInput, renderer: Renderer) -> None:
         """Reads segments, so call it off the event loop."""
         self._parsed, self._renderer, segments = request.parsed, renderer, renderer.segments
@@ -53,31 +67,38 @@ class BatchRender:
         site_folder = request.manifest.rpartition("/")[0]
         self._session = Session(segments, site_folder, split(self._pages[0].url).host)
         self._requests = PageRequests(site_folder, self._manifest, renderer.cache, renderer.budget, renderer.network)
-        self._cookies = merge_cookies(self._manifest.identity.secrets.cookies, self._results.cookies)
+        self._cookies = merge_cookies(
+            self._manifest.identity.secrets.cookies, self._results.fetched_cookies + self._results.cookies
+        )
         # What pages request is no navigation, but it comes no faster than they would have.
         self._pace = Window(time.time() + self._manifest.delay, float("inf"), self._manifest.delay)
-        self._done = 0
-
-    @property
-    def progress(self) -> str:
-        return f"{self._done} of {len(self._pages)} pages rendered"
+        self._done = self._bytes = 0
 
     async def run(self) -> BatchOutput:
         started, cookies_before = time.monotonic(), self._session.cookies()
+        # A tab may have to wait for those of all the worker's other batches.
+        pulse.expect_beats(within=10 * (self._manifest.timeout + ANSWER_SECONDS) + self._manifest.delay)
+        pulse.beat(f"0 of {len(self._pages)} pages rendered")
         try:
             if not await self._survives(self._pages):
                 # One at a time, so that if a page was to blame, it alone pays.
                 for page in self._pages:
                     if not await self._survives([page]):
+                        page.needs_rendering = False
                         page.failure = Failure(cause=Cause.RENDERING, reason="the browser died twice", transient=True)
         finally:
             await self._requests.close()
         known = {*cookies_before, *self._cookies}
         changes = [cookie for cookie in self._session.cookies() if cookie not in known]
-        key = await asyncio.to_thread(
-            self._store, dataclasses.replace(self._results, cookies=self._results.cookies + changes)
+        results = dataclasses.replace(
+            self._results,
+            urls=[result for result in self._results.urls if not result.needs_rendering],
+            cookies=self._results.cookies + changes,
+            size=max(self._results.size, self._bytes),
         )
-        to_parse, seconds = sum(not page.failure for page in self._pages), time.monotonic() - started
+        key = await asyncio.to_thread(self._store, results)
+        to_parse = sum(not (page.failure or page.needs_rendering) for page in self._pages)
+        seconds = time.monotonic() - started
         return BatchOutput(
             batch_id=self._parsed.batch_id, results=key, to_parse=to_parse, seconds=max(seconds, self._parsed.seconds)
         )
@@ -87,7 +108,7 @@ class BatchRender:
         options = {"storage_state": self._session.storage, "user_agent": identity.user_agent or USER_AGENT}
 
         async def run_lane(context: BrowserContext) -> None:
-            while waiting:
+            while waiting and self._bytes <= BATCH_BYTES:
                 await self._render(waiting.popleft(), context)
 
         has_survived = False
@@ -127,7 +148,9 @@ class BatchRender:
             record = await asyncio.to_thread(rendered_record, page.url, rendered.html)
             page.rendered, page.navigations = (self._warc.seek(0, io.SEEK_END), len(record)), rendered.navigations
             self._warc.write(record)
+            self._bytes += len(rendered.html)
         self._done += 1
+        pulse.beat(f"{self._done} of {len(self._pages)} pages rendered")
 
     def _store(self, results: Results) -> str:
         assert self._parsed.results and results.warc

@@ -166,7 +166,7 @@ class Reader:
         selection = Selection(
             state=None if wants_all else UrlState.COMPLETED,
             site=await self._find_site(crawl, site),
-            match=None if match is None else compile_pattern(match, "--match"),
+            match=None if match is None else compile_pattern(match, "--match").pattern,
             statuses=statuses,
             duplicates=duplicates,
         )

@@ -1,6 +1,5 @@
 """Which of a crawl's records are wanted."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,13 +11,14 @@ from duracrawl.results import sites
 from duracrawl.results.records import RECORDS_AT_ONCE, Record, read_records
 from duracrawl.store.database import Database
 from duracrawl.store.tables import Crawl, Site, Url
+from duracrawl.urls import patterns
 
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
     state: UrlState | None
     site: Site | None = None
-    match: re.Pattern[str] | None = None
+    match: str | None = None
     statuses: Sequence[int] = ()
     duplicates: bool = True
 
@@ -32,7 +32,7 @@ class Selection:
         return (
             (self.duplicates or not record.duplicate_of)
             and (not self.statuses or record.status in self.statuses)
-            and (self.match is None or self.match.search(record.url) is not None)
+            and (self.match is None or _matches(self.match, record.url))
         )
 
     def _all(self, database: Database, crawl: Crawl, conditions: list[Any]) -> Iterator[list[tuple[int, Record]]]:
@@ -55,3 +55,9 @@ class Selection:
                     session, crawl.id, col(Url.id).in_(ids[first : first + RECORDS_AT_ONCE]), *conditions
                 )
             yield rows
+
+
+def _matches(pattern: str, url: str) -> bool:
+    if (is_found := patterns.search(pattern, url)) is None:
+        raise patterns.too_slow("--match", pattern, url)
+    return is_found

@@ -17,6 +17,9 @@ from duracrawl.model.states import UrlKind
 from duracrawl.model.wording import printable
 from duracrawl.store.segments import SegmentStore
 
+# Each step takes no further URL once what it has made of a batch is this large. The rest go back to the frontier.
+BATCH_BYTES = 64 * 1024 * 1024
+
 
 @dataclass(frozen=True, kw_only=True)
 class EarlierPage:
@@ -121,7 +124,10 @@ class Results(ParseChoices):
     urls: list[UrlResult] = field(default_factory=list)
     warc: str | None = None
     robots_token: str = ""  # The name that robots rules are looked up under.
-    cookies: list[Cookie] = field(default_factory=list)  # The changes.
+    # The changes. Those of the fetch are recorded as soon as it ends, and the browser's when the batch is committed.
+    fetched_cookies: list[Cookie] = field(default_factory=list)
+    cookies: list[Cookie] = field(default_factory=list)
+    size: int = 0  # The most bytes that any step has made of it.
     seed_is_public: bool = False
     is_reparse: bool = False
     replaces: list[str] = field(default_factory=list)  # The segments of earlier steps.

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 import weakref
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -14,7 +15,7 @@ from duracrawl.model.errors import StorageError
 from duracrawl.model.wording import printable
 
 # Named here so that opening a current database need not import Alembic. A test keeps it true.
-SCHEMA_REVISION = "0004"
+SCHEMA_REVISION = "0005"
 MIGRATIONS = Path(__file__).with_name("migrations")
 RESTART_SECONDS = 120  # How long whoever follows a crawl waits for a database that has gone away.
 _NO_PRIVILEGE = "42501"
@@ -27,6 +28,7 @@ class Backend(Protocol):
 
     name: str  # For messages, so without a password.
     reader: Engine
+    seconds_between_writes: float  # For another process to get in.
     revision_query: str  # The first statement of a write. Its first column is the schema's revision.
 
     def writer(self) -> contextlib.AbstractContextManager[Engine]: ...
@@ -69,13 +71,21 @@ class Database:
                 yield session
                 session.commit()
 
+    def let_others_write(self) -> None:
+        """Between the transactions of a long job."""
+        time.sleep(self._backend.seconds_between_writes)
+
     @contextlib.contextmanager
     def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except exc.DBAPIError as error:
             is_refusal = getattr(error.orig, "sqlstate", None) == _NO_PRIVILEGE
-            if isinstance(error, exc.IntegrityError | exc.ProgrammingError) and self._is_current and not is_refusal:
+            if (
+                isinstance(error, exc.IntegrityError | exc.ProgrammingError | exc.DataError)
+                and self._is_current
+                and not is_refusal
+            ):
                 raise  # Our own bugs, which need their tracebacks.
             cause = printable(str(error.orig).partition("\n")[0], 300).rstrip(". ")
             raise StorageError(f"Cannot use the database {self.name}: {cause}.") from error

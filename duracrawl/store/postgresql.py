@@ -10,6 +10,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.string import StrDumperUnknown
 from sqlalchemy import Connection, Engine, create_engine, event, inspect, text
 
+from duracrawl.model import pulse
 from duracrawl.model.errors import InvalidInput, StorageError
 from duracrawl.store.locking import lock_key
 
@@ -29,6 +30,8 @@ _DEFAULTS = {
 
 
 class Postgresql:
+    seconds_between_writes = 0.0
+
     def __init__(self, url: str, busy_seconds: float) -> None:
         try:
             # libpq reads the URL, so that several hosts and all of its options work as they do in psql.
@@ -53,6 +56,7 @@ class Postgresql:
             pool_pre_ping=True,
         )
         event.listen(self._engine, "connect", _configure)
+        event.listen(self._engine, "after_cursor_execute", lambda *_: pulse.beat())
         self.reader: Engine = self._engine.execution_options(isolation_level="REPEATABLE READ")
         self.revision_query = (
             f"SELECT version_num, set_config('lock_timeout', '{busy_seconds:g}s', true), "

@@ -11,7 +11,7 @@ from sqlmodel import Session, col, select
 from duracrawl.model.errors import CrawlNotFound
 from duracrawl.model.states import UrlKind
 from duracrawl.model.wording import printable
-from duracrawl.store.tables import Crawl, Site, Table, Url
+from duracrawl.store.tables import Crawl, SeedChunk, Site, Table, Url
 
 Item = TypeVar("Item")
 CHUNK = 1000
@@ -85,6 +85,10 @@ def urls_where(session: Session, *conditions: Any) -> Iterator[Url]:
 
 def any_url(session: Session, *conditions: Any) -> bool:
     return session.exec(select(Url.id).where(*conditions).limit(1)).first() is not None
+
+
+def has_waiting_seeds(session: Session, crawl_id: str) -> bool:
+    return session.exec(select(SeedChunk.id).where(SeedChunk.crawl_id == crawl_id).limit(1)).first() is not None
 
 
 def way_back(session: Session, row: Url | None) -> Iterator[Url]:

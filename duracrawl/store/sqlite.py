@@ -8,17 +8,20 @@ from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc
 
+from duracrawl.model import pulse
 from duracrawl.store.file_locks import file_lock
 
 
 class Sqlite:
     revision_query = "SELECT version_num FROM alembic_version"
+    seconds_between_writes = 0.11  # A process that waits for the lock tries it only every 100 ms.
 
     def __init__(self, path: Path, busy_seconds: float) -> None:
         self.name, self._path, self._busy_seconds = str(path), path, busy_seconds
         url = URL.create("sqlite", database=str(path))
         self.reader = create_engine(url, connect_args={"timeout": busy_seconds}, max_overflow=-1)
         event.listen(self.reader, "connect", _configure)
+        event.listen(self.reader, "after_cursor_execute", lambda *_: pulse.beat())
         event.listen(self.reader, "begin", _begin)
         self._writer = self.reader.execution_options(writes=True)
         # SQLite's own waiting is by sleeping and has no order, so the threads of one process queue here first.

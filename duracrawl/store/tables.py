@@ -137,6 +137,7 @@ class Site(Table, table=True):
     last_answer_at: float = Field(default=0, sa_type=Double)
     failure_streak: list[list[float]] = Field(default_factory=list, sa_type=JSON)  # Since then: [URL id, time].
     false_alarms: int = 0
+    faults: int = 0  # Batches in a row that an error of our own has cost their results.
     probe_id: int | None = Field(default=None, sa_type=_BIG_ID)  # Set while the host may be down.
     place: float = Field(default=0, sa_type=Double)  # In the line for a turn: when its last one ended.
     turn_started_at: float | None = Field(default=None, sa_type=Double)
@@ -179,7 +180,7 @@ class Url(Table, table=True):
     attempts: int = 0
     was_looped: bool = False  # Its redirects have led back to it once.
     refunds: int = 0  # How often its attempts were given back because its host was down.
-    crashes: int = 0  # How often a worker died with it in hand. These are not attempts.
+    crashes: int = 0  # How often a worker died or raised with it in hand. These are not attempts.
     retry_at: float | None = Field(default=None, sa_type=Double)
     started_at: float | None = Field(default=None, sa_type=Double)
     finished_at: float | None = Field(default=None, sa_type=Double)
@@ -276,11 +277,25 @@ class Calendar(Table, table=True):
 
 class QueueEntry(Table, table=True):
     __tablename__ = "queue"
-    __table_args__ = ({"sqlite_with_rowid": False},)
+    __table_args__ = (
+        _partial_index("queue_by_host", "site_id", "host", "rank", "url_id", where="host != ''"),
+        {"sqlite_with_rowid": False},
+    )
 
     site_id: int = Field(primary_key=True)
     rank: int = Field(primary_key=True, sa_type=BigInteger)
     url_id: int = Field(primary_key=True, sa_type=_BIG_ID)
+    host: str = Field(default="", sa_type=_Name)  # Only in a site that is a domain, whose hosts each have their pace.
+
+
+class SeedChunk(Table, table=True):
+    """Seeds of a long list that have yet to become rows of `urls`."""
+
+    __tablename__ = "seed_chunks"
+
+    id: int = Field(default=None, primary_key=True)
+    crawl_id: str = Field(index=True)
+    urls: list[str] = Field(sa_type=JSON)
 
 
 class Batch(Table, table=True):

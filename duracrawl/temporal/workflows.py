@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from temporalio.api.enums.v1 import PendingActivityState
-from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExecutionStatus
+from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExecutionStatus, WorkflowFailureError
 from temporalio.common import Priority
 from temporalio.exceptions import WorkflowAlreadyStartedError
 
@@ -87,6 +87,8 @@ class Workflows:
                 result = await self.client.get_workflow_handle(crawl.id, run_id=crawl.run_id).result()
             if result["state"] == DELETED:
                 return Diagnosis(is_running=False, trouble=_OTHER_DATABASE)
+        if crawl and crawl.status == WorkflowExecutionStatus.FAILED:
+            return Diagnosis(is_running=False, trouble=await self._failure_of(crawl))
         if not _is_running(crawl):
             return Diagnosis(is_running=False)
         return Diagnosis(is_running=True, trouble=next(filter(None, troubles), ""))
@@ -107,6 +109,12 @@ class Workflows:
                 stopped.ended.append(site)
         return stopped
 
+    async def is_any_running(self, workflow_ids: Sequence[str]) -> bool:
+        first, *others = workflow_ids  # Mostly the first one is.
+        return any(map(_is_running, await self.describe_all([first]))) or any(
+            map(_is_running, await self.describe_all(others))
+        )
+
     async def describe_all(self, workflow_ids: Sequence[str]) -> list[WorkflowExecutionDescription | None]:
         few_at_once = asyncio.Semaphore(_REQUESTS_AT_ONCE)
 
@@ -117,6 +125,14 @@ class Workflows:
             return None
 
         return await asyncio.gather(*map(describe, workflow_ids))
+
+    async def _failure_of(self, failed: WorkflowExecutionDescription) -> str:
+        try:
+            with translating_errors():
+                await self.client.get_workflow_handle(failed.id, run_id=failed.run_id).result()
+        except WorkflowFailureError as error:
+            return f"its workflow failed ({printable(str(error.cause.__cause__ or error.cause), 300)})"
+        return ""
 
     async def _signal_with_start(
         self, workflow: str, workflow_id: str, arguments: Sequence[object], signal: str, payload: Sequence[object]

@@ -1,13 +1,14 @@
 """Which URLs belong to a crawl, and the rule that says so."""
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 from duracrawl.model.settings import CrawlSettings, ScopeKind, split_priority_rule
 from duracrawl.model.states import GUARD_OF_CAUSE, Cause
+from duracrawl.urls import patterns
 from duracrawl.urls.normal_form import MAX_URL_LENGTH, is_ip_address, split
 
 # An extension starts with a letter, so /docs/3.11 is a folder and /docs/intro.html is not.
@@ -63,11 +64,10 @@ def describe_scope(site: str, folders: Sequence[str], scope: ScopeKind) -> str:
 class UrlRules:
     """A crawl's scope, include, exclude and priority rules. Patterns are searched for in the whole URL."""
 
-    def __init__(self, settings: CrawlSettings) -> None:
-        self._settings, self._scope = settings, settings.scope
-        self._include = [re.compile(pattern) for pattern in settings.include]
-        self._exclude = [re.compile(pattern) for pattern in settings.exclude]
-        self._priorities = [(re.compile(p), number) for p, number in map(split_priority_rule, settings.priority)]
+    def __init__(self, settings: CrawlSettings, search: Callable[[str, str], bool | None] = patterns.search) -> None:
+        self._settings, self._scope, self._search = settings, settings.scope, search
+        self._priorities = [split_priority_rule(rule) for rule in settings.priority]
+        self.patterns = [*settings.exclude, *settings.include, *(pattern for pattern, _ in self._priorities)]
 
     def judge(self, url: str, folders: Container[str], barrier: str = Cause.NONE) -> Verdict:
         """Judge a URL that is not a seed. `folders` are those of its site, or none if the crawl has no such site."""
@@ -75,22 +75,29 @@ class UrlRules:
             return Verdict(f"longer than {MAX_URL_LENGTH:,} characters", Cause.URL_TOO_LONG)
         if not is_under(split(url).path, folders):
             return Verdict(f"outside --scope {self._scope}", Cause.OUT_OF_SCOPE)
-        for pattern in self._exclude:
-            if pattern.search(url):
-                return Verdict(f"matches --exclude {pattern.pattern}", Cause.EXCLUDED)
+        if verdict := self._first_match(url, "--exclude", self._settings.exclude, Cause.EXCLUDED):
+            return verdict
         if barrier == Cause.NOFOLLOW and not self._settings.ignore_robots:
             return Verdict("linked only from pages marked nofollow", Cause.NOFOLLOW)
         if barrier and (guard := GUARD_OF_CAUSE.get(Cause(barrier))) and guard not in self._settings.no_guard:
             return Verdict(f"{_BARRIERS[guard]}; --no-guard {guard} lets it through", Cause(barrier))
-        for pattern in self._include:
-            if pattern.search(url):
-                return Verdict(f"matches --include {pattern.pattern}")
-        if self._include:
-            return Verdict("matches no --include", Cause.NOT_INCLUDED)
+        if self._settings.include:
+            verdict = self._first_match(url, "--include", self._settings.include, None)
+            return verdict or Verdict("matches no --include", Cause.NOT_INCLUDED)
         return Verdict(f"within --scope {self._scope}")
 
     def priority(self, url: str) -> int:
-        return next((number for pattern, number in self._priorities if pattern.search(url)), 0)
+        """A rule that takes too long does not count."""
+        return next((number for pattern, number in self._priorities if self._search(pattern, url)), 0)
+
+    def _first_match(self, url: str, option: str, rules: Sequence[str], refusal: Cause | None) -> Verdict | None:
+        undecided = None
+        for pattern in rules:
+            if is_found := self._search(pattern, url):
+                return Verdict(f"matches {option} {pattern}", refusal)
+            if is_found is None:
+                undecided = Verdict(f"{option} {pattern} takes too long", Cause.SLOW_PATTERN)
+        return undecided
 
 
 @cache

@@ -15,15 +15,16 @@ from duracrawl.checkpoint.step import checkpoint
 from duracrawl.crawls import creation
 from duracrawl.crawls.inputs.access import capture
 from duracrawl.crawls.planning import plan
-from duracrawl.fetch.step import BatchFetch
+from duracrawl.crawls.seeding import parse_seeds
+from duracrawl.fetch.step import fetch_batch
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.outside_queue import open_queue
 from duracrawl.model.config import Config
 from duracrawl.model.messages import CheckpointInput, PlanInput, RenderInput
 from duracrawl.network.budget import ConnectionBudget
 from duracrawl.parse.page import parse
-from duracrawl.parse.step import BatchParse
-from duracrawl.render.step import BatchRender, Renderer
+from duracrawl.parse.step import parse_batch
+from duracrawl.render.step import Renderer, render_batch
 from duracrawl.store.batch_files import Manifest, read_batch_file
 from duracrawl.store.locking import lock_crawl
 from duracrawl.store.opening import open_database
@@ -32,7 +33,7 @@ from tests.support.home import Home
 
 
 class InlineParser:
-    size = 1
+    size, answers, longest_silence = 1, 0, 600
 
     async def parse(self, job):
         return parse(job)
@@ -59,12 +60,11 @@ def _open_migrated(home):
 
 
 async def work_on(batch, segments, pool, network=None, renderer=None):
-    manifest = read_batch_file(segments, batch.manifest, Manifest)
-    fetched = await BatchFetch(batch, manifest, segments, ConnectionBudget(256), network).run()
-    output = await BatchParse(fetched, segments, pool).run() if fetched.to_parse else fetched
+    fetched = await fetch_batch(batch, segments, ConnectionBudget(256), network=network)
+    output = await parse_batch(fetched, segments, pool) if fetched.to_parse else fetched
     if output.to_render:
-        output = await BatchRender(RenderInput(manifest=batch.manifest, parsed=output), renderer).run()
-        output = await BatchParse(output, segments, pool).run() if output.to_parse else output
+        output = await render_batch(RenderInput(manifest=batch.manifest, parsed=output), renderer)
+        output = await parse_batch(output, segments, pool) if output.to_parse else output
     return fetched.release, output
 
 
@@ -90,7 +90,7 @@ async def crawl_by_hand(
     database, segments = _open_migrated(home), home.segments
     settings = CrawlSettings(**{"scope": "host", "delay": 0, "user_agent": "TestBot/1.0", **settings})
     with database.write() as session:
-        seeds = [seeds] if isinstance(seeds, str) else seeds
+        seeds = parse_seeds(seeds)
         crawl_id = creation.create(
             session,
             seeds,

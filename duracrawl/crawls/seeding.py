@@ -1,0 +1,58 @@
+"""Admitting a list of seeds, a chunk in each transaction, so that a long one holds up no other crawl.
+
+The whole list is recorded at once. Whoever gave it admits the rest, and if they die, the crawl's next plan does.
+"""
+
+import itertools
+from collections.abc import Sequence
+from functools import partial
+
+from sqlmodel import Session, col, select
+
+from duracrawl.frontier import events, matches
+from duracrawl.frontier.admission import admit_seeds
+from duracrawl.frontier.alerts import alert_sites
+from duracrawl.frontier.ledger import Ledger
+from duracrawl.model.errors import InvalidInput
+from duracrawl.store.database import Database
+from duracrawl.store.locking import lock_crawl
+from duracrawl.store.rows import CHUNK, has_waiting_seeds, in_chunks, insert_rows, refresh_statistics
+from duracrawl.store.tables import SeedChunk, SeedHost, Site
+from duracrawl.urls.normal_form import parse_seed
+
+SEEDS_SHOWN = 10
+
+
+def parse_seeds(seeds: str | Sequence[str]) -> list[str]:
+    if not (seeds := [seeds] if isinstance(seeds, str) else list(seeds)):
+        raise InvalidInput("A crawl needs at least one seed, such as example.com.")
+    return list(dict.fromkeys(map(parse_seed, seeds)))
+
+
+def record_seeds(ledger: Ledger, urls: Sequence[str]) -> None:
+    """Admits the first chunk."""
+    admit_seeds(ledger, urls[:CHUNK])
+    chunks = [{"crawl_id": ledger.crawl.id, "urls": chunk} for chunk in in_chunks(urls[CHUNK:])]
+    insert_rows(ledger.session, SeedChunk, chunks)
+
+
+def admit_waiting_seeds(database: Database, crawl_id: str) -> None:
+    for number in itertools.count(1):
+        with database.read() as session:
+            if not has_waiting_seeds(session, crawl_id):
+                return
+        database.let_others_write()
+        matches.write(database, partial(_admit_a_chunk, crawl_id=crawl_id, number=number))
+
+
+def _admit_a_chunk(session: Session, crawl_id: str, number: int) -> None:
+    crawl = lock_crawl(session, crawl_id)
+    first = select(SeedChunk).where(SeedChunk.crawl_id == crawl_id).order_by(col(SeedChunk.id)).limit(1)
+    if chunk := session.exec(first).first():
+        session.delete(chunk)
+    if chunk and crawl and not crawl.is_being_deleted:
+        if number == 3:
+            refresh_statistics(session, Site, SeedHost)
+        admit_seeds(ledger := Ledger(session, crawl), chunk.urls)
+        alert_sites(ledger, ledger.sites_with_new_work)
+        events.publish(session, crawl)

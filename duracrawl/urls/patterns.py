@@ -1,0 +1,53 @@
+"""Users' regular expressions, with a bound on their time. They are written for `re`, which has none."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from duracrawl.model.errors import InvalidInput
+from duracrawl.model.wording import printable
+
+MATCH_SECONDS = 1.0
+QUICK_SECONDS = 0.005  # Hundreds of times what a usual pattern needs.
+_MOST_PARTS = 200_000  # `regex` writes counted repeats out, which takes time and memory before any bound applies.
+_PART = re.compile(r"\\N\{[^}]*\}|\\.|\[\^?\]?(?:\\.|[^\]])*\]|\{(?:(\d+),?\d*|,\d*)\}|.", re.DOTALL)
+
+
+def search(pattern: str, url: str, seconds: float = MATCH_SECONDS) -> bool | None:
+    """Whether the pattern is found in the URL. None if that could not be told in time."""
+    compiled = _compile(pattern)
+    # Only a long search lets other threads run, since waiting to go on costs more than a short one.
+    for timeout, concurrent in ((QUICK_SECONDS, False), (seconds, True)) if compiled else ():
+        try:
+            return compiled.search(url, timeout=timeout, concurrent=concurrent) is not None
+        except (TimeoutError, MemoryError):
+            continue
+    return None
+
+
+def too_slow(option: str, pattern: str, url: str) -> InvalidInput:
+    return InvalidInput(f"{option} '{printable(pattern, 100)}' takes too long on {printable(url, 200)}; simplify it.")
+
+
+@lru_cache(maxsize=512)
+def _compile(pattern: str) -> Any:
+    import regex
+
+    parts = list(_PART.finditer(pattern))
+    if _written_out_size(parts) > _MOST_PARTS:
+        return None
+    # To `re`, a brace that starts no count is only a brace. `regex` would read {id} as asking for a fuzzy match.
+    return regex.compile("".join(r"\{" if part[0] == "{" else part[0] for part in parts), regex.VERSION0)
+
+
+def _written_out_size(parts: list[re.Match[str]]) -> int:
+    sizes, last = [0], 0  # Of each group that is open, and of what a count would repeat.
+    for part in parts:
+        if part[0] == "(":
+            sizes.append(0)
+        elif part[1]:
+            sizes[-1] += last * max(int(part[1]) - 1, 0)
+        else:
+            last = sizes.pop() if part[0] == ")" and len(sizes) > 1 else 1
+            sizes[-1] += last
+    return sum(sizes)
