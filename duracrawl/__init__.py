@@ -20,6 +20,8 @@ from duracrawl.model.version import __version__
 
 if TYPE_CHECKING:
     from duracrawl.client import Client
+    from duracrawl.crawls.backup import Backup
+    from duracrawl.crawls.checking import BadSegment, CheckReport
     from duracrawl.crawls.inputs.access import Access
     from duracrawl.crawls.inputs.seed_lists import SeedList, read_seeds
     from duracrawl.crawls.schedules import Schedules, ScheduleStatus
@@ -37,7 +39,10 @@ if TYPE_CHECKING:
 __all__ = [
     "Access",
     "Attempt",
+    "Backup",
+    "BadSegment",
     "Change",
+    "CheckReport",
     "Client",
     "Conflict",
     "CrawlIdTaken",
@@ -79,6 +84,9 @@ _HEAVY = {
     "SeedList": "crawls.inputs.seed_lists",
     "read_seeds": "crawls.inputs.seed_lists",
     "Attempt": "results.explanation",
+    "Backup": "crawls.backup",
+    "BadSegment": "crawls.checking",
+    "CheckReport": "crawls.checking",
     "Client": "client",
     "FetchedPage": "plugins.hooks",
     "Change": "results.diff",

@@ -8,12 +8,16 @@ import os
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 from sqlmodel import Session, col, select
 
 from duracrawl.checkpoint.lost_batches import free_all_batches
-from duracrawl.crawls import cleaning, control, creation, reparsing, seeding
+from duracrawl.crawls import checking, cleaning, control, creation, reparsing, seeding
+from duracrawl.crawls.backup import Backup, back_up
+from duracrawl.crawls.checking import CheckReport
 from duracrawl.crawls.inputs.access import Access, capture
 from duracrawl.crawls.inputs.labels import Labels, parse_labels
 from duracrawl.crawls.inputs.start_times import parse_start_time
@@ -39,6 +43,7 @@ from duracrawl.store.database import RESTART_SECONDS
 from duracrawl.store.installation import check_pairing
 from duracrawl.store.opening import open_segments
 from duracrawl.store.rows import get_crawl
+from duracrawl.store.segments import SegmentStore
 from duracrawl.store.tables import Crawl
 from duracrawl.store.tally import count
 
@@ -95,15 +100,15 @@ class Client(Reader):
             await self._database.reading(creation.check_id, crawl_id)
         chosen = settings or CrawlSettings()
         await self._services.check_can_run(chosen)
-        # What cannot run is refused before there is a crawl. A stack that is stopped after this loses none.
-        await (self._services.workflows() if self._config.temporal_address else self._services.start_stack())
 
         def create(session: Session) -> str:
             return creation.create(session, urls, chosen, crawl_id=crawl_id, since=since, request_key=key, **details).id
 
-        created = await self._services.write_crawl(lambda: matches.write(self._database, create), str)
-        await asyncio.to_thread(seeding.admit_waiting_seeds, self._database, created)
-        await self._services.wake(created)
+        # What cannot run is refused before there is a crawl, and a stop of the stack waits until there is one.
+        async with self._services.requesting():
+            created = await self._services.write_crawl(lambda: matches.write(self._database, create), str)
+            await asyncio.to_thread(seeding.admit_waiting_seeds, self._database, created)
+            await self._services.wake(created)
         await self._services.warn_of_missing_workers(needs_browser=chosen.render != "never")
         return await self.status(created)
 
@@ -137,7 +142,8 @@ class Client(Reader):
         before = await self.status(crawl_id)
         await self._services.check_can_run(before.settings.changed({**settings, "render": None, "wait_for": None}))
         await self._change(before.id, lambda ledger: reparsing.begin(ledger, settings))
-        await (await self._services.workflows()).reparse(before.id)
+        async with self._services.requesting() as workflows:
+            await workflows.reparse(before.id)
         await self._services.warn_of_missing_workers()
         return await self.status(before.id)
 
@@ -154,18 +160,38 @@ class Client(Reader):
 
     async def delete(self, crawl_id: str) -> None:
         """Cancel the crawl, and remove its rows and files."""
-        segments, queue = open_segments(self._config), open_queue(self._config, self._database)
-        if self._config.has_outside_storage:  # Or the files would stay behind, or another database's would go.
-            await asyncio.to_thread(check_pairing, self._database, segments)
+        segments, queue = await self._own_segments(), open_queue(self._config, self._database)
         if not (await self._database.reading(get_crawl, _required(crawl_id))).is_being_deleted:
             # Its own clean-up may not have got to them yet.
             for delivery_id in await asyncio.to_thread(deliveries.prepare, self._database, crawl_id):
-                await (await self._services.workflows()).send_webhook(delivery_id)
+                async with self._services.requesting() as workflows:
+                    await workflows.send_webhook(delivery_id)
             await self._end(crawl_id, control.begin_deleting)
         await asyncio.to_thread(cleaning.erase, self._database, segments, queue, crawl_id)
         with contextlib.suppress(ServiceUnavailable):
-            if workflows := await self._services.workflows_if_up():
-                await workflows.dismiss_dead_letters(crawl_id)
+            if running := await self._services.workflows_if_up():
+                await running.dismiss_dead_letters(crawl_id)
+
+    async def check(
+        self, crawl_id: str | None = None, *, refetch: bool = False, delete_orphans: bool = False
+    ) -> CheckReport:
+        """Read every stored response. Here None means all crawls. `refetch` returns once the lost pages are queued."""
+        segments = await self._own_segments()
+        report, lost = await asyncio.to_thread(
+            checking.check, self._database, segments, crawl_id, is_up=self._services.is_up
+        )
+        if delete_orphans:
+            report.deleted = await asyncio.to_thread(checking.delete_orphans, self._database, segments, crawl_id)
+        for damaged_id, url_ids in lost.items() if refetch else ():
+            crawl, report.refetched[damaged_id] = await self._change(
+                damaged_id, partial(control.fetch_again, url_ids=url_ids)
+            )
+            await self._run(crawl)
+        return report
+
+    async def backup(self, folder: str | os.PathLike[str]) -> Backup:
+        """Copy all crawls and schedules into a new folder. Crawls go on meanwhile."""
+        return await asyncio.to_thread(back_up, self._database, await self._own_segments(), Path(folder))
 
     async def status(self, crawl_id: str | None = None) -> CrawlStatus:
         status = await self._database.reading(lambda session: self._status_of(session, get_crawl(session, crawl_id)))
@@ -240,6 +266,12 @@ class Client(Reader):
         """Stop the embedded stack, and say whether it was running. Unfinished crawls go on when it next starts."""
         return await asyncio.to_thread(self._services.stack.stop)
 
+    async def _own_segments(self) -> SegmentStore:
+        segments = open_segments(self._config)
+        if self._config.has_outside_storage:  # Or ours would seem lost, and another database's would seem orphans.
+            await asyncio.to_thread(check_pairing, self._database, segments)
+        return segments
+
     def _status_of(self, session: Session, crawl: Crawl) -> CrawlStatus:
         return read_status(session, crawl, is_clock_running=self._services.is_up)
 
@@ -261,8 +293,9 @@ class Client(Reader):
 
     async def _end(self, crawl_id: str, command: Callable[[Ledger], bool]) -> None:
         crawl, was_reparsing = await self._change(crawl_id, command)
-        if was_reparsing and (workflows := await self._services.workflows_if_up()):
-            await workflows.reparse(crawl.id)
+        with contextlib.suppress(ServiceUnavailable):  # A reparse looks in the database at each step.
+            if was_reparsing and (workflows := await self._services.workflows_if_up()):
+                await workflows.reparse(crawl.id)
         await self._halt(crawl, lambda current: current.closed)
 
     async def _halt(self, crawl: Crawl, has_stopped: Callable[[Crawl], bool]) -> None:

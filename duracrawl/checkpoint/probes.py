@@ -9,11 +9,13 @@ from collections import Counter
 
 from sqlmodel import col, select
 
+from duracrawl.checkpoint.failures import commit_failure
 from duracrawl.frontier.admission import own_request, readmit
 from duracrawl.frontier.ledger import Ledger, queued
+from duracrawl.hosts import outages
 from duracrawl.hosts.outages import streak_limit
 from duracrawl.model.states import Cause, UrlKind, UrlState
-from duracrawl.store.batch_files import Failure
+from duracrawl.store.batch_files import Failure, UrlResult
 from duracrawl.store.rows import load_urls
 from duracrawl.store.tables import Site, Url
 
@@ -35,7 +37,7 @@ def note_failure(ledger: Ledger, site: Site, row: Url, failure: Failure) -> None
         site.probe_id = probe.id
 
 
-def confirm_outage(ledger: Ledger, site: Site, probe: Url) -> None:
+def _confirm_outage(ledger: Ledger, site: Site, probe: Url) -> None:
     # The page that worked may have broken since, so every other probe is a URL from the far end of the frontier.
     waiting = select(Url.url).where(*queued(site))
     others = ledger.session.exec(waiting.order_by(col(Url.id).desc()).limit(probe.attempts)).all()
@@ -50,3 +52,12 @@ def confirm_outage(ledger: Ledger, site: Site, probe: Url) -> None:
             row.attempts = max(row.attempts - refunds[row.id], 0)
             readmit(ledger, row)
     site.failure_streak = []
+
+
+def commit_probe(ledger: Ledger, site: Site, probe: Url, result: UrlResult) -> None:
+    if result.failure and result.failure.transient:
+        commit_failure(ledger, site, probe, result, result.failure)
+        _confirm_outage(ledger, site, probe)
+    else:
+        ledger.move(probe, UrlState.COMPLETED)
+        outages.end_outage(site, was_down=probe.attempts > 1)

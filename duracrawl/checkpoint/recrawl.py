@@ -6,12 +6,16 @@ from typing import Any
 from sqlmodel import col, select
 
 from duracrawl.frontier.ledger import Ledger
+from duracrawl.model.states import UrlState
 from duracrawl.store.batch_files import EarlierPage
 from duracrawl.store.tables import Page, Url
 
 
-def earlier_pages(ledger: Ledger, rows: Iterable[Url]) -> dict[bytes, EarlierPage]:
-    """By fingerprint."""
+def earlier_pages(ledger: Ledger, rows: list[Url]) -> dict[bytes, EarlierPage]:
+    """By fingerprint. A page that is fetched again because its response was lost needs a response of its own."""
+    if ledger.crawl.since:
+        lost = set(ledger.session.exec(select(Page.url_id).where(col(Page.url_id).in_([row.id for row in rows]))))
+        rows = [row for row in rows if row.id not in lost]
     found = _in_earlier_crawl(ledger, rows, Page.etag, Page.last_modified, Page.signature)
     return {
         row.fingerprint: EarlierPage(etag=row.etag, last_modified=row.last_modified, signature=row.signature)
@@ -30,5 +34,7 @@ def _in_earlier_crawl(ledger: Ledger, rows: Iterable[Url], *columns: Any) -> Any
     if not (fingerprints := ledger.crawl.since and [row.fingerprint for row in rows]):
         return []
     query = select(Url.fingerprint, *columns).select_from(Url).join(Page, col(Page.url_id) == Url.id)
-    matches = query.where(Url.crawl_id == ledger.crawl.since, col(Url.fingerprint).in_(fingerprints))
+    matches = query.where(
+        Url.crawl_id == ledger.crawl.since, col(Url.fingerprint).in_(fingerprints), Url.state == UrlState.COMPLETED
+    )
     return ledger.session.connection().execute(matches).all()

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from duracrawl.cli import crawling, fleet, reading, scheduling, serving, stack, watching
+from duracrawl.cli import crawling, fleet, reading, scheduling, serving, stack, upkeep, watching
 from duracrawl.cli.common import ExitCode, say
 from duracrawl.model.errors import DuracrawlError, InvalidInput
 from duracrawl.model.version import __version__
@@ -21,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 120},
 )
-for group in (crawling, reading, watching, scheduling, serving, stack, fleet):
+for group in (crawling, reading, watching, upkeep, scheduling, serving, stack, fleet):
     app.add_typer(group.app)
 
 

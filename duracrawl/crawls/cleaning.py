@@ -42,7 +42,7 @@ def close(database: Database, segments: SegmentStore, queue: FrontierQueue | Non
         if crawl is None or crawl.state not in ENDED_CRAWL_STATES:
             return
         keys.difference_update(session.exec(select(Page.segment).where(Page.crawl_id == crawl_id).distinct()))
-        keys -= _borrowed(session, keys)  # From a deleted crawl that had the same id.
+        keys -= borrowed(session, keys)  # From a deleted crawl that had the same id.
     segments.delete(keys)
     _clear_outside_queues(database, queue, crawl_id)
     forget_idle_hosts(database)
@@ -58,7 +58,7 @@ def erase(database: Database, segments: SegmentStore, queue: FrontierQueue | Non
     with database.read() as session:
         taken_over = select(Page.segment).where(Page.crawl_id == crawl_id, _IS_BORROWED, Page.segment != "").distinct()
         keys |= _without_owner(session, set(session.exec(taken_over)))
-        kept = _borrowed(session, keys)
+        kept = borrowed(session, keys)
     segments.delete(keys - kept)
     for folder in {key.partition("/")[0] for key in keys} | {crawl_id}:
         segments.tidy(folder)
@@ -79,7 +79,8 @@ def _detach_recrawls(database: Database, crawl_id: str) -> None:
                 recrawl.since = None
 
 
-def _borrowed(session: Session, keys: set[str]) -> set[str]:
+def borrowed(session: Session, keys: set[str]) -> set[str]:
+    """Those of the segments that a recrawl's unchanged pages lie in."""
     staying = select(Crawl.id).where(~col(Crawl.is_being_deleted))
     query = select(Page.segment).where(_IS_BORROWED, col(Page.crawl_id).in_(staying)).distinct()
     return {key for chunk in in_chunks(list(keys)) for key in session.exec(query.where(col(Page.segment).in_(chunk)))}

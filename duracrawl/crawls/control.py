@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from sqlmodel import Session, col, select
 
 from duracrawl.crawls.reparsing import REPARSE_NOTE
-from duracrawl.crawls.seeding import SEEDS_SHOWN, record_seeds
+from duracrawl.crawls.seeding import SEEDS_SHOWN, parse_seeds, record_seeds
 from duracrawl.frontier import events, limits, matches
 from duracrawl.frontier.admission import RULE_CAUSES, admit_stored_links, readmit
 from duracrawl.frontier.alerts import alert_sites
@@ -27,8 +27,8 @@ from duracrawl.model.states import (
 )
 from duracrawl.store.database import Database
 from duracrawl.store.locking import lock_crawl
-from duracrawl.store.rows import CHUNK, get_crawl, has_waiting_seeds, site_ids_of, urls_where
-from duracrawl.store.tables import Crawl, Site, Url
+from duracrawl.store.rows import CHUNK, get_crawl, has_waiting_seeds, load_urls, site_ids_of, urls_where
+from duracrawl.store.tables import Crawl, Page, Site, Url
 from duracrawl.store.tally import count
 from duracrawl.urls.patterns import too_slow
 
@@ -77,9 +77,7 @@ def retry(ledger: Ledger, pattern: str | None = None, statuses: Sequence[int] = 
     requeued = 0
     limit = limits.limit_reached(ledger.crawl, ledger.settings, ledger.now)
     if limit and count(ledger.crawl.tally, UrlState.FAILED):
-        raise InvalidInput(
-            f"The crawl has reached --{limit}, so nothing would be fetched; raise it with `crawl update`."
-        )
+        raise _nothing_would_be_fetched(limit)
     for row in _urls_of_crawl(ledger, Url.state == UrlState.FAILED, col(Url.kind).in_((UrlKind.PAGE, UrlKind.SITEMAP))):
         if pattern is not None and (is_found := ledger.matches.search(pattern, row.url)) is not True:
             if is_found is None:
@@ -94,10 +92,24 @@ def retry(ledger: Ledger, pattern: str | None = None, statuses: Sequence[int] = 
     return requeued
 
 
-def update(ledger: Ledger, changes: Mapping[str, Any], urls: Sequence[str] = ()) -> None:
-    """Pages already stored stay. The new rules apply to every URL that has yet to be fetched. `urls` are new seeds."""
+def fetch_again(ledger: Ledger, url_ids: Sequence[int]) -> int:
+    """For pages whose responses are lost. Each keeps its old text until it has a new one. Returns how many."""
+    if limits.seconds_left(ledger.crawl, ledger.settings, ledger.now) <= 0:
+        raise _nothing_would_be_fetched("max-time")
+    requeued = 0
+    for row in load_urls(ledger.session, url_ids):
+        if row.state == UrlState.COMPLETED:
+            ledger.crawl.unchanged -= (page := ledger.session.get_one(Page, row.id)).is_unchanged
+            row.attempts, requeued = 0, requeued + 1
+            ledger.move(row, UrlState.PENDING, reason=f"its response was lost with the segment {page.segment}")
+    _reopen(ledger, unless=CrawlState.CANCELLED)
+    return requeued
+
+
+def update(ledger: Ledger, changes: Mapping[str, Any], seeds: Sequence[str] = ()) -> None:
+    """Pages already stored stay. The new rules apply to every URL that has yet to be fetched."""
     crawl, old = ledger.crawl, ledger.settings
-    new = old.changed(changes)
+    new, urls = old.changed(changes), parse_seeds(seeds) if seeds else []
     changed = {name for name, value in dataclasses.asdict(new).items() if value != getattr(old, name)}
     for name in changed & FIXED_SETTINGS.keys():
         remedy = "use `crawl reparse` when it has ended" if name in REPARSE_SETTINGS else "start a new crawl instead"
@@ -127,6 +139,10 @@ def update(ledger: Ledger, changes: Mapping[str, Any], urls: Sequence[str] = ())
     if ledger.sites_with_new_work or has_waiting_seeds(ledger.session, crawl.id):
         _reopen(ledger, unless=CrawlState.CANCELLED)
     ledger.flush()
+
+
+def _nothing_would_be_fetched(limit: str) -> InvalidInput:
+    return InvalidInput(f"The crawl has reached --{limit}, so nothing would be fetched; raise it with `crawl update`.")
 
 
 def _reopen(ledger: Ledger, unless: CrawlState | None = None) -> None:

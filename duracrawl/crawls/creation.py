@@ -12,7 +12,7 @@ from typing import Any
 from sqlalchemy import func
 from sqlmodel import Session, col, select
 
-from duracrawl.crawls.seeding import SEEDS_SHOWN, record_seeds
+from duracrawl.crawls.seeding import SEEDS_SHOWN, parse_seeds, record_seeds
 from duracrawl.frontier import events
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.model.errors import Conflict, CrawlIdTaken, CrawlNotFound, InvalidInput
@@ -31,7 +31,7 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]*")
 
 def create(
     session: Session,
-    urls: Sequence[str],
+    seeds: Sequence[str],
     settings: CrawlSettings,
     *,
     crawl_id: str | None = None,
@@ -43,8 +43,8 @@ def create(
     start_at: float | None = None,
     schedule: str | None = None,
 ) -> Crawl:
-    """`urls` come from `parse_seeds`. A repeat with the same `request_key` finds the crawl that the first call made."""
-    urls, labels, webhook = list(urls), dict(labels or {}), dict(webhook or {})
+    """A repeat with the same `request_key` finds the crawl that the first call made."""
+    urls, labels, webhook = parse_seeds(seeds), dict(labels or {}), dict(webhook or {})
     request = [urls, dataclasses.asdict(settings), crawl_id, since, labels, webhook.get("url")]
     digest = hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
     base = None if find_by_request_key(session, request_key) else _find_base(session, since, urls, settings, labels)

@@ -15,7 +15,7 @@ from duracrawl.model.errors import Conflict, InvalidInput, SegmentMissing
 from duracrawl.model.messages import BatchOutput, ReparseStep
 from duracrawl.model.responses import HTML_TYPES, may_be_document
 from duracrawl.model.settings import REPARSE_SETTINGS, CrawlSettings
-from duracrawl.model.states import ENDED_CRAWL_STATES, UrlKind
+from duracrawl.model.states import ENDED_CRAWL_STATES, UrlKind, UrlState
 from duracrawl.store.batch_files import Results, StoredResponse, UrlResult, read_batch_file, write_batch_file
 from duracrawl.store.database import Database
 from duracrawl.store.locking import lock_crawl
@@ -97,7 +97,9 @@ def _pages_after(session: Session, crawl: Crawl, after: int) -> list[Any]:
     columns: Any = (Url.id, Url.url, Url.content_type, Page.segment, Page.segment_offset, Page.segment_length)
     columns += (Page.rendered_offset, Page.rendered_length, Page.hash)
     query = select(*columns).join(Page, col(Page.url_id) == Url.id)
-    stretch = query.where(Url.crawl_id == crawl.id, Url.kind == UrlKind.PAGE, Url.id > after)
+    stretch = query.where(
+        Url.crawl_id == crawl.id, Url.kind == UrlKind.PAGE, Url.id > after, Url.state == UrlState.COMPLETED
+    )
     return list(session.exec(stretch.order_by(col(Url.id)).limit(_PAGES_AT_ONCE)))
 
 

@@ -7,6 +7,7 @@ from pydantic import TypeAdapter
 from sqlmodel import Session, col, select
 
 from duracrawl.crawls import creation
+from duracrawl.crawls.seeding import Seeds
 from duracrawl.frontier import matches
 from duracrawl.model.identity import Secrets
 from duracrawl.model.states import ENDED_CRAWL_STATES, CrawlState
@@ -38,7 +39,7 @@ def _begin(session: Session, name: str, request_key: str) -> tuple[Crawl, bool] 
     ids = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
     run = creation.create(
         session,
-        schedule.seeds,
+        Seeds(schedule.seeds),
         settings,
         crawl_id=next(crawl_id for crawl_id in ids if not session.get(Crawl, crawl_id)),
         secrets=TypeAdapter(Secrets).validate_python(schedule.secrets),

@@ -60,7 +60,7 @@ class Runtime(Protocol):
     """What schedules need of the stack or the fleet that runs them."""
 
     async def check_can_run(self, settings: CrawlSettings) -> None: ...
-    async def workflows(self) -> "Workflows": ...
+    def requesting(self) -> contextlib.AbstractAsyncContextManager["Workflows"]: ...
     async def workflows_if_up(self) -> "Workflows | None": ...
     async def write_crawl(self, write: Callable[[], Result], id_of: Callable[[Result], str | None]) -> Result: ...
     async def warn_of_missing_workers(self) -> None: ...
@@ -105,13 +105,14 @@ class Schedules:
         await self._services.check_can_run(settings or CrawlSettings())
         await asyncio.to_thread(self._save, schedule, replace, is_trial=True)
         # Temporal first, since it is the judge of cron expressions. Without the row, its runs do nothing.
-        timetable = _timetable(await self._services.workflows())
-        await timetable.enter(schedule, replace=True)
-        try:
-            await asyncio.to_thread(self._save, schedule, replace, is_trial=False)
-        except Conflict:  # Someone else was a moment quicker, and has to get their timing back.
-            await timetable.enter(await self._database.reading(_get, name), replace=True)
-            raise
+        async with self._services.requesting() as workflows:
+            timetable = _timetable(workflows)
+            await timetable.enter(schedule, replace=True)
+            try:
+                await asyncio.to_thread(self._save, schedule, replace, is_trial=False)
+            except Conflict:  # Someone else was a moment quicker, and has to get their timing back.
+                await timetable.enter(await self._database.reading(_get, name), replace=True)
+                raise
         await self._services.warn_of_missing_workers()
         return await self.status(name)
 
@@ -139,31 +140,34 @@ class Schedules:
     async def resume(self, name: str) -> ScheduleStatus:
         """Also gives the schedule back to a Temporal that has lost it."""
         schedule = await asyncio.to_thread(self._set_paused, name, False)
-        timetable = _timetable(await self._services.workflows())
-        await timetable.enter(schedule, replace=False)
-        await timetable.set_paused(name, False)
+        async with self._services.requesting() as workflows:
+            timetable = _timetable(workflows)
+            await timetable.enter(schedule, replace=False)
+            await timetable.set_paused(name, False)
         return await self.status(name)
 
     async def run(self, name: str) -> str:
         """Start a run now, even if the schedule is paused. Returns the crawl's id."""
         await self._database.reading(_get, name)
-        workflows = await self._services.workflows()
-        begun = await self._services.write_crawl(
-            lambda: scheduled_runs.begin(self._database, name), lambda made: made[0].id if made and made[1] else None
-        )
-        if begun is None:
-            raise ScheduleNotFound(f"Schedule {name} has just been removed.")
-        run, is_new = begun
-        if not is_new:
-            raise Conflict(f"Run {run.id} is still {run.state}, and runs never overlap; wait for it, or cancel it.")
-        await workflows.wake(run.id)
+        async with self._services.requesting() as workflows:
+            begun = await self._services.write_crawl(
+                lambda: scheduled_runs.begin(self._database, name),
+                lambda made: made[0].id if made and made[1] else None,
+            )
+            if begun is None:
+                raise ScheduleNotFound(f"Schedule {name} has just been removed.")
+            run, is_new = begun
+            if not is_new:
+                raise Conflict(f"Run {run.id} is still {run.state}, and runs never overlap; wait for it, or cancel it.")
+            await workflows.wake(run.id)
         await self._services.warn_of_missing_workers()
         return run.id
 
     async def remove(self, name: str) -> None:
         """Its runs stay, as ordinary crawls."""
         await asyncio.to_thread(self._set_paused, name, True)  # Starting the stack would make up a missed run.
-        await _timetable(await self._services.workflows()).remove(name)
+        async with self._services.requesting() as workflows:
+            await _timetable(workflows).remove(name)
         await asyncio.to_thread(self._delete, name)
 
     async def _complete(self, status: ScheduleStatus) -> ScheduleStatus:

@@ -23,10 +23,17 @@ from duracrawl.urls.normal_form import parse_seed
 SEEDS_SHOWN = 10
 
 
-def parse_seeds(seeds: str | Sequence[str]) -> list[str]:
+class Seeds(list[str]):
+    """Distinct URLs in their normal form."""
+
+
+def parse_seeds(seeds: str | Sequence[str]) -> Seeds:
+    """Costs nothing the second time, so whoever has a long list can do it before taking a lock."""
+    if isinstance(seeds, Seeds):
+        return seeds
     if not (seeds := [seeds] if isinstance(seeds, str) else list(seeds)):
         raise InvalidInput("A crawl needs at least one seed, such as example.com.")
-    return list(dict.fromkeys(map(parse_seed, seeds)))
+    return Seeds(dict.fromkeys(map(parse_seed, seeds)))
 
 
 def record_seeds(ledger: Ledger, urls: Sequence[str]) -> None:

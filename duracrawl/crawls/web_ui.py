@@ -31,7 +31,7 @@ def create(database: Database, start: CreateInput) -> CrawlRef:
         raise InvalidInput('The input has to name the seeds, as in {"seeds": ["example.com"]}.')
     settings = CrawlSettings().changed(request)
     create = partial(
-        creation.create, urls=parse_seeds(seeds), settings=settings, crawl_id=start.crawl_id, request_key=start.token
+        creation.create, seeds=parse_seeds(seeds), settings=settings, crawl_id=start.crawl_id, request_key=start.token
     )
     return CrawlRef(crawl_id=matches.write(database, create).id)
 

@@ -36,6 +36,9 @@ class Backend(Protocol):
     def migrating(self) -> contextlib.AbstractContextManager[Connection]:
         """A transaction beside which no other process migrates or writes."""
 
+    def copy_into(self, folder: Path) -> Path:
+        """All of it as it is at one moment, as one file. It keeps no writer waiting."""
+
 
 class Database:
     def __init__(self, backend: Backend) -> None:
@@ -70,6 +73,11 @@ class Database:
                 self._refuse_unknown(session.connection().execute(text(self._backend.revision_query)).scalar())
                 yield session
                 session.commit()
+
+    def copy_into(self, folder: Path) -> Path:
+        with self._translating_errors():
+            self._ensure_schema()
+            return self._backend.copy_into(folder)
 
     def let_others_write(self) -> None:
         """Between the transactions of a long job."""

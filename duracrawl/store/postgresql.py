@@ -2,16 +2,20 @@
 
 import contextlib
 import os
+import shutil
+import subprocess
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import psycopg
-from psycopg.conninfo import conninfo_to_dict
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.types.string import StrDumperUnknown
 from sqlalchemy import Connection, Engine, create_engine, event, inspect, text
 
 from duracrawl.model import pulse
 from duracrawl.model.errors import InvalidInput, StorageError
+from duracrawl.model.wording import printable
 from duracrawl.store.locking import lock_key
 
 CONNECTIONS = 6
@@ -45,6 +49,7 @@ class Postgresql:
             )
         place = ":".join(str(options[name]) for name in ("host", "port") if name in options) or "this machine"
         self.name = f"{options.get('dbname') or os.environ.get('PGDATABASE') or options.get('user', '')} on {place}"
+        self._options = options
         self._engine = create_engine(
             "postgresql+psycopg://",
             # Nothing is prepared, and settings last for one transaction, as poolers such as PgBouncer require.
@@ -76,6 +81,24 @@ class Postgresql:
             if inspect(connection).has_table("alembic_version"):
                 connection.execute(text("LOCK TABLE alembic_version"))  # Every writer reads it first.
             yield connection
+
+    def copy_into(self, folder: Path) -> Path:
+        if (program := shutil.which("pg_dump")) is None:
+            raise StorageError("A backup of PostgreSQL needs pg_dump on PATH, of the server's version or a later one.")
+        options: dict[str, Any] = dict(self._options)
+        password = {"PGPASSWORD": options.pop("password")} if "password" in options else {}  # Arguments are public.
+        (target := folder / "crawls.dump").touch(0o600)
+        command = [
+            program,
+            "--format=custom",
+            "--no-password",
+            f"--file={target}",
+            f"--dbname={make_conninfo(**options)}",
+        ]
+        dump = subprocess.run(command, env={**os.environ, **password}, capture_output=True, text=True, errors="replace")
+        if dump.returncode:
+            raise StorageError(f"Cannot copy the database {self.name}: {printable(dump.stderr.strip(), 300)}")
+        return target
 
 
 class _TextWithoutNul(StrDumperUnknown):

@@ -51,13 +51,17 @@ class S3Segments:
                 answer = self._client.get_object(Bucket=self._bucket, Key=self._prefix + key, **part)
             except self._client.exceptions.NoSuchKey as error:
                 raise SegmentMissing(f"The segment {key} is missing from {self.name}.") from error
+            except ClientError as error:
+                if error.response["Error"]["Code"] == "InvalidRange":
+                    return b""
+                raise
             content: bytes = answer["Body"].read()
             return content if length else b""
 
     def keys(self, folder: str) -> Iterator[str]:
         with self._translating_errors():
             listing = self._client.get_paginator("list_objects_v2")
-            for page in listing.paginate(Bucket=self._bucket, Prefix=f"{self._prefix}{folder}/"):
+            for page in listing.paginate(Bucket=self._bucket, Prefix=self._prefix + (folder and f"{folder}/")):
                 yield from (entry["Key"].removeprefix(self._prefix) for entry in page.get("Contents", ()))
 
     def delete(self, keys: Iterable[str]) -> None:

@@ -29,10 +29,10 @@ class SegmentStore(Protocol):
         """Store the rest of `source`, durably, before returning. Writing a key again replaces it at one stroke."""
 
     def read(self, key: str, offset: int = 0, length: int = -1) -> bytes:
-        """Raises `SegmentMissing`."""
+        """Raises `SegmentMissing`. Of a segment that ends early, it gives what there is."""
 
     def keys(self, folder: str) -> Iterator[str]:
-        """Every key under `folder`, those of writes that were cut short included."""
+        """Every key under `folder`, or in the store if that is empty, those of writes that were cut short included."""
 
     def delete(self, keys: Iterable[str]) -> None:
         """A key that is already gone is no error."""
@@ -61,7 +61,7 @@ class FolderSegments:
                 draft.unlink(missing_ok=True)  # Or each retry would take a little more of a full disk.
                 raise
             for entry in (path, *new_folders):
-                _sync_folder(entry.parent)
+                sync_path(entry.parent)
 
     def read(self, key: str, offset: int = 0, length: int = -1) -> bytes:
         with self._translating_errors():
@@ -94,8 +94,8 @@ class FolderSegments:
             raise StorageError(f"Cannot use the segment folder {self._root}: {error.strerror}.") from error
 
 
-def _sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
+def sync_path(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:

@@ -1,6 +1,7 @@
 """SQLite, where writers run one at a time, across processes too."""
 
 import contextlib
+import sqlite3
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc
 
 from duracrawl.model import pulse
+from duracrawl.model.errors import StorageError
 from duracrawl.store.file_locks import file_lock
 
 
@@ -44,6 +46,15 @@ class Sqlite:
                 connection.exec_driver_sql("PRAGMA journal_mode = WAL")
             with self._writer.begin() as connection:
                 yield connection
+
+    def copy_into(self, folder: Path) -> Path:
+        (target := folder / self._path.name).touch(0o600)
+        with self.reader.connect() as source, contextlib.closing(sqlite3.connect(target)) as copy:
+            try:
+                source.connection.backup(copy)
+            except sqlite3.Error as error:
+                raise StorageError(f"Cannot copy the database {self.name}: {error}.") from error
+        return target
 
 
 def _configure(connection: Any, _record: object) -> None:

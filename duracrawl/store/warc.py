@@ -46,6 +46,14 @@ def info_record(crawl_id: str) -> bytes:
     return _member("warcinfo", {"WARC-Filename": f"{crawl_id}.warc.gz"}, "application/warc-fields", facts.encode())
 
 
+def is_record_of(url: str, member: bytes) -> bool:
+    """Whether it is whole, and is this URL's."""
+    try:
+        return f"\r\nWARC-Target-URI: {url}\r\n".encode() in _unzipped(member).partition(_BLANK_LINE)[0]
+    except SegmentMissing:
+        return False
+
+
 def read_rendered(member: bytes) -> bytes:
     return _block_of(member)
 
@@ -72,11 +80,17 @@ def _member(kind: str, fields: dict[str, str], content_type: str, block: bytes) 
 
 
 def _block_of(member: bytes) -> bytes:
+    return _unzipped(member).partition(_BLANK_LINE)[2].removesuffix(_BLANK_LINE)
+
+
+def _unzipped(member: bytes) -> bytes:
+    """gzip's own length and checksum tell a record that is cut short or changed."""
     try:
-        record = isal_zlib.decompress(member, _GZIP)
-    except isal_zlib.error as error:  # type: ignore[misc]
-        raise SegmentMissing("A WARC segment is damaged.") from error
-    return record.partition(_BLANK_LINE)[2].removesuffix(_BLANK_LINE)
+        if record := isal_zlib.decompress(member, _GZIP):
+            return record
+    except isal_zlib.error:  # type: ignore[misc]
+        pass
+    raise SegmentMissing("A WARC segment is damaged.")
 
 
 def _digest(data: bytes) -> str:

@@ -15,8 +15,8 @@ from duracrawl.checkpoint.step import checkpoint
 from duracrawl.crawls import creation
 from duracrawl.crawls.inputs.access import capture
 from duracrawl.crawls.planning import plan
-from duracrawl.crawls.seeding import parse_seeds
 from duracrawl.fetch.step import fetch_batch
+from duracrawl.frontier import matches
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.outside_queue import open_queue
 from duracrawl.model.config import Config
@@ -38,6 +38,9 @@ class InlineParser:
     async def parse(self, job):
         return parse(job)
 
+    async def close(self):
+        pass
+
 
 @cache
 def _empty_database():
@@ -49,7 +52,7 @@ def _empty_database():
         return Path(folder, "crawls.db").read_bytes()
 
 
-def _open_migrated(home):
+def open_migrated(home):
     """A new SQLite file is a copy, because the migrations take longer than most crawls by hand."""
     path = home.path / "crawls.db"
     if not (path.exists() or "DURACRAWL_DATABASE_URL" in home.environment):
@@ -87,19 +90,10 @@ async def crawl_by_hand(
 ):
     """A whole crawl through the real checkpoint, fetch and parse, without Temporal. Waits for retries are skipped."""
     home = Home(folder)
-    database, segments = _open_migrated(home), home.segments
+    database, segments = open_migrated(home), home.segments
     settings = CrawlSettings(**{"scope": "host", "delay": 0, "user_agent": "TestBot/1.0", **settings})
-    with database.write() as session:
-        seeds = parse_seeds(seeds)
-        crawl_id = creation.create(
-            session,
-            seeds,
-            settings,
-            secrets=capture(access or Access()),
-            crawl_id=crawl_id,
-            since=since,
-            webhook=webhook,
-        ).id
+    details = {"secrets": capture(access or Access()), "crawl_id": crawl_id, "since": since, "webhook": webhook}
+    crawl_id = matches.write(database, lambda session: creation.create(session, seeds, settings, **details)).id
     skipped, renderer = 0, Renderer(segments, ConnectionBudget(256), network)
     while sites := plan(database, PlanInput(crawl_id=crawl_id, running=[], now=time.time() + 10**6), 50).start:
         epoch, outputs = str(uuid.uuid4()), []
@@ -134,7 +128,7 @@ class Frontier:
             crawl_id,
             f"127.0.0.1:{site.port}",
         )
-        self.database, self.segments = _open_migrated(self.home), self.home.segments
+        self.database, self.segments = open_migrated(self.home), self.home.segments
         self.queue = open_queue(self.home.config, self.database)
         self.epoch, self.sequence, self.pool = "first", 0, InlineParser()
         self.skipped = 0

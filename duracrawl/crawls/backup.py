@@ -1,0 +1,76 @@
+"""`crawl backup`: a copy of the database and of the segments that it refers to, made while crawls run.
+
+The database is copied first, as it was at one moment. Segments never change, and are stored before any row refers to
+them, so all that this copy needs is there afterwards, unless its crawl is deleted meanwhile.
+"""
+
+import io
+import secrets
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlmodel import col, select
+
+from duracrawl.model.config import Config
+from duracrawl.model.errors import InvalidInput, SegmentMissing, StorageError
+from duracrawl.store.database import Database
+from duracrawl.store.installation import leave_mark
+from duracrawl.store.segments import FolderSegments, SegmentStore, sync_path
+from duracrawl.store.tables import Crawl, Page
+
+_TRIES = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backup:
+    folder: str
+    crawls: int
+    segments: int
+    missing: list[str]  # Segments that were lost already. `crawl check` says more.
+
+
+def back_up(database: Database, segments: SegmentStore, folder: Path) -> Backup:
+    """The folder gets its name only when the copy is whole."""
+    folder = folder.expanduser().resolve()
+    draft = folder.with_name(f".duracrawl-{secrets.token_hex(4)}.part")
+    try:
+        if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+            raise InvalidInput(f"{folder} exists already; a backup needs a new or empty folder.")
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        for _ in range(_TRIES):
+            shutil.rmtree(draft, ignore_errors=True)
+            draft.mkdir(mode=0o700)  # The database holds credentials.
+            before = _crawls(database)
+            sync_path(database.copy_into(draft))
+            copied, missing = _copy_segments(database, segments, FolderSegments(Config(home=draft).segments_path))
+            if before <= _crawls(database):
+                draft.rename(folder)
+                sync_path(folder.parent)
+                return Backup(folder=str(folder), crawls=len(before), segments=copied, missing=missing)
+    except OSError as error:
+        raise StorageError(f"Cannot write to {folder} ({error.strerror}); choose another folder.") from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    raise StorageError(f"A crawl was deleted during each of {_TRIES} tries at a backup; try again at a quieter time.")
+
+
+def _crawls(database: Database) -> set[tuple[str, float]]:
+    with database.read() as session:
+        return {(*row,) for row in session.exec(select(Crawl.id, Crawl.created_at).where(~col(Crawl.is_being_deleted)))}
+
+
+def _copy_segments(database: Database, source: SegmentStore, target: SegmentStore) -> tuple[int, list[str]]:
+    with database.read() as session:
+        staying = select(Crawl.id).where(~col(Crawl.is_being_deleted))
+        keys = session.exec(
+            select(Page.segment).where(Page.segment != "", col(Page.crawl_id).in_(staying)).distinct()
+        ).all()
+    missing = []
+    for key in keys:
+        try:
+            target.write(key, io.BytesIO(source.read(key)))
+        except SegmentMissing:
+            missing.append(key)
+    leave_mark(database, target)
+    return len(keys) - len(missing), missing

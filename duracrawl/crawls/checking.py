@@ -1,0 +1,129 @@
+"""`crawl check`: reading every stored response, and finding where the segments and the database disagree."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from sqlmodel import Session, col, select
+
+from duracrawl.crawls.cleaning import borrowed
+from duracrawl.model.errors import SegmentMissing
+from duracrawl.model.states import CrawlState, UrlKind, UrlState
+from duracrawl.store.database import Database
+from duracrawl.store.rows import CHUNK, get_crawl, site_ids_of
+from duracrawl.store.segments import SegmentStore
+from duracrawl.store.tables import Batch, Crawl, Page, Url
+from duracrawl.store.warc import is_record_of
+
+Problem = Literal["damaged", "missing", "orphaned"]
+_ARCHIVE_KEY = re.compile(r"([A-Za-z0-9][^/]*)/\d+/[0-9a-f]+\.warc\.gz")
+
+
+@dataclass(frozen=True, kw_only=True)
+class BadSegment:
+    crawl: str
+    segment: str
+    problem: Problem
+    pages: int = 0  # Whose responses are lost with it.
+
+
+@dataclass(kw_only=True)
+class CheckReport:
+    crawls: int = 0
+    pages: int = 0  # Whose responses were looked for.
+    problems: list[BadSegment] = field(default_factory=list)
+    refetched: dict[str, int] = field(default_factory=dict)  # By crawl: the pages that went back into its frontier.
+    deleted: int = 0  # Orphaned segments.
+
+
+def check(
+    database: Database, segments: SegmentStore, crawl_id: str | None, *, is_up: bool
+) -> tuple[CheckReport, dict[str, list[int]]]:
+    """None means every crawl. Also gives the ids of each crawl's URLs whose responses are lost."""
+    with database.read() as session:
+        every = select(Crawl.id).where(~col(Crawl.is_being_deleted)).order_by(col(Crawl.created_at))
+        crawl_ids = [get_crawl(session, crawl_id).id] if crawl_id is not None else list(session.exec(every))
+    report, lost = CheckReport(crawls=len(crawl_ids)), defaultdict[str, list[int]](list)
+    for each in crawl_ids:
+        pages_lost: Counter[tuple[str, Problem]] = Counter()
+        for key, pages in _pages_by_segment(database, each):
+            report.pages += len(pages)
+            problem, url_ids = _read(segments, key, pages)
+            if url_ids:
+                pages_lost[key, problem] += len(url_ids)
+                lost[each] += url_ids
+        report.problems += [
+            BadSegment(crawl=each, segment=key, problem=problem, pages=pages)
+            for (key, problem), pages in pages_lost.items()
+        ]
+    report.problems += _orphans(database, segments, crawl_id, is_up=is_up)
+    return report, dict(lost)
+
+
+def delete_orphans(database: Database, segments: SegmentStore, crawl_id: str | None) -> int:
+    """But for those of an unfinished crawl. A batch may yet refer to them, and its end deletes them anyway."""
+    orphans = _orphans(database, segments, crawl_id, is_up=True, only_ended=True)
+    segments.delete(orphan.segment for orphan in orphans)
+    for folder in {orphan.crawl for orphan in orphans}:
+        segments.tidy(folder)
+    return len(orphans)
+
+
+def _pages_by_segment(database: Database, crawl_id: str) -> Iterator[tuple[str, list[Any]]]:
+    """A chunk of pages at a time, so a segment may come more than once."""
+    columns: Any = (Url.id, Url.url, Page.segment, Page.segment_offset, Page.segment_length)
+    columns += (Page.rendered_offset, Page.rendered_length)
+    stored = (
+        select(*columns)
+        .join(Page, col(Page.url_id) == Url.id)
+        .where(Url.crawl_id == crawl_id, Url.kind == UrlKind.PAGE, Url.state == UrlState.COMPLETED, Page.segment != "")
+    )
+    after = 0
+    while True:
+        with database.read() as session:
+            pages = session.exec(stored.where(Url.id > after).order_by(col(Url.id)).limit(CHUNK)).all()
+        if not pages:
+            return
+        after, by_segment = pages[-1].id, defaultdict(list)
+        for page in pages:
+            by_segment[page.segment].append(page)
+        yield from by_segment.items()
+
+
+def _read(segments: SegmentStore, key: str, pages: Sequence[Any]) -> tuple[Problem, list[int]]:
+    spans = [(page, page.segment_offset, page.segment_length) for page in pages]
+    spans += [(page, page.rendered_offset, page.rendered_length) for page in pages if page.rendered_length]
+    first, end = min(offset for _, offset, _ in spans), max(offset + length for _, offset, length in spans)
+    try:
+        content = segments.read(key, first, end - first)
+    except SegmentMissing:
+        return "missing", [page.id for page in pages]
+    damaged = {
+        page.id for page, at, length in spans if not is_record_of(page.url, content[at - first : at - first + length])
+    }
+    return "damaged", sorted(damaged)
+
+
+def _orphans(
+    database: Database, segments: SegmentStore, crawl_id: str | None, *, is_up: bool, only_ended: bool = False
+) -> list[BadSegment]:
+    # Listed first. If a crawl is at rest after that, nothing in the list can be a batch's that is yet to commit.
+    by_crawl = defaultdict(set)
+    for match in filter(None, map(_ARCHIVE_KEY.fullmatch, segments.keys(crawl_id or ""))):
+        by_crawl[match[1]].add(match[0])
+    orphans = []
+    for folder, keys in sorted(by_crawl.items()):
+        with database.read() as session:
+            crawl = session.get(Crawl, folder)
+            if crawl is None or crawl.closed or not (only_ended or (is_up and _may_be_writing(session, crawl))):
+                keys.difference_update(session.exec(select(Page.segment).where(Page.crawl_id == folder).distinct()))
+                unused = sorted(keys - borrowed(session, keys))
+                orphans += [BadSegment(crawl=folder, segment=key, problem="orphaned") for key in unused]
+    return orphans
+
+
+def _may_be_writing(session: Session, crawl: Crawl) -> bool:
+    in_flight = select(Batch.id).where(col(Batch.site_id).in_(site_ids_of(crawl.id))).limit(1)
+    return crawl.state != CrawlState.PAUSED or session.exec(in_flight).first() is not None
