@@ -1,11 +1,32 @@
 """Trying every order of a tiny crawl's moves. Orders that come to the same state share all that follows it."""
 
+import time
+
 from tests.simulation.ending import check_the_end, take_up_again
 from tests.simulation.fetching import Fetch
-from tests.simulation.machine import Clock, seed
+from tests.simulation.machine import Clock, seed, simulated
 from tests.simulation.schedules import ScheduleFailed
+from tests.simulation.web import Resource, Robots, Web
 from tests.simulation.workflows import SiteRun
 from tests.simulation.world import World
+
+A, B = "http://a.test/", "http://b.test/"
+
+
+def linking_to(*pages_of_a, **behaviour):
+    return Resource(links=tuple(f"{A}{page}" for page in pages_of_a), **behaviour)
+
+
+def try_every_order(resources, seeds, faults=(), **settings):
+    """Returns how many there are."""
+    started, orders = time.process_time(), EveryOrder(faults)
+    with simulated():
+        seed(0)
+        world = World(Web(resources, {"a.test": Robots(), "b.test": Robots()}, listed=()))
+        world.start_crawl(seeds, {"scope": "host", "delay": 0, "concurrency": 2, "sitemaps": False, **settings})
+        schedules = orders.schedules_from(world)
+    print(f"{schedules} schedules through {orders.moves_made} moves in {time.process_time() - started:.1f} CPU s")
+    return schedules
 
 
 class EveryOrder:
