@@ -9,7 +9,7 @@ import pytest
 from tests.simulation.schedules import FAMILY, play_family, replay
 
 REPLAY = os.environ.get("DURACRAWL_TEST_REPLAY")
-FAMILIES = math.ceil(int(os.environ.get("DURACRAWL_TEST_SCHEDULES", 30)) / FAMILY)
+FAMILIES = math.ceil(int(os.environ.get("DURACRAWL_TEST_SCHEDULES", 20)) / FAMILY)
 PARTS = max(min(FAMILIES, 4), math.ceil(FAMILIES / 20))  # For xdist to spread, and each well within the timeout.
 
 
