@@ -1,5 +1,6 @@
 import contextlib
 import os
+import shutil
 import signal
 
 import pytest
@@ -9,7 +10,7 @@ from tests.support import forking, leftovers, servers
 from tests.support.clocks import chosen_clock
 from tests.support.fleet import Fleet
 from tests.support.frontier import crawl_by_hand
-from tests.support.home import Home
+from tests.support.home import ROOT, Home
 from tests.support.internet import FakeInternet
 from tests.support.scratch import scratch_root
 from tests.support.site import Site
@@ -32,6 +33,9 @@ os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(scratch_root()))
 _IS_MAIN_PROCESS = "PYTEST_XDIST_WORKER" not in os.environ
 if _IS_MAIN_PROCESS:
     leftovers.mark_this_run()
+    if "DURACRAWL_TEST_CHROMIUM" not in os.environ and (chromium := shutil.which("chromium")):
+        os.environ["DURACRAWL_TEST_CHROMIUM"] = chromium
+        os.environ["PATH"] = f"{ROOT / 'tests/support/bin'}{os.pathsep}{os.environ['PATH']}"
 forking.install()
 
 
@@ -112,7 +116,12 @@ def fleet(tmp_path):
 @pytest.fixture
 def crawl(tmp_path, site):
     """Crawls by hand, from the site's top unless given seeds."""
-    return lambda seeds=None, **options: crawl_by_hand(tmp_path, seeds or site.url(), **options)
+
+    def run(seeds=None, **options):
+        Home(tmp_path, is_migrated=True)
+        return crawl_by_hand(tmp_path, seeds or site.url(), **options)
+
+    return run
 
 
 @pytest.fixture

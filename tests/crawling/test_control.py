@@ -52,7 +52,6 @@ async def test_ctrl_c_pauses_and_says_how_to_resume_while_a_hang_up_leaves_the_c
     assert (await home.finish(crawl_id)).counts["completed"] == 200
 
 
-@pytest.mark.thorough
 async def test_ctrl_c_pauses_a_resumed_crawl_while_the_stack_is_still_starting(own_home, site):
     crawl_id, _ = await midway(own_home, site)
     await own_home.client.pause(crawl_id)
@@ -66,7 +65,6 @@ async def test_ctrl_c_pauses_a_resumed_crawl_while_the_stack_is_still_starting(o
     assert f"crawl resume {crawl_id}" in messages
 
 
-@pytest.mark.thorough
 async def test_a_start_that_is_interrupted_still_names_the_crawls_that_go_on_with_the_stack(own_home, site):
     crawl_id, _ = await midway(own_home, site)
     own_home.kill_stack()

@@ -137,7 +137,6 @@ def test_a_retry_that_a_limit_would_stop_is_refused_and_keeps_the_dead_letters(h
     assert home.json("status", crawl_id)["counts"]["failed"] == 1
 
 
-@pytest.mark.thorough
 async def test_resume_takes_up_a_lost_site_of_a_crawl_that_completed(home, site, other_site):
     site.serve({"/": page("/old"), "/old": redirect("/gone")})
     other_site.serve(tree(2))

@@ -67,7 +67,6 @@ async def test_concurrency_is_used_and_never_exceeded_by_two_crawls(home, site):
     assert 2 <= max(request.concurrent for request in site.requests) <= 3
 
 
-@pytest.mark.thorough
 async def test_a_small_crawl_gets_its_share_of_a_host_that_a_large_one_is_using(home, site):
     site.serve(tree(5000) | {"/small/": page()})
     large = await home.start(site.url(), delay=0.05)

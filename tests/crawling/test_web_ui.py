@@ -88,7 +88,7 @@ async def test_pause_and_resume_are_signals_without_a_payload(home, site, target
         ("crawl", "cancel", "cancelled"),
         ("crawl", "terminate", "paused"),
         ("site", "cancel", "paused"),
-        pytest.param("site", "terminate", "paused", marks=pytest.mark.thorough),
+        ("site", "terminate", "paused"),
     ],
 )
 async def test_cancel_and_terminate_stop_the_crawl_and_leave_it_resumable(home, site, target, action, state):
@@ -102,7 +102,7 @@ async def test_cancel_and_terminate_stop_the_crawl_and_leave_it_resumable(home, 
     await home.assert_only_archives_are_left(crawl_id)
 
 
-@pytest.mark.parametrize("target", ["crawl", pytest.param("site", marks=pytest.mark.thorough)])
+@pytest.mark.parametrize("target", ["crawl", "site"])
 @pytest.mark.parametrize("point", ["first", "middle"])
 async def test_a_reset_replays_old_results_and_harms_nothing(home, site, target, point):
     crawl_id, workflows, released = await midway(home, site)

@@ -33,7 +33,7 @@ async def assert_nothing_lost_or_doubled(home, site, stored_before):
     await home.assert_only_archives_are_left("c")
 
 
-@pytest.mark.parametrize("temporal_file", ["kept", "deleted", pytest.param("garbled", marks=pytest.mark.thorough)])
+@pytest.mark.parametrize("temporal_file", ["kept", "deleted", "garbled"])
 async def test_resume_after_every_process_is_killed(own_home, site, temporal_file):
     follower, released = await start_and_get_midway(own_home, site)
     follower.kill()
@@ -55,14 +55,7 @@ async def test_resume_after_every_process_is_killed(own_home, site, temporal_fil
     assert {site.url(path) for path, hits in site.page_hits.items() if hits > 1} <= in_flight
 
 
-@pytest.mark.parametrize(
-    "victim",
-    [
-        "worker_pid",
-        pytest.param("temporal_pid", marks=pytest.mark.thorough),
-        pytest.param("pid", marks=pytest.mark.thorough),
-    ],
-)
+@pytest.mark.parametrize("victim", ["worker_pid", "temporal_pid", "pid"])
 async def test_a_crawl_goes_on_by_itself_when_one_process_is_killed(own_home, site, victim):
     follower, released = await start_and_get_midway(own_home, site)
     stored = stored_paths(own_home)
@@ -72,7 +65,6 @@ async def test_a_crawl_goes_on_by_itself_when_one_process_is_killed(own_home, si
     await assert_nothing_lost_or_doubled(own_home, site, stored)
 
 
-@pytest.mark.thorough
 async def test_down_loses_nothing_and_the_next_start_says_what_it_revives(own_home, site):
     follower, released = await start_and_get_midway(own_home, site, "--concurrency=2")
     assert "next starts: c." in own_home.run("down").stderr
@@ -84,7 +76,6 @@ async def test_down_loses_nothing_and_the_next_start_says_what_it_revives(own_ho
     assert set(site.page_hits.values()) == {1}
 
 
-@pytest.mark.thorough
 async def test_a_paused_crawl_stays_paused_across_a_restart(own_home, site):
     follower, released = await start_and_get_midway(own_home, site)
     follower.kill()
@@ -101,7 +92,6 @@ async def test_a_paused_crawl_stays_paused_across_a_restart(own_home, site):
     await assert_nothing_lost_or_doubled(own_home, site, stored)
 
 
-@pytest.mark.thorough
 async def test_a_locked_database_is_named_by_status_and_costs_nothing(own_home, site):
     follower, released = await start_and_get_midway(own_home, site)
     stored = stored_paths(own_home)
@@ -114,7 +104,6 @@ async def test_a_locked_database_is_named_by_status_and_costs_nothing(own_home, 
     await assert_nothing_lost_or_doubled(own_home, site, stored)
 
 
-@pytest.mark.thorough
 async def test_a_segment_folder_that_takes_no_writes_is_named_by_status_and_costs_nothing(own_home, site):
     follower, released = await start_and_get_midway(own_home, site)
     stored, segments = stored_paths(own_home), own_home.path / "segments"
@@ -128,7 +117,6 @@ async def test_a_segment_folder_that_takes_no_writes_is_named_by_status_and_cost
     await assert_nothing_lost_or_doubled(own_home, site, stored)
 
 
-@pytest.mark.thorough
 async def test_a_worker_that_is_not_there_is_named_by_status_and_costs_nothing(own_home, site):
     follower, released = await start_and_get_midway(own_home, site)
     stored = stored_paths(own_home)
@@ -155,7 +143,6 @@ async def test_counts_stay_exact_through_many_continue_as_new(own_home, site):
 
 
 @pytest.mark.parametrize(("delay", "concurrency"), [(0.5, 2), (0, 3)])
-@pytest.mark.thorough
 async def test_politeness_holds_for_two_crawls_of_one_host_while_a_worker_is_killed(own_home, site, delay, concurrency):
     pages = 12 if delay else 60
     site.serve(tree(pages))

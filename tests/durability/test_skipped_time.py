@@ -173,7 +173,6 @@ async def test_no_signal_is_lost_to_continue_as_new(skipping, site):
     assert len(runs) >= 3
 
 
-@pytest.mark.thorough
 async def test_a_site_that_sleeps_long_gives_its_slot_to_another(skipping, site, other_site):
     site.serve({"/": one_by_one(Reply(status=503), page())})
     other_site.serve(tree(2))

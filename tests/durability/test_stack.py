@@ -26,7 +26,6 @@ def test_two_commands_started_at_once_share_one_stack(own_home, site, other_site
     assert own_home.files.log.read_text().count("The worker is ready") == 1
 
 
-@pytest.mark.thorough
 def test_reading_needs_no_stack_and_down_leaves_no_process(own_home, site):
     site.serve(tree(3))
     own_home.run("start", site.url(), "--id", "c")
@@ -39,7 +38,6 @@ def test_reading_needs_no_stack_and_down_leaves_no_process(own_home, site):
     assert "was not running" in own_home.run("down").stderr
 
 
-@pytest.mark.thorough
 async def test_the_stack_stops_when_idle_but_not_while_a_crawl_waits(own_home, site):
     own_home.environment["DURACRAWL_IDLE_TIME"] = "5"
     site.serve(tree(2) | {"/1": Reply(status=503)})
@@ -64,7 +62,6 @@ def test_a_taken_port_is_passed_over():
     assert (ports[0] != taken, ports[1]) == (True, free)
 
 
-@pytest.mark.thorough
 def test_a_stack_of_another_version_is_replaced(own_home):
     own_home.run("up")
     old = own_home.stack

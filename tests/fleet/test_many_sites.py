@@ -97,7 +97,6 @@ async def test_a_batch_that_waited_long_for_a_worker_lengthens_the_next_windows(
     assert second.seconds == pytest.approx(first.seconds + 60, abs=5)
 
 
-@pytest.mark.thorough
 async def test_no_more_than_max_sites_run_and_dead_ones_hold_up_none(home, many_sites, tmp_path):
     sites, dead = many_sites(6), [f"127.0.0.1:{unused_port()}" for _ in range(2)]
     for site in sites:
@@ -120,7 +119,6 @@ async def test_no_more_than_max_sites_run_and_dead_ones_hold_up_none(home, many_
     await home.client.cancel(crawl_id)
 
 
-@pytest.mark.thorough
 async def test_sites_outlive_the_continue_as_new_of_their_crawl(own_home, site, many_sites):
     site.serve(tree(200))
     released, small = site.hold_after(0), many_sites(12)

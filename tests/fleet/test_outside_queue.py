@@ -90,7 +90,6 @@ async def test_installations_share_a_server_and_a_cancelled_crawl_leaves_no_key(
     await assert_each_page_once_and_in_order(second, other_site, output)
 
 
-@pytest.mark.thorough
 def test_the_queue_in_the_docs_plugs_in_through_its_entry_point(own_home, site, tmp_path):
     site.serve(tree(30))
     doc = (ROOT / "docs" / "storage.md").read_text()

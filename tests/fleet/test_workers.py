@@ -67,7 +67,6 @@ async def test_roles_join_one_by_one_and_what_each_holds_is_shown(fleet, site):
     await until_roster(fleet, lambda roster: roster.missing == ["fetch", "parse"])
 
 
-@pytest.mark.thorough
 async def test_sigterm_drains_so_that_nothing_is_fetched_twice(fleet, site):
     site.serve(tree(150))
     released = site.hold_after(20)
@@ -88,7 +87,6 @@ async def test_sigterm_drains_so_that_nothing_is_fetched_twice(fleet, site):
     assert set(site.page_hits.values()) == {1}
 
 
-@pytest.mark.thorough
 async def test_a_worker_keeps_to_its_cap_on_connections_over_all_sites(fleet, many_sites):
     sites, open_now, peak = many_sites(4), [], []
 
@@ -106,7 +104,6 @@ async def test_a_worker_keeps_to_its_cap_on_connections_over_all_sites(fleet, ma
     assert max(peak) == 3
 
 
-@pytest.mark.thorough
 async def test_a_worker_that_is_cut_off_stops_with_its_window_and_changes_nothing_later(fleet, site, other_site):
     site.serve(tree(60, fanout=60))
     other_site.serve(tree(1))
@@ -154,7 +151,6 @@ async def test_a_suspect_batch_is_not_blamed_for_a_worker_that_never_got_it(hear
     assert (await environment.run(FetchActivities(None, None).fetch, batch)).crashed == is_blamed
 
 
-@pytest.mark.thorough
 async def test_workers_send_the_database_nothing_while_a_crawl_waits_for_a_retry(fleet, site):
     site.serve({"/": page("/busy"), "/busy": one_by_one(Reply(status=503), page())})
     postgresql, url = servers.shared(servers.Postgresql), fleet.environment["DURACRAWL_DATABASE_URL"]
@@ -168,7 +164,6 @@ async def test_workers_send_the_database_nothing_while_a_crawl_waits_for_a_retry
     assert (await fleet.finish(crawl_id)).counts["completed"] == 2
 
 
-@pytest.mark.thorough
 async def test_tls_and_an_api_key_come_from_the_sdks_variables(fleet, site, tmp_path):
     site.serve(tree(2))
     authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
@@ -201,7 +196,6 @@ def first_headers(http2):
     return dict(hpack.Decoder().decode(bytes(frames[9 : 9 + int.from_bytes(frames[:3])])))
 
 
-@pytest.mark.thorough
 async def test_a_worker_or_command_with_the_wrong_storage_is_told_so(fleet, site, tmp_path):
     elsewhere = {"DURACRAWL_SEGMENTS_URL": str(tmp_path / "elsewhere")}
     await fleet.worker()
@@ -236,7 +230,6 @@ def test_wrong_usage_is_named(fleet, arguments, env, words):
     assert words in fleet.run(*arguments, env=env, expect=2).stderr
 
 
-@pytest.mark.thorough
 async def test_spare_workers_leave_when_idle_but_never_the_last(fleet):
     spares = [fleet.launch("--idle-exit", env={"DURACRAWL_IDLE_TIME": "1"}) for _ in range(2)]
     await eventually(lambda: any(spare.poll() == 0 for spare in spares))

@@ -46,7 +46,6 @@ async def crawled(crawl, site):
     return await crawl(field=["title=title", "all[]=p"])
 
 
-@pytest.mark.thorough
 async def test_warc_and_parquet_of_a_crawl_that_was_killed_and_resumed(own_home, site, tmp_path):
     site.serve(tree(150))
     released = site.hold_after(40)

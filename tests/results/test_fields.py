@@ -84,7 +84,6 @@ def test_the_example_hook_returns_fields_rejects_a_busy_page_and_fails_one_page_
     )
 
 
-@pytest.mark.thorough
 async def test_a_hook_from_an_entry_point_that_cannot_be_loaded_fails_no_page(own_home, site, tmp_path):
     site.serve(tree(2))
     (info := tmp_path / "mine-1.dist-info").mkdir()
@@ -194,7 +193,6 @@ async def test_no_keep_raw_leaves_no_file(home, site):
     home.run("delete", second["id"], "--yes")
 
 
-@pytest.mark.thorough
 async def test_a_reparse_that_waits_for_a_broken_hook_can_be_replaced(own_home, site, tmp_path):
     site.serve({"/": page("/gone")})
     (tmp_path / "broken.py").write_text("import a_missing_library")

@@ -12,9 +12,10 @@ from functools import cache, partial
 from pathlib import Path
 
 import platformdirs
+from temporalio import workflow
 from temporalio.service import RPCError
 from temporalio.testing import WorkflowEnvironment
-from temporalio.worker import WorkflowRunner
+from temporalio.worker import Worker, WorkflowRunner
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
 from duracrawl.runtime.embedded.temporal_binary import obtain_temporal
@@ -47,7 +48,7 @@ def chosen_clock():
 
 
 def _from_maven():
-    wrapper = _CACHE / "server"
+    wrapper = _CACHE / "quick-server"
     if not (shutil.which("java") and (wrapper.exists() or shutil.which("mvn"))):
         return None
     if not wrapper.exists():
@@ -56,9 +57,8 @@ def _from_maven():
         if subprocess.run(command, cwd=_CACHE, capture_output=True).returncode != 0:
             return None
         jars = shlex.quote(str(_CACHE / "jars" / "*"))
-        wrapper.write_text(
-            f'#!/bin/sh\nexec java -XX:TieredStopAtLevel=1 -cp {jars} io.temporal.testserver.TestServer "$@"\n'
-        )
+        java = "java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Xmn128m"
+        wrapper.write_text(f'#!/bin/sh\nexec {java} -cp {jars} io.temporal.testserver.TestServer "$@"\n')
         wrapper.chmod(0o755)
     return str(wrapper)
 
@@ -137,6 +137,22 @@ class VirtualClock(Clock):
         return completion
 
 
+@workflow.defn(sandboxed=False)
+class _WarmUp:
+    @workflow.run
+    async def run(self):
+        pass
+
+
+async def _warm_up(environment):
+    """Java loads its classes during the first request, which on busy cores takes longer than duracrawl waits."""
+    client, patience = environment.client, timedelta(minutes=3)
+    handle = await client.start_workflow(_WarmUp.run, id="warm-up", task_queue="warm-up", rpc_timeout=patience)
+    with environment.auto_time_skipping_disabled():
+        async with Worker(client, task_queue="warm-up", workflows=[_WarmUp], max_cached_workflows=0):
+            await handle.result()
+
+
 @contextlib.asynccontextmanager
 async def running_clock():
     _, server = chosen_clock()
@@ -154,4 +170,6 @@ async def running_clock():
             ],
         )
     async with await starting as environment:
+        if server:
+            await _warm_up(environment)
         yield (ServerClock if server else VirtualClock)(environment)

@@ -13,6 +13,7 @@ import io
 import os
 import pickle
 import pkgutil
+import re
 import runpy
 import signal
 import socket
@@ -113,6 +114,8 @@ def _start(process, *arguments):
     environment = {name: os.fsdecode(value) for name, value in (given["env"] or os.environ).items()}
     is_plain = not any(given[name] for name in ("executable", "preexec_fn", "pass_fds", "shell", "uid", "gid"))
     if not (is_plain and given["umask"] == given["process_group"] == -1 and _can_fork(command, environment)):
+        if command[1:3] == ["server", "start-dev"]:
+            arguments = ([*_loader_of(command[0]), *command], *arguments[1:])
         return _real_start(process, *arguments)
     launch = _Launch(command, environment, str(Path(given["cwd"] or ".").absolute()), given["start_new_session"])
     streams = [
@@ -123,6 +126,14 @@ def _start(process, *arguments):
         process.pid, process._child_created = int(_template.recv(20)), True
     process._close_pipe_fds(*(given[pipe + end] for pipe in ("p2c", "c2p", "err") for end in ("read", "write")))
     return None
+
+
+def _loader_of(program):
+    """Temporal's server takes a checksum of the 600 MB that it was started as, which is most of its start."""
+    with contextlib.suppress(OSError), Path(program).open("rb") as file:
+        if match := re.match(rb"(?s)\x7fELF.*?(/lib(64)?/ld-linux[\w.-]+)\0", file.read(4096)):
+            return [match[1].decode()]
+    return []
 
 
 @contextlib.contextmanager

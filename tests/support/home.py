@@ -1,5 +1,6 @@
 """One DURACRAWL_HOME, used through the command line and the Python API as a user would."""
 
+import asyncio
 import contextlib
 import json
 import os
@@ -7,7 +8,7 @@ import sqlite3
 import subprocess
 import sys
 from collections import Counter
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from unittest import mock
 
@@ -17,6 +18,7 @@ from temporalio.client import Client as TemporalClient
 
 from duracrawl import Client, CrawlSettings
 from duracrawl.model.config import Config
+from duracrawl.model.states import ACTIVE_CRAWL_STATES
 from duracrawl.runtime.embedded.stack import Stack
 from duracrawl.runtime.embedded.state import StackFiles
 from duracrawl.store.opening import open_segments
@@ -26,17 +28,26 @@ from tests.support.waiting import eventually
 ROOT = Path(__file__).parents[2]
 
 
-@cache
-def _database_of(_path):
-    return servers.shared(servers.Postgresql).new_database()
+_DATABASES = {}
+
+
+def _database_of(path, *, is_migrated):
+    if path not in _DATABASES:
+        server = servers.shared(servers.Postgresql)
+        _DATABASES[path] = server.migrated_database() if is_migrated else server.new_database()
+    return _DATABASES[path]
 
 
 class Home:
-    def __init__(self, path, **environment):
+    def __init__(self, path, *, is_migrated=False, **environment):
+        """On PostgreSQL the first Home of a path gets a database, which is empty unless `is_migrated`."""
         self.path, self.files = path, StackFiles(path)
         self.environment = {"DURACRAWL_HOME": str(path), **environment}
         if os.environ.get("DURACRAWL_TEST_DATABASE") == "postgresql":
-            self.environment = {"DURACRAWL_DATABASE_URL": _database_of(path), **self.environment}
+            self.environment = {
+                "DURACRAWL_DATABASE_URL": _database_of(path, is_migrated=is_migrated),
+                **self.environment,
+            }
         self.command = [sys.executable, "-P", "-m", "duracrawl"]
         self._spawned = []
 
@@ -82,7 +93,10 @@ class Home:
         return await self.finish(await self.start(seeds, **settings))
 
     async def finish(self, crawl_id):
-        status = await self.client.wait(crawl_id)
+        async for latest in self.client.follow(crawl_id):
+            status = latest
+            if status.state in ACTIVE_CRAWL_STATES:
+                await asyncio.sleep(0.1)  # At its own pace, following takes a quarter of a small crawl's CPU time.
         self.assert_counters_equal_rows(status)
         return status
 

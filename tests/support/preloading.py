@@ -15,6 +15,7 @@ import psutil
 from sqlalchemy.engine import Engine
 from sqlalchemy.engine.default import DefaultDialect
 from sqlalchemy.util import LRUCache
+from temporalio.worker._worker import load_default_build_id
 
 import duracrawl
 from duracrawl.parse.language import detect_language
@@ -29,6 +30,7 @@ def preload():
         if not name.endswith(("__main__", ".parquet")):  # Parquet's library starts a thread.
             importlib.import_module(name)
     code_version()
+    load_default_build_id()
     detect_language("This loads the model.")
     _share_compiled_statements()
     # If a crawl does not work, it is for the tests to say so.

@@ -131,6 +131,7 @@ class Postgresql(Server):
             "listen_addresses": "127.0.0.1",
             "unix_socket_directories": "",
             "max_connections": 300,
+            "dynamic_shared_memory_type": "mmap",  # In its folder, so that none is left behind when it is killed.
             "shared_preload_libraries": "pg_stat_statements",
         }
         return [program("postgresql", "postgres"), "-D", "data", *(f"--{name}={settings[name]}" for name in settings)]
@@ -173,7 +174,9 @@ class Redis(Server):
     """It saves nothing, so it comes back empty."""
 
     def command(self):
-        return [program("redis-server", "redis-server"), "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        settings = ["--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+        # A title would overwrite the environment, by which a process that is left behind is known.
+        return [program("redis-server", "redis-server"), *settings, "--set-proc-title", "no"]
 
     @property
     def url(self):

@@ -13,4 +13,4 @@ async def eventually(condition, seconds=90):
             return value
         assert time.monotonic() < deadline, f"Still not true: {inspect.getsource(condition).strip()}"
         # A costly condition must leave the CPU to what it waits for.
-        await asyncio.sleep(min(0.05 + 4 * (time.monotonic() - asked_at), 0.25))
+        await asyncio.sleep(min(0.05 + 20 * (time.monotonic() - asked_at), 0.25))

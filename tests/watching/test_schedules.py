@@ -54,7 +54,6 @@ async def test_a_schedule_fires_twice_and_a_receiver_that_was_down_hears_of_the_
     await replay_all(await home.temporal(), {"ScheduledRunWorkflow", "WebhookWorkflow"}, first_of_each=True)
 
 
-@pytest.mark.thorough
 async def test_schedules_and_messages_survive_the_loss_of_temporals_file(own_home, site, other_site):
     site.serve(tree(1))
     other_site.serve({"/": Reply(status=500)})

@@ -78,7 +78,6 @@ async def test_a_calendar_keeps_its_events_beyond_a_long_empty_stretch(crawl, si
     ("prefix", "first", "text"),
     [("/list?page=", 1, "Page {n}"), ("/item/", 1900, "Item {n}"), ("/annals?year=", 1500, "In {n}, {word} happened.")],
 )
-@pytest.mark.thorough
 async def test_a_long_numbered_series_of_real_pages_survives(crawl, site, prefix, first, text):
     def entry(number):
         following = [f"{prefix}{n}" for n in range(int(number) + 1, min(int(number) + 10, first + 500))]
@@ -148,7 +147,7 @@ async def test_a_url_past_a_limit_gets_an_outcome_that_names_it_and_the_crawl_go
     assert (crawled.pages["/sloppy"].text, crawled.pages["/unclosed"].text.count("word")) == ("a " * 600 + "end", 6000)
 
 
-@pytest.mark.parametrize("status", [pytest.param(429, marks=pytest.mark.thorough), 503])
+@pytest.mark.parametrize("status", [429, 503])
 async def test_the_pace_slows_for_a_host_that_refuses_and_then_recovers(crawl, site, status):
     site.serve(tree(120, fanout=120))
     site.intercept = lambda path: Reply(status=status) if 4 <= len(site.requests) <= 7 else None
