@@ -3,7 +3,6 @@
 import asyncio
 import contextvars
 import dataclasses
-import functools
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -17,6 +16,7 @@ from duracrawl.checkpoint.step import checkpoint
 from duracrawl.crawls import cleaning, planning, reparsing, scheduled_runs, web_ui
 from duracrawl.crawls.webhooks import deliveries
 from duracrawl.frontier.queue import FrontierQueue
+from duracrawl.model import pulse
 from duracrawl.model.config import Config
 from duracrawl.model.messages import (
     CheckpointInput,
@@ -77,8 +77,10 @@ class StoreActivities:
     async def checkpoint(self, request: CheckpointInput) -> CheckpointReply:
         if (crashes := ActivityAttempt().crashes) >= _MOST_CRASHES:
             raise ApplicationError(f"its worker died {crashes} times", non_retryable=True)
-        async with attempting(), self._shares.setdefault(request.crawl_id, asyncio.Semaphore(_THREADS_PER_CRAWL)):
-            reply = await self._run(checkpoint, self._segments, self._queue, request)
+        async with attempting():
+            pulse.wait_in_line()
+            async with self._shares.setdefault(request.crawl_id, asyncio.Semaphore(_THREADS_PER_CRAWL)):
+                reply = await self._run(checkpoint, self._segments, self._queue, request)
             if reply.done and reply.progress:
                 log("A site has left its slot", state=reply.progress.state, counts=reply.progress.counts)
             return reply
@@ -135,5 +137,9 @@ class StoreActivities:
         return Workflows(activity.client(), self._config.task_queue)
 
     async def _run(self, work: Callable[..., Result], *args: Any) -> Result:
-        call = functools.partial(work, self._database, *args)
+        def call() -> Result:
+            pulse.leave_the_line(within=pulse.PATIENCE_SECONDS)
+            return work(self._database, *args)
+
+        pulse.wait_in_line()
         return await asyncio.get_running_loop().run_in_executor(self._threads, contextvars.copy_context().run, call)

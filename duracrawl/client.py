@@ -161,7 +161,9 @@ class Client(Reader):
     async def delete(self, crawl_id: str) -> None:
         """Cancel the crawl, and remove its rows and files."""
         segments, queue = await self._own_segments(), open_queue(self._config, self._database)
-        if not (await self._database.reading(get_crawl, _required(crawl_id))).is_being_deleted:
+        if (crawl := await self._database.reading(get_crawl, _required(crawl_id))).is_being_deleted:
+            await self._halt(crawl, lambda current: current.closed)  # An earlier delete may have died before it.
+        else:
             # Its own clean-up may not have got to them yet.
             for delivery_id in await asyncio.to_thread(deliveries.prepare, self._database, crawl_id):
                 async with self._services.requesting() as workflows:

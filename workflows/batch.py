@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from temporalio import workflow
-from temporalio.exceptions import ActivityError, CancelledError
+from temporalio.exceptions import ActivityError, ApplicationError, CancelledError
 
 from workflows import policies
 from workflows.rendering import SiteBrowser
@@ -32,15 +32,20 @@ class Batch:
                 on_release(output.release)
             output = await self._parse(output)
             if output.to_render and not self._is_given_up:
-                output = await self._parse(await self._browser.render(self._leased, output))
+                output = await self._parse(await self._browser.render(self._leased, output, lambda: self._is_given_up))
         except asyncio.CancelledError:
             if not self._is_given_up:
                 raise  # The worker is dropping the workflow from its cache.
         except Exception as error:
-            if not (isinstance(error, ActivityError) and isinstance(error.cause, CancelledError)):
+            # A timeout is no such fault. Its worker may be cut off, and still be using the window.
+            if not isinstance(error, ActivityError) or isinstance(error.cause, ApplicationError):
                 return BatchOutput(batch_id=batch_id, fault=describe_fault(error))
-            # So soon, no attempt can have timed out, and so no worker can still be using the window.
-            if not self._is_fetched and workflow.now() < scheduled_at + policies.HEARTBEAT_TIMEOUT:
+            # So soon, no attempt can have timed out.
+            if (
+                isinstance(error.cause, CancelledError)
+                and not self._is_fetched
+                and workflow.now() < scheduled_at + policies.HEARTBEAT_TIMEOUT
+            ):
                 on_release(HostRelease(batch_id=batch_id))
         else:
             if not (output.to_parse or output.to_render):

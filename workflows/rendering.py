@@ -1,9 +1,11 @@
 """Keeping a site with one browser worker."""
 
 import asyncio
+import contextlib
+from collections.abc import Callable
 
 from temporalio import workflow
-from temporalio.exceptions import ActivityError, CancelledError
+from temporalio.exceptions import ActivityError
 
 from workflows import policies
 
@@ -17,22 +19,19 @@ class SiteBrowser:
         self.queue = queue  # The own task queue of the worker that rendered last.
         self._one_batch = asyncio.Lock()  # Each batch goes on from the cookies and storage that the last one left.
 
-    async def render(self, batch: LeasedBatch, parsed: BatchOutput) -> BatchOutput:
+    async def render(self, batch: LeasedBatch, parsed: BatchOutput, is_given_up: Callable[[], bool]) -> BatchOutput:
         request, summary = RenderInput(manifest=batch.manifest, parsed=parsed), f"Render {batch.label}"
         async with self._one_batch:
-            output = await self._render_on_own_worker(request, summary) or await workflow.execute_activity(
+            output = None
+            if self.queue:
+                with contextlib.suppress(ActivityError):  # That worker is gone, or busy. Any other will do.
+                    output = await workflow.execute_activity(
+                        stubs.render, request, summary=summary, **policies.render_on(self.queue)
+                    )
+            if output is None and is_given_up():
+                return parsed
+            output = output or await workflow.execute_activity(
                 stubs.render, request, summary=summary, **policies.render()
             )
             self.queue = output.browser_queue
             return output
-
-    async def _render_on_own_worker(self, request: RenderInput, summary: str) -> BatchOutput | None:
-        if self.queue:
-            try:
-                return await workflow.execute_activity(
-                    stubs.render, request, summary=summary, **policies.render_on(self.queue)
-                )
-            except ActivityError as error:  # That worker is gone, or busy. Any other will do.
-                if isinstance(error.cause, CancelledError):
-                    raise
-        return None

@@ -34,7 +34,7 @@ from duracrawl.model.states import Cause, UrlKind, UrlState
 from duracrawl.model.wording import count_of, printable
 from duracrawl.store.batch_files import EarlierPage, Manifest, ManifestEntry, encode_batch_file
 from duracrawl.store.locking import try_lock
-from duracrawl.store.rows import load_urls
+from duracrawl.store.rows import find_url, load_urls
 from duracrawl.store.segments import new_segment_key
 from duracrawl.store.tables import Batch, Site, Url
 from duracrawl.store.tally import count
@@ -62,7 +62,7 @@ class Leaser:
         if self._site.probe_id is not None:
             probe = self._ledger.session.get_one(Url, self._site.probe_id)
             if probe.state == UrlState.PENDING and not self._in_flight:
-                self._lease_batch([probe])
+                self._lease_probe(probe)
             return
         give_up_at = time.monotonic() + _LEASING_SECONDS
         for round_number in itertools.count():
@@ -73,6 +73,20 @@ class Leaser:
             if not self._lease_round():
                 return
         self.waits.append(Wait("", time.time()))
+
+    def _lease_probe(self, probe: Url) -> None:
+        """It may be for a page that has never been leased, and so never been held against robots.txt."""
+        page = find_url(self._ledger.session, self._ledger.crawl.id, probe.url)
+        if page and page.started_at is None:
+            if not self._robots.can_judge(page):
+                self.waits.append(Wait("", time.time()))
+                return
+            if not self._robots.lets_through(page):
+                requested = select(Url.url).where(
+                    Url.site_id == self._site.id, Url.kind == UrlKind.PAGE, col(Url.started_at).is_not(None)
+                )
+                probe.url = self._site.last_good_url or self._ledger.session.exec(requested.limit(1)).one()
+        self._lease_batch([probe])
 
     def _requeue_due_retries(self) -> None:
         due = select(Url).where(Url.site_id == self._site.id, col(Url.retry_at) <= self._ledger.now)

@@ -66,7 +66,9 @@ def look_ahead(
             is_thin = len(head) < count or settings.priority or settings.scope == "domain"
             own = (url for url in found if site_key(url, settings.scope) == site.key)
             new = itertools.islice(own, 20 * count if is_thin else 0)  # Most are known already.
-            coming = [*head, *_rejoining(session, site, request, count, has_new_robots=bool(arriving)), *new]
+            rejoining = _rejoining(session, site, request, count, has_new_robots=bool(arriving))
+            coming = [*rejoining, *head] if site.probe_id else [*head, *rejoining, *new]
+        found = _on_its_sites(session, crawl.id, settings, found) if patterns else []
         texts = _robots_texts(session, site, coming) | arriving if obeys_robots else {}
 
     for origin, text in arriving.items():
@@ -116,12 +118,14 @@ def _head_of_queue(
 def _rejoining(
     session: Session, site: Site, request: CheckpointInput, count: int, *, has_new_robots: bool
 ) -> list[str]:
-    """The URLs that this checkpoint may put back into the queue."""
+    """The URLs that this checkpoint may put back into the queue, and the probe's."""
 
     def urls(*conditions: Any) -> Any:
         return select(Url.url).where(Url.site_id == site.id, *conditions)
 
     queries = [urls(col(Url.retry_at) <= max(request.now, time.time() + 1)).order_by(col(Url.retry_at)).limit(count)]
+    if site.probe_id:
+        queries.insert(0, urls(Url.id == site.probe_id))
     if has_new_robots:
         awaiting = urls(Url.state == UrlState.PENDING, Url.cause == Cause.AWAITING_ROBOTS)
         queries.append(awaiting.order_by(col(Url.id)).limit(count))
@@ -141,6 +145,14 @@ def _found_in(fetched: list[UrlResult], settings: CrawlSettings) -> Iterator[str
             yield link
             if not traps.is_plain(link):
                 yield traps.without_noise(link, settings.no_guard)[0]
+
+
+def _on_its_sites(session: Session, crawl_id: str, settings: CrawlSettings, urls: list[str]) -> list[str]:
+    keys = {url: site_key(url, settings.scope) for url in urls}
+    of_crawl = select(Site.key).where(Site.crawl_id == crawl_id)
+    chunks = (of_crawl.where(col(Site.key).in_(chunk)) for chunk in in_chunks(list({*keys.values()})))
+    known = {key for chunk in chunks for key in session.exec(chunk)}
+    return [url for url, key in keys.items() if key in known]
 
 
 def _robots_texts(session: Session, site: Site, urls: list[str]) -> dict[str, str]:

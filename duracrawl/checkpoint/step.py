@@ -83,20 +83,20 @@ def _transaction(
     if is_claim or request.sequence != site.sequence:
         queue = None if ledger.settings.scope == "domain" else queue  # An outside queue knows no hosts.
         lock_hosts(session, [site.key, *(batch.host for batch in step.batches.values())])
-        outside_queue.attach(ledger, site, queue)
-        if is_claim:
-            free_batches(ledger, site)
-            step.batches.clear()
-        site.reply = dataclasses.asdict(step.run(request))
+        with outside_queue.attached(ledger, site, queue):
+            if is_claim:
+                free_batches(ledger, site)
+                step.batches.clear()
+            site.reply = dataclasses.asdict(step.run(request))
         site.epoch, site.sequence = request.epoch, request.sequence
-        outside_queue.seal(site, queue)
         events.announce_site(session, site)
         events.publish(session, ledger.crawl)
     reply = _REPLIES.validate_python(site.reply)
     manifests = {
         each.manifest: content for each in reply.batches if (content := step.batches[each.id].manifest_content)
     }
-    return _Outcome(reply, manifests, step.used_segments)
+    # A cancel has to get through a segment store that cannot be written. A fetch without a manifest requests nothing.
+    return _Outcome(reply, {} if ledger.crawl.state == CrawlState.CANCELLED else manifests, step.used_segments)
 
 
 def _read_results(segments: SegmentStore, key: str) -> Results | SegmentMissing:

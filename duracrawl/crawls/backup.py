@@ -4,6 +4,7 @@ The database is copied first, as it was at one moment. Segments never change, an
 them, so all that this copy needs is there afterwards, unless its crawl is deleted meanwhile.
 """
 
+import contextlib
 import io
 import secrets
 import shutil
@@ -16,6 +17,7 @@ from duracrawl.model.config import Config
 from duracrawl.model.errors import InvalidInput, SegmentMissing, StorageError
 from duracrawl.store.database import Database
 from duracrawl.store.installation import leave_mark
+from duracrawl.store.opening import open_database
 from duracrawl.store.segments import FolderSegments, SegmentStore, sync_path
 from duracrawl.store.tables import Crawl, Page
 
@@ -42,8 +44,7 @@ def back_up(database: Database, segments: SegmentStore, folder: Path) -> Backup:
             shutil.rmtree(draft, ignore_errors=True)
             draft.mkdir(mode=0o700)  # The database holds credentials.
             before = _crawls(database)
-            sync_path(database.copy_into(draft))
-            copied, missing = _copy_segments(database, segments, FolderSegments(Config(home=draft).segments_path))
+            copied, missing = _copy(database, segments, Config(home=draft))
             if before <= _crawls(database):
                 draft.rename(folder)
                 sync_path(folder.parent)
@@ -58,6 +59,15 @@ def back_up(database: Database, segments: SegmentStore, folder: Path) -> Backup:
 def _crawls(database: Database) -> set[tuple[str, float]]:
     with database.read() as session:
         return {(*row,) for row in session.exec(select(Crawl.id, Crawl.created_at).where(~col(Crawl.is_being_deleted)))}
+
+
+def _copy(database: Database, segments: SegmentStore, home: Config) -> tuple[int, list[str]]:
+    sync_path(copy := database.copy_into(home.home))
+    target = FolderSegments(home.segments_path)
+    if copy != home.database_path:  # A dump cannot be asked, so the segments of some later pages come along.
+        return _copy_segments(database, segments, target)
+    with contextlib.closing(open_database(home)) as copied:
+        return _copy_segments(copied, segments, target)
 
 
 def _copy_segments(database: Database, source: SegmentStore, target: SegmentStore) -> tuple[int, list[str]]:

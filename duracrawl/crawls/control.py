@@ -9,7 +9,7 @@ from sqlmodel import Session, col, select
 from duracrawl.crawls.reparsing import REPARSE_NOTE
 from duracrawl.crawls.seeding import SEEDS_SHOWN, parse_seeds, record_seeds
 from duracrawl.frontier import events, limits, matches
-from duracrawl.frontier.admission import RULE_CAUSES, admit_stored_links, readmit
+from duracrawl.frontier.admission import RULE_CAUSES, find_unrecorded, readmit
 from duracrawl.frontier.alerts import alert_sites
 from duracrawl.frontier.crawl_state import set_state
 from duracrawl.frontier.ledger import Ledger, most_skipped
@@ -99,9 +99,12 @@ def fetch_again(ledger: Ledger, url_ids: Sequence[int]) -> int:
     requeued = 0
     for row in load_urls(ledger.session, url_ids):
         if row.state == UrlState.COMPLETED:
-            ledger.crawl.unchanged -= (page := ledger.session.get_one(Page, row.id)).is_unchanged
+            segment, was_unchanged = ledger.session.exec(
+                select(Page.segment, Page.is_unchanged).where(Page.url_id == row.id)
+            ).one()
+            ledger.crawl.unchanged -= was_unchanged
             row.attempts, requeued = 0, requeued + 1
-            ledger.move(row, UrlState.PENDING, reason=f"its response was lost with the segment {page.segment}")
+            ledger.move(row, UrlState.PENDING, reason=f"its response was lost with the segment {segment}")
     _reopen(ledger, unless=CrawlState.CANCELLED)
     return requeued
 
@@ -122,13 +125,14 @@ def update(ledger: Ledger, changes: Mapping[str, Any], seeds: Sequence[str] = ()
     crawl.settings = dataclasses.asdict(new)
     crawl.seeds = list(dict.fromkeys([*crawl.seeds, *urls]))[:SEEDS_SHOWN]
     ledger = Ledger(ledger.session, crawl)
-    may_admit_more = bool(urls or changed & ADMISSION_SETTINGS)
-    overflowed = [site for site in ledger.sites() if _has_unrecorded_urls(site, old)] if may_admit_more else []
+    lifted = {*RULE_CAUSES} - {Cause.OUT_OF_SCOPE} if changed & ADMISSION_SETTINGS else set()
+    lifted |= {Cause.OUT_OF_SCOPE} if urls else set()
+    overflowed = [site for site in ledger.sites() if _has_unrecorded_urls(site, lifted, old)] if lifted else []
     if changed & ADMISSION_SETTINGS:
         _judge_again(ledger)
     record_seeds(ledger, urls)
     for site in overflowed:
-        admit_stored_links(ledger, site)
+        find_unrecorded(ledger, site)
     ledger.flush()
     for site in ledger.sites():
         if changed and site.epoch:
@@ -188,5 +192,5 @@ def _judge_again(ledger: Ledger) -> None:
             readmit(ledger, row)
 
 
-def _has_unrecorded_urls(site: Site, settings: CrawlSettings) -> bool:
-    return any(number >= most_skipped(settings) for number in site.tally.get(UrlState.SKIPPED, {}).values())
+def _has_unrecorded_urls(site: Site, causes: set[Cause], settings: CrawlSettings) -> bool:
+    return any(count(site.tally, UrlState.SKIPPED, cause) >= most_skipped(settings) for cause in causes)

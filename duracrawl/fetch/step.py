@@ -61,8 +61,6 @@ async def fetch_batch(
     URLs that it does not get to, because its window closed or the host faltered, have no result and lose nothing.
     """
     manifest = await asyncio.to_thread(read_batch_file, segments, batch.manifest, Manifest)
-    one_url = (MAX_ROBOTS_REDIRECTS + 1) * manifest.timeout + manifest.delay
-    pulse.expect_beats(within=min(one_url, batch.seconds) + _PATIENCE_MARGIN_SECONDS)
     return await _BatchFetch(batch, manifest, segments, budget, network).run(stop or asyncio.Event())
 
 
@@ -99,6 +97,7 @@ class _BatchFetch:
     async def run(self, stop: asyncio.Event) -> BatchOutput:
         started = max(time.time(), self._manifest.window_start)
         self._beat()
+        pulse.wait_in_line()
         with contextlib.closing(self._archive):
             await self._run_lanes(stop)
             seconds, cookies = max(time.time() - started, 0), self._visitor.cookies.changes()
@@ -147,6 +146,8 @@ class _BatchFetch:
         if is_extra and self._budget.is_spent:
             return
         async with self._budget.connection():
+            one_url = (MAX_ROBOTS_REDIRECTS + 1) * self._manifest.timeout + self._manifest.delay
+            pulse.leave_the_line(within=min(one_url, self._batch.seconds) + _PATIENCE_MARGIN_SECONDS)
             connection = Connection(self._visitor, self._manifest.timeout)
             try:
                 with contextlib.suppress(WindowClosed):

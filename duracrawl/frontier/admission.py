@@ -59,12 +59,20 @@ def admit_seeds(ledger: Ledger, seeds: Sequence[str]) -> None:
     ledger.flush()
 
 
-def admit_stored_links(ledger: Ledger, site: Site) -> None:
-    """For a site that had no room to record all that it skipped, once the rules have changed."""
+def find_unrecorded(ledger: Ledger, site: Site) -> None:
+    """For a site that had no room to record all that it skipped, once the rules have changed.
+
+    Its pages have their links. What its sitemaps listed is kept nowhere, so they are read again.
+    """
     for row in urls_where(
         ledger.session, Url.site_id == site.id, Url.state == UrlState.COMPLETED, Url.kind == UrlKind.PAGE
     ):
         admit(ledger, _stored_links(ledger, row))
+    for row in urls_where(
+        ledger.session, Url.site_id == site.id, Url.state == UrlState.SKIPPED, Url.cause == Cause.SITEMAP
+    ):
+        row.attempts = 0
+        readmit(ledger, row)
 
 
 def widen_scope(ledger: Ledger, seed: str) -> Site | None:

@@ -179,6 +179,7 @@ class Ledger:
     def _flush_queue(self) -> None:
         for site_id, queue in self.outside_queues.items():
             if entries := self._pushes.pop((site_id, ""), None):
+                self.matches.check()  # No rollback would take them out again.
                 queue.push(site_id, entries)
         self.sql_queue.push_all(self._pushes)
         self._pushes.clear()

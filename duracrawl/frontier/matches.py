@@ -5,7 +5,8 @@ it runs again.
 """
 
 import contextlib
-from collections import Counter, defaultdict
+import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
@@ -16,18 +17,19 @@ from duracrawl.store.database import Database
 from duracrawl.urls import patterns
 
 Result = TypeVar("Result")
-_SLOW_MATCHES = 3  # After so many, a pattern gets little time for each further URL.
+# Once a pattern has used this much time in one step, it gets little for each further URL. Three timeouts use it up too.
+STEP_SECONDS = 30
 _ROUNDS = 8  # A running crawl could add URLs between any two. The last round matches those few itself.
 
 
-class _Unmatched(Exception):
-    pass
+class Unmatched(Exception):
+    """The transaction is rolled back, and will run again."""
 
 
 class Matches:
     def __init__(self) -> None:
         self._made: defaultdict[str, dict[str, bool | None]] = defaultdict(dict)
-        self._slow: Counter[str] = Counter()
+        self._spent: defaultdict[str, float] = defaultdict(float)
         self._wanted: set[tuple[str, str]] = set()
         self._only_looks_up = False
 
@@ -38,9 +40,10 @@ class Matches:
             if self._only_looks_up:
                 self._wanted.add((pattern, url))
                 return False  # Any answer will do for finding out what else is wanted.
-            seconds = patterns.MATCH_SECONDS if self._slow[pattern] < _SLOW_MATCHES else patterns.QUICK_SECONDS
+            seconds = patterns.MATCH_SECONDS if self._spent[pattern] < STEP_SECONDS else patterns.QUICK_SECONDS
+            started = time.thread_time()
             made[url] = patterns.search(pattern, url, seconds)
-            self._slow[pattern] += made[url] is None
+            self._spent[pattern] += STEP_SECONDS / 3 if made[url] is None else time.thread_time() - started
             pulse.beat()
         return made[url]
 
@@ -49,13 +52,17 @@ class Matches:
         for url in urls if rules else ():
             for pattern in rules:
                 self.search(pattern, url)
+        self.check()
+
+    def check(self) -> None:
+        """Ends the transaction here if it has been given a made-up answer."""
         if self._wanted:
-            raise _Unmatched
+            raise Unmatched
 
     def write(self, database: Database, change: Callable[[Session], Result]) -> Result:
         """One transaction. `change` may be called several times."""
         for _ in range(_ROUNDS - 1):
-            with contextlib.suppress(_Unmatched):
+            with contextlib.suppress(Unmatched):
                 return self._write(database, change, only_looks_up=True)
             while self._wanted:
                 self.search(*self._wanted.pop())
@@ -67,8 +74,7 @@ class Matches:
             with database.write() as session:
                 session.info["matches"] = self
                 result = change(session)
-                if self._wanted:
-                    raise _Unmatched
+                self.check()
                 return result
         finally:
             self._only_looks_up = False

@@ -6,12 +6,15 @@ finds anything else there, one side has lost a change, and the queue is built ag
 Commands and other sites' checkpoints always push to the SQL queue, from which the site's own checkpoint collects.
 """
 
+import contextlib
 import secrets
+from collections.abc import Iterable, Iterator
 
 from sqlalchemy import update
 from sqlmodel import col
 
 from duracrawl.frontier.ledger import Ledger
+from duracrawl.frontier.matches import Unmatched
 from duracrawl.frontier.queue import FrontierQueue, Queued
 from duracrawl.model.config import Config
 from duracrawl.model.errors import InvalidInput
@@ -28,7 +31,39 @@ _MARKS = 1 << 52  # Beyond any rank or URL's id, and still exact as a double.
 _OUTDATED = 1
 
 
-def attach(ledger: Ledger, site: Site, outside: FrontierQueue | None) -> None:
+class _Undoable:
+    """Remembers what was popped."""
+
+    def __init__(self, queue: FrontierQueue) -> None:
+        self._queue, self.popped = queue, list[Queued]()
+
+    def push(self, site_id: int, entries: Iterable[Queued]) -> None:
+        self._queue.push(site_id, entries)
+
+    def pop(self, site_id: int, count: int) -> list[Queued]:
+        self.popped += (entries := self._queue.pop(site_id, count))
+        return entries
+
+    def clear(self, site_id: int) -> None:
+        self._queue.clear(site_id)
+
+
+@contextlib.contextmanager
+def attached(ledger: Ledger, site: Site, outside: FrontierQueue | None) -> Iterator[None]:
+    """For a checkpoint. If that has to run again for a match, the queue gets its mark back and needs no rebuilding."""
+    undoable = _Undoable(outside) if outside else None
+    try:
+        _attach(ledger, site, undoable)
+        yield
+        ledger.matches.check()
+    except Unmatched:
+        if undoable:
+            undoable.push(site.id, undoable.popped)
+        raise
+    _seal(site, outside)
+
+
+def _attach(ledger: Ledger, site: Site, outside: FrontierQueue | None) -> None:
     """Without `outside`, this takes a site back from the outside queue that it had before."""
     is_intact = not site.queue_mark or bool(outside and outside.pop(site.id, 1) == [Queued(-_MARKS, site.queue_mark)])
     if outside:
@@ -50,7 +85,7 @@ def peek(site: Site, outside: FrontierQueue | None, count: int) -> list[Queued]:
     return [entry for entry in entries if entry.rank != -_MARKS]
 
 
-def seal(site: Site, outside: FrontierQueue | None) -> None:
+def _seal(site: Site, outside: FrontierQueue | None) -> None:
     site.queue_mark = 0
     if outside and site.state in OPEN_SITE_STATES:
         site.queue_mark = _MARKS + secrets.randbelow(_MARKS)

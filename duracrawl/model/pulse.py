@@ -1,5 +1,6 @@
 """How a piece of work shows that it is getting on. Its activity sends heartbeats only for as long as it does."""
 
+import math
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -27,3 +28,13 @@ def beat(progress: str = "") -> None:
 def expect_beats(*, within: float, behind: Callable[[], int] = lambda: 0) -> None:
     if pulse := CURRENT.get():
         pulse.patience, pulse.beats_ahead = within, behind
+
+
+def wait_in_line() -> None:
+    """For a thread or a connection that other work has. That work has a pulse of its own."""
+    expect_beats(within=math.inf)
+
+
+def leave_the_line(*, within: float) -> None:
+    beat()
+    expect_beats(within=within)

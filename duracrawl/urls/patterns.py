@@ -36,8 +36,14 @@ def _compile(pattern: str) -> Any:
     parts = list(_PART.finditer(pattern))
     if _written_out_size(parts) > _MOST_PARTS:
         return None
-    # To `re`, a brace that starts no count is only a brace. `regex` would read {id} as asking for a fuzzy match.
-    return regex.compile("".join(r"\{" if part[0] == "{" else part[0] for part in parts), regex.VERSION0)
+    return regex.compile("".join(_as_re_reads_it(part[0]) for part in parts), regex.VERSION0)
+
+
+def _as_re_reads_it(part: str) -> str:
+    """`regex` would take {id} for a fuzzy match, and [:alpha:] inside a set for a class. To `re` they are only text."""
+    if part.startswith("["):
+        return "[" + re.sub(r"(\\.)|\[", lambda match: match[1] or r"\[", part[1:], flags=re.DOTALL)
+    return r"\{" if part == "{" else part
 
 
 def _written_out_size(parts: list[re.Match[str]]) -> int:

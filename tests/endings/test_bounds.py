@@ -172,3 +172,17 @@ async def test_a_long_seed_list_is_admitted_in_chunks_and_a_plan_finishes_it_for
     assert started == [f"{number}.test" for number in range(35)]
     assert [record.url async for record in home.client.pages("c", all_urls=True)] == seeds
     assert home.query("SELECT id FROM seed_chunks") == []
+
+
+async def test_what_a_sitemap_listed_beyond_the_bound_comes_back_too(tmp_path, site, monkeypatch):
+    monkeypatch.setattr("duracrawl.frontier.ledger.LEAST_SKIPPED", 5)
+    paths = [f"/{number}" for number in range(20)]
+    site.serve(
+        {"/": Reply("\n".join(map(site.url, paths)), headers={"Content-Type": "text/plain"})}
+        | dict.fromkeys(paths, page())
+    )
+    frontier = Frontier(tmp_path, site, max_urls=3, extract="none")
+    await frontier.finish(await frontier.past_the_seed())
+    control.change(frontier.database, "c", lambda ledger: control.update(ledger, {"max_urls": None}))
+    await frontier.finish(frontier.step().batches)
+    assert list(await frontier.home.records("c")) == paths

@@ -3,22 +3,27 @@
 import asyncio
 import io
 import time
+from datetime import datetime
+from unittest import mock
 
 import pytest
 from temporalio.client import WorkflowExecutionStatus
-from temporalio.exceptions import ApplicationError
+from temporalio.exceptions import ActivityError, ApplicationError
+from temporalio.exceptions import TimeoutError as ActivityTimeout
 from temporalio.testing import ActivityEnvironment
 
 from activities.attempt import attempting
-from duracrawl import CrawlSettings
-from duracrawl.crawls import creation
+from duracrawl import CrawlSettings, StorageError
+from duracrawl.crawls import control, creation
 from duracrawl.crawls.reviving import revive_lost
 from duracrawl.fetch.archive import Archive
 from duracrawl.model import pulse
+from duracrawl.model.messages import BatchOutput, LeasedBatch
 from duracrawl.temporal.workflows import Workflows
 from tests.support.frontier import Frontier
-from tests.support.site import Reply, page, tree
+from tests.support.site import Reply, one_by_one, page, robots, tree
 from tests.support.waiting import eventually
+from workflows.batch import Batch
 
 
 def broken(*_, **__):
@@ -226,3 +231,40 @@ async def test_a_crawl_cannot_be_taken_up_while_it_is_being_deleted(inside, site
     assert ["is being deleted" in str(refusal) for refusal in refusals] == [True, True]
     await has_closed(inside, f"crawl/{crawl_id}")
     assert (len(site.requests), list(inside.segments.keys(crawl_id))) == (requests, [])
+
+
+async def test_a_probe_never_requests_what_robots_txt_forbids(crawl, site):
+    paths = [*(f"/{number}" for number in range(30)), "/private/1", "/private/2"]
+    site.serve(
+        {"/robots.txt": robots("User-agent: *\nDisallow: /private"), "/": one_by_one(page(*paths), Reply(status=500))}
+    )
+    site.serve(dict.fromkeys(paths, Reply(status=500)))
+    crawled = await crawl(concurrency=1, extract="none", sitemaps=False)
+    assert "did not come back" in crawled.status.reason
+    assert ("/29" in site.paths, [path for path in site.paths if "private" in path]) == (True, [])
+
+
+async def test_a_cancel_gets_through_a_segment_store_that_cannot_be_written(tmp_path, site, monkeypatch):
+    frontier = Frontier(tmp_path, site)
+    monkeypatch.setattr(frontier.segments, "write", mock.Mock(side_effect=StorageError("It is read-only.")))
+    with pytest.raises(StorageError):
+        frontier.step()
+    control.change(frontier.database, "c", control.cancel)
+    [batch] = frontier.step().batches
+    assert frontier.step((None, BatchOutput(batch_id=batch.id))).done
+
+
+@pytest.mark.parametrize(
+    ("cause", "fault"),
+    [(ApplicationError("planted"), "fetch: planted"), (ActivityTimeout("", type=None, last_heartbeat_details=[]), "")],
+)
+async def test_only_a_worker_that_reported_back_frees_its_host_at_once(monkeypatch, cause, fault):
+    """The checkpoint ends the lease of a batch with a fault, and waits out that of any other."""
+    facts = {"scheduled_event_id": 1, "started_event_id": 2, "identity": "", "activity_id": "1", "retry_state": None}
+    error = ActivityError("", activity_type="fetch", **facts)
+    error.__cause__ = cause
+    monkeypatch.setattr("temporalio.workflow.now", datetime.now)
+    monkeypatch.setattr(Batch, "_fetch", mock.AsyncMock(side_effect=error))
+    releases = []
+    output = await Batch(LeasedBatch(id=1, manifest="", label="", seconds=1), None).run(releases.append)
+    assert (output, releases) == (BatchOutput(batch_id=1, fault=fault), [])

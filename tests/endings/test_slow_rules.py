@@ -1,15 +1,18 @@
 """A user's patterns and a site's robots.txt have a bound on their time, and are matched outside the write lock."""
 
 import re
+from unittest import mock
 
 import pytest
 from protego import Protego
 
 from duracrawl import InvalidInput
+from duracrawl.checkpoint.look_ahead import LookAhead
 from duracrawl.crawls import control
 from duracrawl.hosts.robots import RobotsRules
 from duracrawl.store.sqlite import Sqlite
 from duracrawl.urls import patterns
+from tests.support import servers
 from tests.support.frontier import Frontier
 from tests.support.site import Reply, one_by_one, page, redirect, robots, tree
 
@@ -47,10 +50,11 @@ def under_the_lock(monkeypatch):
 @pytest.mark.parametrize(
     "pattern",
     [r"/{id}", r"\{id}", r"q={e}", r"[{]id", r"[]{]", r"\d{2,}", r"o{,2}/", r"(?i)/DOCS", r"(o)\1",
-     r"(?<!x)/docs(?=/)",
+     r"(?<!x)/docs(?=/)", r"[^[:alpha:]+", r"[[:digit:]]?ocs",
      r"(?P<n>\d)(?P=n)", r"\N{SOLIDUS}docs", r"(?x) /docs  # A {comment}", r"a{", r"\.html\Z", r"(?>o+)k",
      r"[^\W\d]++\?"],
 )  # fmt: skip
+@pytest.mark.filterwarnings("ignore:Possible nested set")
 def test_a_pattern_means_what_it_means_to_python(pattern):
     urls = ["http://h/docs/book?q={e}&p=/{id}", "http://h/2200/a{.html", "http://h/x/docs/", "http://h/"]
     assert [patterns.search(pattern, url) for url in urls] == [bool(re.search(pattern, url)) for url in urls]
@@ -115,3 +119,14 @@ async def test_a_costly_robots_file_makes_smaller_batches_and_loses_nothing(craw
     crawled = await crawl(extract="none")
     assert crawled.causes("skipped") == dict.fromkeys(["/1", "/10", "/11"], "robots.txt")
     assert list(site.page_hits.items()) == [(path, 1) for path in ["/", *(f"/{n}" for n in range(2, 10))]]
+
+
+async def test_a_checkpoint_that_runs_again_for_a_match_leaves_an_outside_queue_whole(tmp_path, site, monkeypatch):
+    site.serve(tree(120, fanout=60))
+    frontier = Frontier(tmp_path, site, queue_url=servers.shared(servers.Redis).url, priority=["/9=1"], extract="none")
+    monkeypatch.setattr("duracrawl.checkpoint.step.look_ahead", lambda *_: LookAhead())  # So every guess is wrong.
+    batches = await frontier.past_the_seed()
+    monkeypatch.setattr(frontier.queue, "clear", mock.Mock(wraps=frontier.queue.clear))
+    frontier.step(await frontier.work(batches[0]))
+    assert frontier.queue.clear.call_count == 0
+    assert frontier.home.query("SELECT count(*) FROM pages")[0][0] > 1

@@ -153,7 +153,7 @@ async def test_a_backup_starts_again_if_a_crawl_is_deleted_under_it(crawl, site,
     copy_segments = backup._copy_segments
 
     def delete_first(database, source, target):
-        cleaning.erase(database, source, None, "goes")
+        cleaning.erase(open_migrated(home), source, None, "goes")
         return copy_segments(database, source, target)
 
     monkeypatch.setattr(backup, "_copy_segments", delete_first)
@@ -173,3 +173,14 @@ async def test_a_backup_of_postgresql_is_restored_by_pg_restore(crawl, site, tmp
         subprocess.run([programs / "pg_restore", "--dbname", url, folder / "crawls.dump"], check=True)
         assert {record.url: record async for record in restored.client.pages()} == crawled.records
         assert (await restored.client.check()).problems == []
+
+
+async def test_a_backup_has_no_segment_that_was_committed_after_its_moment(tmp_path, site, monkeypatch):
+    monkeypatch.setenv("DURACRAWL_TEST_DATABASE", "sqlite")
+    site.serve(tree(3))
+    frontier = Frontier(tmp_path / "home", site, extract="none")
+    outputs = [await frontier.work(batch) for batch in await frontier.past_the_seed()]
+    copy_segments = backup._copy_segments
+    monkeypatch.setattr(backup, "_copy_segments", lambda *stores: frontier.step(*outputs) and copy_segments(*stores))
+    report = await Home(Path((await frontier.home.client.backup(tmp_path / "copy")).folder)).client.check()
+    assert (report.pages, report.problems) == (1, [])
