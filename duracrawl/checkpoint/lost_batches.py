@@ -13,6 +13,8 @@ from duracrawl.model.wording import printable
 from duracrawl.store.rows import load_urls
 from duracrawl.store.tables import Batch, Site
 
+_EPOCHS_REMEMBERED = 20
+
 
 def free_batches(ledger: Ledger, site: Site) -> None:
     """End the site's epoch: its URLs in flight go back, and whoever holds them can commit nothing.
@@ -22,7 +24,8 @@ def free_batches(ledger: Ledger, site: Site) -> None:
     for batch in ledger.session.exec(select(Batch).where(Batch.site_id == site.id)).all():
         hand_back(ledger, batch, crashed=False)
         end_lease(ledger.session, batch)
-    site.epoch = ""
+    if site.epoch:  # A late twin of its claim would look like a new one.
+        site.epoch, site.ended_epochs = "", [site.epoch, *site.ended_epochs][:_EPOCHS_REMEMBERED]
     ledger.flush()
 
 

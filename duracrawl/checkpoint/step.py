@@ -75,7 +75,7 @@ def _transaction(
     site = ledger.site_named(request.site) if ledger else None
     if ledger is None or site is None:
         return _Outcome(CheckpointReply(stale=True, done=True))
-    is_claim = request.sequence == 0 and request.epoch != site.epoch
+    is_claim = request.sequence == 0 and request.epoch not in (site.epoch, *site.ended_epochs)
     if not (is_claim or (request.epoch == site.epoch and request.sequence - site.sequence in (0, 1))):
         return _Outcome(CheckpointReply(stale=True))
 

@@ -12,7 +12,7 @@ from duracrawl.frontier import events, limits, matches
 from duracrawl.frontier.admission import RULE_CAUSES, find_unrecorded, readmit
 from duracrawl.frontier.alerts import alert_sites
 from duracrawl.frontier.crawl_state import set_state
-from duracrawl.frontier.ledger import Ledger, most_skipped
+from duracrawl.frontier.ledger import Ledger, most_skipped, queued
 from duracrawl.frontier.outside_queue import discard_queues
 from duracrawl.model.errors import CrawlNotFound, InvalidInput
 from duracrawl.model.settings import ADMISSION_SETTINGS, FIXED_SETTINGS, REPARSE_SETTINGS, CrawlSettings
@@ -27,7 +27,7 @@ from duracrawl.model.states import (
 )
 from duracrawl.store.database import Database
 from duracrawl.store.locking import lock_crawl
-from duracrawl.store.rows import CHUNK, get_crawl, has_waiting_seeds, load_urls, site_ids_of, urls_where
+from duracrawl.store.rows import CHUNK, any_url, get_crawl, has_waiting_seeds, load_urls, site_ids_of, urls_where
 from duracrawl.store.tables import Crawl, Page, Site, Url
 from duracrawl.store.tally import count
 from duracrawl.urls.patterns import too_slow
@@ -137,8 +137,7 @@ def update(ledger: Ledger, changes: Mapping[str, Any], seeds: Sequence[str] = ()
     for site in ledger.sites():
         if changed and site.epoch:
             site.has_new_settings = True
-        was_limited = site.state == SiteState.COMPLETED and count(site.tally, UrlState.PENDING)
-        if site.state in OPEN_SITE_STATES or (was_limited and changed & {"max_pages", "max_time"}):
+        if site.state in OPEN_SITE_STATES or (changed & {"max_pages", "max_time"} and _was_limited(ledger, site)):
             ledger.sites_with_new_work.add(site.id)
     if ledger.sites_with_new_work or has_waiting_seeds(ledger.session, crawl.id):
         _reopen(ledger, unless=CrawlState.CANCELLED)
@@ -190,6 +189,12 @@ def _judge_again(ledger: Ledger) -> None:
     for condition in (pending, refused):
         for row in _urls_of_crawl(ledger, condition):
             readmit(ledger, row)
+
+
+def _was_limited(ledger: Ledger, site: Site) -> bool:
+    """All that is left may be a sitemap, which the counters leave out."""
+    has_pending = count(site.tally, UrlState.PENDING) or any_url(ledger.session, *queued(site))
+    return site.state == SiteState.COMPLETED and bool(has_pending)
 
 
 def _has_unrecorded_urls(site: Site, causes: set[Cause], settings: CrawlSettings) -> bool:

@@ -124,6 +124,7 @@ class Site(Table, table=True):
     tally: Tally = Field(default_factory=dict, sa_type=JSON)
     recent_failures: list[list[str]] = Field(default_factory=list, sa_type=JSON)
     epoch: str = ""
+    ended_epochs: list[str] = Field(default_factory=list, sa_type=JSON)  # The latest few.
     sequence: int = 0
     reply: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
     cookies: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)  # Private.

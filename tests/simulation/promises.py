@@ -93,8 +93,7 @@ class Promises:
         """Around a checkpoint, which may be killed."""
         name, before = (request.epoch, request.sequence), self.tables
         is_superseded = request.epoch not in {site.epoch for site in before["sites"]}
-        # Nothing tells the twin of an old claim from a new one, so that takes the site, and its workflow takes it back.
-        is_void = (name in self._applied and not is_superseded) or (request.sequence > 0 and is_superseded)
+        is_void = name in self._applied or (request.sequence > 0 and is_superseded)
         is_void |= database().dies_before_commit
         try:
             yield

@@ -1,4 +1,4 @@
-"""Counting our own faults, a queue for each host of a domain, and seed lists that are loaded in chunks."""
+"""Our own faults, ended epochs, a queue for each host of a domain, and seed lists that are loaded in chunks."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -9,6 +9,7 @@ down_revision = "0004"
 
 def upgrade() -> None:
     op.add_column("sites", sa.Column("faults", sa.Integer(), nullable=False, server_default="0"))
+    op.add_column("sites", sa.Column("ended_epochs", sa.JSON(), nullable=False, server_default="[]"))
     op.add_column("queue", sa.Column("host", sa.String(), nullable=False, server_default=""))
     has_host = sa.text("host != ''")
     op.create_index(
