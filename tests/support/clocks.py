@@ -13,13 +13,14 @@ from pathlib import Path
 
 import platformdirs
 from temporalio import workflow
+from temporalio.client import Client
 from temporalio.service import RPCError
 from temporalio.testing import WorkflowEnvironment
 from temporalio.worker import Worker, WorkflowRunner
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
-from duracrawl.runtime.embedded.temporal_binary import obtain_temporal
 from duracrawl.store.file_locks import file_lock
+from tests.support import servers
 from tests.support.waiting import eventually
 
 SERVER_VERSION = "1.38.0"
@@ -155,21 +156,13 @@ async def _warm_up(environment):
 
 @contextlib.asynccontextmanager
 async def running_clock():
-    _, server = chosen_clock()
-    if server:
-        starting = WorkflowEnvironment.start_time_skipping(
-            test_server_existing_path=server, test_server_startup_timeout=timedelta(seconds=60)
-        )
-    else:
-        starting = WorkflowEnvironment.start_local(
-            dev_server_existing_path=str(obtain_temporal(print)),
-            dev_server_log_level="error",
-            dev_server_extra_args=[
-                *("--dynamic-config-value", "history.transferProcessorMaxPollRPS=1000"),
-                *("--dynamic-config-value", 'history.timerProcessorMaxTimeShift="50ms"'),
-            ],
-        )
-    async with await starting as environment:
-        if server:
+    _, program = chosen_clock()
+    if program:
+        async with await WorkflowEnvironment.start_time_skipping(
+            test_server_existing_path=program, test_server_startup_timeout=timedelta(seconds=60)
+        ) as environment:
             await _warm_up(environment)
-        yield (ServerClock if server else VirtualClock)(environment)
+            yield ServerClock(environment)
+    else:
+        with servers.Temporal() as server:
+            yield VirtualClock(WorkflowEnvironment.from_client(await Client.connect(server.address)))
