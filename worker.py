@@ -27,7 +27,7 @@ from activities.watch import WatchActivities
 from duracrawl.cli.fleet import worker_command
 from duracrawl.cli.main import run
 from duracrawl.crawls.reviving import revive, revive_lost
-from duracrawl.model.config import Config
+from duracrawl.model.environment import Config
 from duracrawl.model.errors import DuracrawlError, InvalidInput
 from duracrawl.model.messages import ROLES, Role
 from duracrawl.network.budget import ConnectionBudget

@@ -5,7 +5,7 @@ from activities.attempt import attempting, log
 from activities.parse import CRASHES_TO_HAND_BACK
 from duracrawl.model.messages import BatchOutput, RenderInput
 from duracrawl.network.budget import ConnectionBudget
-from duracrawl.render.finding import find_browser
+from duracrawl.render.find_browser import find_browser
 from duracrawl.store.segments import SegmentStore
 from duracrawl.temporal import stubs
 

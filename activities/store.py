@@ -13,11 +13,11 @@ from temporalio.exceptions import ApplicationError
 
 from activities.attempt import ActivityAttempt, attempting, log
 from duracrawl.checkpoint.step import checkpoint
-from duracrawl.crawls import cleaning, planning, reparsing, scheduled_runs, web_ui
+from duracrawl.crawls import cleaning, planning, reparsing, scheduled_runs, temporal_ui
 from duracrawl.crawls.webhooks import deliveries
 from duracrawl.frontier.queue import FrontierQueue
 from duracrawl.model import pulse
-from duracrawl.model.config import Config
+from duracrawl.model.environment import Config
 from duracrawl.model.messages import (
     CheckpointInput,
     CheckpointReply,
@@ -104,17 +104,17 @@ class StoreActivities:
     @stubs.implements(stubs.create)
     async def create(self, request: CreateInput) -> CrawlRef:
         async with attempting():
-            return await self._run(web_ui.create, request)
+            return await self._run(temporal_ui.create, request)
 
     @stubs.implements(stubs.control)
     async def control(self, request: ControlInput) -> None:
         async with attempting():
-            await self._run(web_ui.apply_command, request)
+            await self._run(temporal_ui.apply_command, request)
 
     @stubs.implements(stubs.close)
     async def close(self, crawl: CrawlRef) -> None:
         async with attempting():
-            if progress := await self._run(web_ui.dead_letters, crawl.crawl_id):
+            if progress := await self._run(temporal_ui.dead_letters, crawl.crawl_id):
                 await self._workflows().show_dead_letters(
                     crawl.crawl_id, DeadLetters(progress=progress, searchable=self._searchable)
                 )

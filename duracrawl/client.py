@@ -28,7 +28,7 @@ from duracrawl.frontier import matches
 from duracrawl.frontier.crawl_state import pause
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.outside_queue import open_queue
-from duracrawl.model.config import Config
+from duracrawl.model.environment import Config
 from duracrawl.model.errors import InvalidInput, ServiceUnavailable, StorageError
 from duracrawl.model.settings import CrawlSettings
 from duracrawl.model.states import ACTIVE_CRAWL_STATES, CrawlState, UrlState

@@ -9,7 +9,7 @@ from temporalio import workflow
 from temporalio.common import Priority
 from temporalio.exceptions import ActivityError, CancelledError, ChildWorkflowError, WorkflowAlreadyStartedError
 
-from workflows import console, policies
+from workflows import policies, temporal_ui
 from workflows.steps import history_is_full, record_command, record_fault, signal_if_running, wind_down_if_cancelled
 
 with workflow.unsafe.imports_passed_through():
@@ -145,7 +145,7 @@ class CrawlWorkflow:
                 task_timeout=WORKFLOW_TASK_TIMEOUT,
                 static_summary="One site of a crawl: checkpoint, fetch and parse, in batches",
                 parent_close_policy=workflow.ParentClosePolicy.ABANDON,  # So it outlives our continue-as-new.
-                search_attributes=console.site_attributes(self._crawl_id, site) if self._plan.searchable else None,
+                search_attributes=temporal_ui.site_attributes(self._crawl_id, site) if self._plan.searchable else None,
                 priority=Priority(fairness_key=self._crawl_id[:64]),  # Crawls share the workers evenly.
             )
         except WorkflowAlreadyStartedError:  # Left by a run of this workflow that was terminated or reset.
@@ -191,7 +191,7 @@ class CrawlWorkflow:
         """Commands find a crawl at crawl/<id>, so one started under any other workflow id runs there as a child."""
         self._crawl_id = (await self._create(self._crawl_id, request)).crawl_id
         workflow_id = crawl_workflow_id(self._crawl_id)
-        workflow.set_current_details(f"The crawl runs as `{workflow_id}`. {console.CONTROL_SIGNALS}")
+        workflow.set_current_details(f"The crawl runs as `{workflow_id}`. {temporal_ui.CONTROL_SIGNALS}")
         child = await workflow.start_child_workflow(
             CRAWL_WORKFLOW,
             id=workflow_id,
@@ -243,8 +243,8 @@ class CrawlWorkflow:
     @workflow.signal(description="Internal: new counts to show.")
     def progress(self, progress: Progress) -> None:
         has_ended = progress.state in ENDED_CRAWL_STATES
-        console.show(
-            progress, console.after_the_end(self._crawl_id, progress) if has_ended else console.CONTROL_SIGNALS
+        temporal_ui.show(
+            progress, temporal_ui.after_the_end(self._crawl_id, progress) if has_ended else temporal_ui.CONTROL_SIGNALS
         )
         if self._plan.searchable:
-            console.make_searchable(self._crawl_id, progress)
+            temporal_ui.make_searchable(self._crawl_id, progress)

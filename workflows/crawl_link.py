@@ -3,7 +3,7 @@
 from temporalio import workflow
 from temporalio.exceptions import ActivityError
 
-from workflows import console
+from workflows import temporal_ui
 from workflows.steps import record_fault, signal_if_running
 
 with workflow.unsafe.imports_passed_through():
@@ -31,7 +31,7 @@ class CrawlLink:
 
     async def report(self, reply: CheckpointReply) -> None:
         if reply.progress:
-            console.show(reply.progress, console.CONTROL_SIGNALS + " They apply to the whole crawl.")
+            temporal_ui.show(reply.progress, temporal_ui.CONTROL_SIGNALS + " They apply to the whole crawl.")
         if reply.wake_crawl:
             await self.tell("wake")
         elif reply.crawl_progress and not reply.done:

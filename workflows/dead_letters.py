@@ -2,7 +2,7 @@
 
 from temporalio import workflow
 
-from workflows import console, policies
+from workflows import policies, temporal_ui
 from workflows.steps import record_command
 
 with workflow.unsafe.imports_passed_through():
@@ -49,6 +49,6 @@ class DeadLettersWorkflow:
     def show(self, dead_letters: DeadLetters) -> None:
         self._is_needed = True
         signals = "Signals, with no payload: `retry` runs the crawl again for its failures; `dismiss` ends this list."
-        console.show(dead_letters.progress, signals)
+        temporal_ui.show(dead_letters.progress, signals)
         if dead_letters.searchable:
-            console.make_searchable(self._crawl.crawl_id, dead_letters.progress)
+            temporal_ui.make_searchable(self._crawl.crawl_id, dead_letters.progress)

@@ -3,7 +3,7 @@
 import math
 import time
 
-from duracrawl.hosts.politeness import Pace
+from duracrawl.hosts.pace import Pace
 from duracrawl.store.batch_files import BATCH_BYTES
 from duracrawl.store.tables import Batch
 

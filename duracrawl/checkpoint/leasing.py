@@ -27,13 +27,14 @@ from duracrawl.frontier.retry import largest_batch_after
 from duracrawl.frontier.slots import HAS_TURN
 from duracrawl.frontier.trust import identity_for
 from duracrawl.hosts import outages
-from duracrawl.hosts.politeness import BATCHES_IN_FLIGHT, Grant, Pace, Wait, current_pace, find_host, request_lease
+from duracrawl.hosts.leases import BATCHES_IN_FLIGHT, Grant, Wait, find_host, request_lease
+from duracrawl.hosts.pace import Pace, current_pace
 from duracrawl.hosts.robots import MAX_ROBOTS_REDIRECTS
 from duracrawl.model.messages import LeasedBatch
 from duracrawl.model.states import Cause, UrlKind, UrlState
 from duracrawl.model.wording import count_of, printable
 from duracrawl.store.batch_files import EarlierPage, Manifest, ManifestEntry, encode_batch_file
-from duracrawl.store.locking import try_lock
+from duracrawl.store.row_locks import try_lock
 from duracrawl.store.rows import find_url, load_urls
 from duracrawl.store.segments import new_segment_key
 from duracrawl.store.tables import Batch, Site, Url

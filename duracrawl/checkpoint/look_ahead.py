@@ -16,7 +16,7 @@ from duracrawl.checkpoint.batch_sizes import FIRST_BATCH_SIZE, next_batch_size, 
 from duracrawl.frontier import outside_queue
 from duracrawl.frontier.matches import Matches
 from duracrawl.frontier.queue import FrontierQueue, SqlQueue
-from duracrawl.hosts.politeness import pace_for
+from duracrawl.hosts.pace import pace_for
 from duracrawl.hosts.robots import parse_robots
 from duracrawl.model.messages import CheckpointInput
 from duracrawl.model.settings import CrawlSettings
@@ -28,6 +28,7 @@ from duracrawl.store.tables import Crawl, RobotsFile, Site, Url, shortened
 from duracrawl.urls import traps
 from duracrawl.urls.normal_form import MAX_URL_LENGTH, resolve, split
 from duracrawl.urls.scope import UrlRules, site_key
+from duracrawl.urls.tracking_and_sessions import without_noise
 
 ROBOTS_SECONDS = 1  # For one checkpoint. With a costly robots.txt, batches get smaller.
 _LEAST_URLS = 200  # So that a run of forbidden ones takes few checkpoints.
@@ -144,7 +145,7 @@ def _found_in(fetched: list[UrlResult], settings: CrawlSettings) -> Iterator[str
         if link and len(link) <= MAX_URL_LENGTH:
             yield link
             if not traps.is_plain(link):
-                yield traps.without_noise(link, settings.no_guard)[0]
+                yield without_noise(link, settings.no_guard)[0]
 
 
 def _on_its_sites(session: Session, crawl_id: str, settings: CrawlSettings, urls: list[str]) -> list[str]:

@@ -7,7 +7,7 @@ from sqlmodel import col, select
 from duracrawl.frontier.admission import readmit
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.retry import POISON_AFTER_CRASHES
-from duracrawl.hosts.politeness import end_lease, lock_hosts
+from duracrawl.hosts.leases import end_lease, lock_hosts
 from duracrawl.model.states import Cause, UrlState
 from duracrawl.model.wording import printable
 from duracrawl.store.rows import load_urls

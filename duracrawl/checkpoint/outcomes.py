@@ -23,7 +23,7 @@ from duracrawl.model.states import Cause, UrlKind, UrlState
 from duracrawl.store.batch_files import Results
 from duracrawl.store.rows import insert_rows, load_urls
 from duracrawl.store.tables import Batch, Page, Site, Url
-from duracrawl.urls.traps import has_ambiguous_session
+from duracrawl.urls.tracking_and_sessions import has_ambiguous_session
 
 _FOUND_AT_ONCE = 50_000  # PostgreSQL takes a transaction that is long silent for abandoned.
 

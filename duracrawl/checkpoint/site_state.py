@@ -8,7 +8,7 @@ from duracrawl.checkpoint.robots_files import awaiting_robots
 from duracrawl.frontier import limits
 from duracrawl.frontier.admission import readmit
 from duracrawl.frontier.ledger import Ledger, queued
-from duracrawl.hosts.politeness import Wait
+from duracrawl.hosts.leases import Wait
 from duracrawl.model.states import Cause, SiteState, UrlKind, UrlState
 from duracrawl.model.wording import count_of, printable
 from duracrawl.store.rows import any_url, find_url, urls_where

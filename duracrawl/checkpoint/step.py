@@ -22,13 +22,13 @@ from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.queue import FrontierQueue
 from duracrawl.frontier.retry import POISON_AFTER_CRASHES
 from duracrawl.frontier.trust import learn_cookies
-from duracrawl.hosts.politeness import end_lease, lock_hosts, release_host
+from duracrawl.hosts.leases import end_lease, lock_hosts, release_host
 from duracrawl.model.errors import SegmentMissing, StorageError
 from duracrawl.model.messages import BatchOutput, CheckpointInput, CheckpointReply, HostRelease
 from duracrawl.model.states import ACTIVE_CRAWL_STATES, OPEN_SITE_STATES, CrawlState, SiteState
 from duracrawl.store.batch_files import Results, read_batch_file
 from duracrawl.store.database import Database
-from duracrawl.store.locking import lock_crawl
+from duracrawl.store.row_locks import lock_crawl
 from duracrawl.store.rows import site_ids_of
 from duracrawl.store.segments import SegmentStore
 from duracrawl.store.tables import Batch, Site

@@ -56,7 +56,7 @@ def open_client() -> "Client":
 
 
 def uses_embedded_stack() -> bool:
-    from duracrawl.model.config import Config
+    from duracrawl.model.environment import Config
 
     return Config.from_environment().temporal_address is None
 

@@ -80,7 +80,7 @@ app.command()(worker_command(_become_worker))
 @asynchronous
 async def workers(as_json: AsJson = False) -> None:
     """Show who is on duty, in which roles, and what they hold."""
-    from duracrawl.model.config import Config
+    from duracrawl.model.environment import Config
 
     roster = await open_client().workers()
     show_json(roster) if as_json else show(*_roster_report(roster))
@@ -110,7 +110,7 @@ async def autoscale(
     as_json: AsJson = False,
 ) -> None:
     """Work out how many workers the backlog needs. Without --run or --metrics, print that once."""
-    from duracrawl.model.config import Config
+    from duracrawl.model.environment import Config
     from duracrawl.runtime.fleet.autoscale import Autoscaler
     from duracrawl.runtime.fleet.scaling import Goal
     from duracrawl.temporal.connection import connect

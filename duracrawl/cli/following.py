@@ -47,7 +47,7 @@ class Following:
         if self.output and self.output != STDOUT:
             from duracrawl.results.exports.choices import choose_format
             from duracrawl.results.exports.export import check_format
-            from duracrawl.results.exports.files import check_writable
+            from duracrawl.results.exports.output_files import check_writable
 
             check_format(export_format := choose_format(None, self.output), self.settings)
             check_writable(Path(self.output), export_format)

@@ -32,7 +32,7 @@ async def serve(
     import uvicorn
 
     from duracrawl.api.app import make_app
-    from duracrawl.model.config import Config
+    from duracrawl.model.environment import Config
 
     if token and not (len(token) >= _SHORTEST_TOKEN and token.isascii() and token.isprintable() and " " not in token):
         raise InvalidInput(

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from sqlmodel import col, select
 
-from duracrawl.model.config import Config
+from duracrawl.model.environment import Config
 from duracrawl.model.errors import InvalidInput, SegmentMissing, StorageError
 from duracrawl.store.database import Database
 from duracrawl.store.installation import leave_mark

@@ -11,7 +11,7 @@ from duracrawl.frontier.queue import FrontierQueue
 from duracrawl.hosts.forgetting import forget_idle_hosts
 from duracrawl.model.states import ENDED_CRAWL_STATES
 from duracrawl.store.database import Database
-from duracrawl.store.locking import lock_crawl
+from duracrawl.store.row_locks import lock_crawl
 from duracrawl.store.rows import CHUNK, in_chunks, site_ids_of
 from duracrawl.store.segments import SegmentStore
 from duracrawl.store.tables import (

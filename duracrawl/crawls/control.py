@@ -26,7 +26,7 @@ from duracrawl.model.states import (
     UrlState,
 )
 from duracrawl.store.database import Database
-from duracrawl.store.locking import lock_crawl
+from duracrawl.store.row_locks import lock_crawl
 from duracrawl.store.rows import CHUNK, any_url, get_crawl, has_waiting_seeds, load_urls, site_ids_of, urls_where
 from duracrawl.store.tables import Crawl, Page, Site, Url
 from duracrawl.store.tally import count

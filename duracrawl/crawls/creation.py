@@ -20,7 +20,7 @@ from duracrawl.model.identity import Secrets
 from duracrawl.model.settings import PAGE_SETTINGS, CrawlSettings
 from duracrawl.model.states import CrawlState
 from duracrawl.model.wording import printable
-from duracrawl.store.locking import lock, lock_crawl
+from duracrawl.store.row_locks import lock, lock_crawl
 from duracrawl.store.rows import get_crawl
 from duracrawl.store.tables import Crawl
 from duracrawl.urls.normal_form import split

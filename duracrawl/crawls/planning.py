@@ -13,7 +13,7 @@ from duracrawl.frontier.ledger import Ledger
 from duracrawl.model.messages import DELETED, Plan, PlanInput, Progress
 from duracrawl.model.states import ACTIVE_CRAWL_STATES, ENDED_CRAWL_STATES, CrawlState, SiteState
 from duracrawl.store.database import Database
-from duracrawl.store.locking import lock_crawl
+from duracrawl.store.row_locks import lock_crawl
 from duracrawl.store.tables import (
     Crawl,
     Site,

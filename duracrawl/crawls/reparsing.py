@@ -18,7 +18,7 @@ from duracrawl.model.settings import REPARSE_SETTINGS, CrawlSettings
 from duracrawl.model.states import ENDED_CRAWL_STATES, UrlKind, UrlState
 from duracrawl.store.batch_files import Results, StoredResponse, UrlResult, read_batch_file, write_batch_file
 from duracrawl.store.database import Database
-from duracrawl.store.locking import lock_crawl
+from duracrawl.store.row_locks import lock_crawl
 from duracrawl.store.segments import SegmentStore, new_segment_key
 from duracrawl.store.tables import Crawl, Page, Url
 

@@ -10,10 +10,10 @@ from duracrawl.crawls import planning
 from duracrawl.crawls.webhooks import deliveries
 from duracrawl.frontier import slots
 from duracrawl.store.database import Database
-from duracrawl.store.outstanding import crawls_being_reparsed, crawls_to_revive
 from duracrawl.store.tables import Schedule, Site
+from duracrawl.store.unfinished_work import crawls_being_reparsed, crawls_to_revive
 from duracrawl.temporal import names
-from duracrawl.temporal.timetable import Timetable
+from duracrawl.temporal.schedules import Timetable
 from duracrawl.temporal.workflows import Workflows
 
 

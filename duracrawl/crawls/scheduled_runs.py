@@ -12,7 +12,7 @@ from duracrawl.frontier import matches
 from duracrawl.model.identity import Secrets
 from duracrawl.model.states import ENDED_CRAWL_STATES, CrawlState
 from duracrawl.store.database import Database
-from duracrawl.store.locking import lock_crawl
+from duracrawl.store.row_locks import lock_crawl
 from duracrawl.store.tables import Crawl, Schedule
 
 

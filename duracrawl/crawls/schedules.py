@@ -27,11 +27,11 @@ from duracrawl.model.values import parse_whole_number
 from duracrawl.model.wording import printable
 from duracrawl.results.times import as_datetime
 from duracrawl.store.database import Database
-from duracrawl.store.locking import lock
+from duracrawl.store.row_locks import lock
 from duracrawl.store.tables import Crawl, Schedule
 
 if TYPE_CHECKING:
-    from duracrawl.temporal.timetable import Timetable
+    from duracrawl.temporal.schedules import Timetable
     from duracrawl.temporal.workflows import Workflows
 
 Result = TypeVar("Result")
@@ -206,7 +206,7 @@ class Schedules:
 
 
 def _timetable(workflows: "Workflows") -> "Timetable":
-    from duracrawl.temporal.timetable import Timetable  # Temporal's SDK is slow to import.
+    from duracrawl.temporal.schedules import Timetable  # Temporal's SDK is slow to import.
 
     return Timetable(workflows)
 

@@ -15,7 +15,7 @@ from duracrawl.frontier.alerts import alert_sites
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.model.errors import InvalidInput
 from duracrawl.store.database import Database
-from duracrawl.store.locking import lock_crawl
+from duracrawl.store.row_locks import lock_crawl
 from duracrawl.store.rows import CHUNK, has_waiting_seeds, in_chunks, insert_rows, refresh_statistics
 from duracrawl.store.tables import SeedChunk, SeedHost, Site
 from duracrawl.urls.normal_form import parse_seed

@@ -8,8 +8,8 @@ import statistics
 import time
 from collections import Counter, deque
 
-from duracrawl.fetch.archive import Archive
 from duracrawl.fetch.unchanged import conditions, if_unchanged
+from duracrawl.fetch.warc_writer import Archive
 from duracrawl.hosts.robots import MAX_ROBOTS_BYTES, MAX_ROBOTS_REDIRECTS, decode_robots, robots_name
 from duracrawl.model import pulse
 from duracrawl.model.cookies import Cookie

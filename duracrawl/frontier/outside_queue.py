@@ -16,7 +16,7 @@ from sqlmodel import col
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.matches import Unmatched
 from duracrawl.frontier.queue import FrontierQueue, Queued
-from duracrawl.model.config import Config
+from duracrawl.model.environment import Config
 from duracrawl.model.errors import InvalidInput
 from duracrawl.model.states import OPEN_SITE_STATES
 from duracrawl.store.database import Database

@@ -12,6 +12,7 @@ from duracrawl.store.tables import Calendar, Page, Url
 from duracrawl.urls import traps
 from duracrawl.urls.normal_form import MAX_URL_LENGTH
 from duracrawl.urls.scope import site_key
+from duracrawl.urls.tracking_and_sessions import has_ambiguous_session, without_noise
 
 _REPEATS_ON_A_DUPLICATE = 3
 _REPEATS_ANYWHERE = 5
@@ -33,7 +34,7 @@ def screen(ledger: Ledger, finder: Url, links: Sequence[str], *, nofollow: bool 
     guards_off = ledger.settings.no_guard
     is_dated = "calendars" not in guards_off and traps.calendar_template(finder.url) is not None
     suspects = (link for link in links if len(link) <= MAX_URL_LENGTH and (is_dated or not traps.is_plain(link)))
-    cleaned = {link: traps.without_noise(link, guards_off) for link in suspects}
+    cleaned = {link: without_noise(link, guards_off) for link in suspects}
     # One visitor has one session, so links that differ in nothing but such an id are different pages.
     sessions = Counter(clean for clean, noise in cleaned.values() if noise == Cause.SESSION_ID)
     for link in links:
@@ -41,7 +42,7 @@ def screen(ledger: Ledger, finder: Url, links: Sequence[str], *, nofollow: bool 
             yield Link(link)
             continue
         clean, noise = cleaned[link]
-        is_an_id = noise == Cause.SESSION_ID and sessions[clean] > 1 and traps.has_ambiguous_session(link)
+        is_an_id = noise == Cause.SESSION_ID and sessions[clean] > 1 and has_ambiguous_session(link)
         if noise and not is_an_id and ledger.site_named(site_key(link, ledger.settings.scope)):
             yield Link(link, noise)
             link = clean

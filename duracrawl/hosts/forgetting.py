@@ -5,7 +5,7 @@ import time
 from sqlalchemy import delete
 from sqlmodel import col, select
 
-from duracrawl.hosts.politeness import try_to_lock_host
+from duracrawl.hosts.leases import try_to_lock_host
 from duracrawl.model.states import ENDED_CRAWL_STATES
 from duracrawl.store.database import Database
 from duracrawl.store.rows import in_chunks

@@ -14,13 +14,13 @@ from duracrawl.model.states import Cause
 from duracrawl.model.wording import as_markdown, printable
 from duracrawl.parse.decoding import decode_html
 from duracrawl.parse.documents import parse_document
+from duracrawl.parse.empty_shells import has_stayed_empty, is_empty_shell
 from duracrawl.parse.fields import no_fields, read_metadata, select_fields
-from duracrawl.parse.hooking import run_hooks
+from duracrawl.parse.hooks import run_hooks
 from duracrawl.parse.language import declared_language, detect_language
 from duracrawl.parse.links import TooManyLinks, find_canonical, find_links
 from duracrawl.parse.main_text import extract_main_text
 from duracrawl.parse.nesting import MAX_NESTING, is_nested_too_deep
-from duracrawl.parse.shells import has_stayed_empty, is_empty_shell
 from duracrawl.parse.sitemaps import read_sitemap
 from duracrawl.urls.traps import calendar_template, undated_words
 

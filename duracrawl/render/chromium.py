@@ -12,7 +12,7 @@ from playwright.async_api import Browser, BrowserContext, Error, Playwright, asy
 
 from duracrawl.model.errors import ServiceUnavailable
 from duracrawl.model.wording import printable
-from duracrawl.render.finding import find_browser
+from duracrawl.render.find_browser import find_browser
 
 PAGES_PER_BROWSER = 300
 ANSWER_SECONDS = 30  # A browser that takes longer over anything but a page is taken for dead.

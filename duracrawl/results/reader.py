@@ -8,7 +8,7 @@ from typing import IO, Any, TypeVar, Unpack, cast
 
 from sqlmodel import Session
 
-from duracrawl.model.config import Config
+from duracrawl.model.environment import Config
 from duracrawl.model.states import SiteState, UrlState
 from duracrawl.model.values import compile_pattern, parse_statuses, parse_whole_number
 from duracrawl.results import sites

@@ -9,7 +9,7 @@ from sqlalchemy import func
 from sqlmodel import Session, col, select
 
 from duracrawl.frontier import limits, speed
-from duracrawl.hosts.politeness import current_pace
+from duracrawl.hosts.pace import current_pace
 from duracrawl.model.settings import CrawlSettings
 from duracrawl.model.states import ACTIVE_CRAWL_STATES, CrawlState, SiteState, UrlState
 from duracrawl.results.times import as_datetime

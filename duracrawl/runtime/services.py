@@ -9,19 +9,19 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import quote
 
-from duracrawl.model.config import Config
+from duracrawl.model.environment import Config
 from duracrawl.model.errors import DuracrawlError, InvalidInput, ServiceUnavailable, StorageError
 from duracrawl.model.settings import CrawlSettings
 from duracrawl.model.states import ACTIVE_CRAWL_STATES
 from duracrawl.plugins.hooks import find_hook
-from duracrawl.render.finding import find_browser
+from duracrawl.render.find_browser import find_browser
 from duracrawl.runtime.embedded.faults import file_fault_in
 from duracrawl.runtime.embedded.stack import Stack
 from duracrawl.runtime.embedded.state import StackFiles
 from duracrawl.runtime.fleet.workers import Roster, describe_missing
 from duracrawl.store.database import Database
 from duracrawl.store.installation import runner_of
-from duracrawl.store.outstanding import active_schedules, busy_sites, crawls_to_revive
+from duracrawl.store.unfinished_work import active_schedules, busy_sites, crawls_to_revive
 from duracrawl.temporal.names import crawl_workflow_id
 
 if TYPE_CHECKING:

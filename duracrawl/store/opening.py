@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
-from duracrawl.model.config import Config
+from duracrawl.model.environment import Config
 from duracrawl.model.errors import InvalidInput, ServiceUnavailable
 from duracrawl.store.database import Database
 from duracrawl.store.segments import FolderSegments, SegmentStore

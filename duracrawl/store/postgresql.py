@@ -16,7 +16,7 @@ from sqlalchemy import Connection, Engine, create_engine, event, inspect, text
 from duracrawl.model import pulse
 from duracrawl.model.errors import InvalidInput, StorageError
 from duracrawl.model.wording import printable
-from duracrawl.store.locking import lock_key
+from duracrawl.store.row_locks import lock_key
 
 CONNECTIONS = 6
 # A worker that freezes or is cut off inside a transaction loses it, and its locks, after this long.

@@ -12,7 +12,7 @@ from temporalio.service import RetryConfig
 
 from duracrawl import CrawlSettings
 from duracrawl.crawls import creation
-from duracrawl.model.config import Config
+from duracrawl.model.environment import Config
 from duracrawl.model.errors import ServiceUnavailable
 from duracrawl.runtime.embedded.faults import FaultRecorder, recent_fault
 from duracrawl.runtime.embedded.stack import Stack

@@ -16,7 +16,7 @@ from activities.attempt import attempting
 from duracrawl import CrawlSettings, StorageError
 from duracrawl.crawls import control, creation
 from duracrawl.crawls.reviving import revive_lost
-from duracrawl.fetch.archive import Archive
+from duracrawl.fetch.warc_writer import Archive
 from duracrawl.model import pulse
 from duracrawl.model.messages import BatchOutput, LeasedBatch
 from duracrawl.temporal.workflows import Workflows
@@ -53,7 +53,7 @@ async def test_a_host_that_has_never_given_a_page_is_probed_and_given_up(crawl, 
     [
         ("duracrawl.checkpoint.step.commit_results", "checkpoint"),
         ("duracrawl.frontier.slots.choose", "plan"),
-        ("duracrawl.fetch.archive.Archive.add", "fetch"),
+        ("duracrawl.fetch.warc_writer.Archive.add", "fetch"),
         ("duracrawl.parse.step.read_response", "parse"),
         ("workflows.batch.Batch._parse", "workflow"),
     ],

@@ -16,8 +16,8 @@ from duracrawl.crawls import creation
 from duracrawl.frontier.admission import Found, admit
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.model.messages import CheckpointInput
-from duracrawl.store.locking import lock_crawl
 from duracrawl.store.opening import open_database
+from duracrawl.store.row_locks import lock_crawl
 from tests.support import servers
 from tests.support.frontier import InlineParser, crawl_by_hand, work_on
 from tests.support.home import Home

@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 from duracrawl import Access
-from duracrawl.parse.shells import is_empty_shell
+from duracrawl.parse.empty_shells import is_empty_shell
 from duracrawl.render.chromium import Chromium
 from tests.support.frontier import crawl_by_hand
 from tests.support.site import Reply, one_by_one, page, redirect, robots, tree

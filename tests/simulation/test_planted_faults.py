@@ -11,7 +11,7 @@ from duracrawl.checkpoint.lost_batches import free_batches
 from duracrawl.frontier import admission, limits
 from duracrawl.frontier.alerts import alert_sites
 from duracrawl.frontier.ledger import Ledger
-from duracrawl.hosts.politeness import end_lease, release_host
+from duracrawl.hosts.leases import end_lease, release_host
 from duracrawl.hosts.robots import RobotsRules
 from duracrawl.store.tally import count
 from tests.simulation import world

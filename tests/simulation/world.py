@@ -15,7 +15,7 @@ from duracrawl.model.errors import InvalidInput
 from duracrawl.model.messages import BatchOutput, HostRelease, PlanInput
 from duracrawl.model.settings import CrawlSettings
 from duracrawl.store.batch_files import Manifest, read_batch_file
-from duracrawl.store.locking import lock_crawl
+from duracrawl.store.row_locks import lock_crawl
 from tests.simulation.fetching import Fetch, Servers
 from tests.simulation.machine import START, Clock, MemorySegments, database, dice
 from tests.simulation.promises import Promises, require

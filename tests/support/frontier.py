@@ -19,15 +19,15 @@ from duracrawl.fetch.step import fetch_batch
 from duracrawl.frontier import matches
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.outside_queue import open_queue
-from duracrawl.model.config import Config
+from duracrawl.model.environment import Config
 from duracrawl.model.messages import CheckpointInput, PlanInput, RenderInput
 from duracrawl.network.budget import ConnectionBudget
 from duracrawl.parse.page import parse
 from duracrawl.parse.step import parse_batch
 from duracrawl.render.step import Renderer, render_batch
 from duracrawl.store.batch_files import Manifest, read_batch_file
-from duracrawl.store.locking import lock_crawl
 from duracrawl.store.opening import open_database
+from duracrawl.store.row_locks import lock_crawl
 from duracrawl.urls.normal_form import split
 from tests.support.home import Home
 

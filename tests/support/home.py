@@ -17,7 +17,7 @@ import psycopg
 from temporalio.client import Client as TemporalClient
 
 from duracrawl import Client, CrawlSettings
-from duracrawl.model.config import Config
+from duracrawl.model.environment import Config
 from duracrawl.model.states import ACTIVE_CRAWL_STATES
 from duracrawl.runtime.embedded.stack import Stack
 from duracrawl.runtime.embedded.state import StackFiles

@@ -19,7 +19,7 @@ import psycopg
 import pytest
 import redis
 
-from duracrawl.model.config import Config
+from duracrawl.model.environment import Config
 from duracrawl.runtime.embedded import temporal_server
 from duracrawl.runtime.embedded.temporal_binary import obtain_temporal
 from duracrawl.store.file_locks import file_lock

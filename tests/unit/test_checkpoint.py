@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from duracrawl import InvalidInput
-from duracrawl.crawls import control, reparsing, web_ui
+from duracrawl.crawls import control, reparsing, temporal_ui
 from duracrawl.model.messages import BatchOutput, ControlInput
 from duracrawl.parse.pool import ParserPool
 from tests.support.frontier import Frontier
@@ -183,7 +183,7 @@ async def test_a_signal_that_is_refused_changes_nothing(tmp_path, site):
     with frontier.changing() as ledger:
         reparsing.begin(ledger, {"extract": "text"})
     before = everything(frontier)
-    web_ui.apply_command(frontier.database, ControlInput(crawl_id="c", command="retry"))
+    temporal_ui.apply_command(frontier.database, ControlInput(crawl_id="c", command="retry"))
     assert everything(frontier) == before
 
 

@@ -10,7 +10,8 @@ from duracrawl.model.parsing import ParseJob
 from duracrawl.parse.page import parse_page
 from duracrawl.urls.normal_form import parse_seed, resolve, split
 from duracrawl.urls.scope import UrlRules, seed_folder, site_key
-from duracrawl.urls.traps import is_plain, repetitions, without_noise
+from duracrawl.urls.tracking_and_sessions import without_noise
+from duracrawl.urls.traps import is_plain, repetitions
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=300)
 

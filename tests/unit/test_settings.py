@@ -9,7 +9,7 @@ from duracrawl import CrawlSettings, InvalidInput
 from duracrawl.api.bodies import NewCrawl
 from duracrawl.cli.start_request import StartRequest
 from duracrawl.frontier.retry import retry_delay
-from duracrawl.hosts.politeness import Pace, pace_for
+from duracrawl.hosts.pace import Pace, pace_for
 from duracrawl.model.durations import format_duration
 from duracrawl.store.batch_files import Failure
 from tests.support.home import ROOT

@@ -9,7 +9,7 @@ from duracrawl.crawls.inputs.start_times import parse_start_time
 from duracrawl.crawls.webhooks import deliveries, sending
 from duracrawl.crawls.webhooks.webhook import stored
 from duracrawl.store.opening import open_database
-from duracrawl.store.outstanding import has_work
+from duracrawl.store.unfinished_work import has_work
 from tests.support.frontier import crawl_by_hand
 from tests.support.histories import replay_all
 from tests.support.serving import SECRET

@@ -9,7 +9,7 @@ import pytest
 from duracrawl.hosts import throttle
 from duracrawl.model.messages import HostRelease
 from duracrawl.store.tables import Host
-from duracrawl.urls.traps import without_noise
+from duracrawl.urls.tracking_and_sessions import without_noise
 from tests.support.site import Reply, page, redirect, robots, tree
 
 

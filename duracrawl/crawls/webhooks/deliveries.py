@@ -17,7 +17,7 @@ from duracrawl.results.json_text import to_json
 from duracrawl.results.status import read_status
 from duracrawl.results.times import as_datetime
 from duracrawl.store.database import Database
-from duracrawl.store.locking import lock_crawl
+from duracrawl.store.row_locks import lock_crawl
 from duracrawl.store.tables import Crawl, Delivery
 
 _CHANGES_LISTED = 100

@@ -7,7 +7,7 @@ from sqlalchemy import update
 from sqlmodel import col
 
 from duracrawl.crawls.webhooks.deliveries import find, finish
-from duracrawl.crawls.webhooks.webhook import signed_headers
+from duracrawl.crawls.webhooks.signatures import signed_headers
 from duracrawl.model.errors import DuracrawlError
 from duracrawl.model.identity import Identity, Secrets
 from duracrawl.model.responses import FetchError

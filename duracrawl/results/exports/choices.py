@@ -13,6 +13,7 @@ from duracrawl.model.wording import printable
 from duracrawl.results.records import Record
 
 ExportFormat = Literal["jsonl", "csv", "markdown", "parquet", "warc"]
+Rows = list[dict[str, Any]]
 
 PAGE_COLUMNS = (
     *("url", "status", "state", "content_type", "depth", "found_on", "fetched_at"),

@@ -9,11 +9,12 @@ from typing import IO, Any
 
 from duracrawl.model.errors import InvalidInput, ServiceUnavailable
 from duracrawl.model.settings import CrawlSettings
-from duracrawl.results.exports import files
-from duracrawl.results.exports.archive import as_warc
+from duracrawl.results.exports import output_files
 from duracrawl.results.exports.choices import ExportFormat, choose_columns, values_of
+from duracrawl.results.exports.csv import as_csv
+from duracrawl.results.exports.json_lines import as_json_lines
 from duracrawl.results.exports.markdown import write_markdown
-from duracrawl.results.exports.text import as_csv, as_json_lines
+from duracrawl.results.exports.warc import as_warc
 from duracrawl.results.records import Record
 from duracrawl.results.selection import Selection
 from duracrawl.store.database import Database
@@ -72,16 +73,15 @@ class Export:
                 raise InvalidInput(f"A {self._format} export needs a path, or a file that was opened for bytes.")
             yield from (output.write(part.decode() if is_text else part) for part in self.parts(is_file=False))
         elif self._format == "markdown":
-            with files.replacing_folder(Path(output)) as folder:
+            with output_files.replacing_folder(Path(output)) as folder:
                 yield from write_markdown(
                     self._chunks, self._columns, folder, is_plain=self._crawl.settings["extract"] == "text"
                 )
         else:
             path = Path(output)
-            with files.replacing(path) as file:
-                yield from map(
-                    file.write, self.parts(is_file=not files.is_stream(path), compressed=path.suffix.lower() != ".warc")
-                )
+            with output_files.replacing(path) as file:
+                parts = self.parts(is_file=not output_files.is_stream(path), compressed=path.suffix.lower() != ".warc")
+                yield from map(file.write, parts)
 
     def _counting(self, chunks: Iterator[list[Record]]) -> Iterator[list[Record]]:
         for chunk in chunks:

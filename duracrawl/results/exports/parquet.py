@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from duracrawl.results.exports.text import Rows
+from duracrawl.results.exports.choices import Rows
 from duracrawl.results.json_text import to_json
 
 _GROUP_BYTES = 16 * 1024 * 1024

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 
 import psutil
 
-from duracrawl.model.config import Config
+from duracrawl.model.environment import Config
 from duracrawl.model.errors import ServiceUnavailable
 from duracrawl.runtime.embedded.faults import recent_fault
 from duracrawl.runtime.embedded.state import (

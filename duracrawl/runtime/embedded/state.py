@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from duracrawl.model.config import Config
+from duracrawl.model.environment import Config
 from duracrawl.model.version import __version__
 from duracrawl.plugins.hooks import HOOKS_VARIABLE, hooks_in_settings
-from duracrawl.render.finding import BROWSER_VARIABLE
+from duracrawl.render.find_browser import BROWSER_VARIABLE
 from duracrawl.store.file_locks import file_lock
 
 SUPERVISED_FLAG = "--supervised"

@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from duracrawl.model.config import Config
+from duracrawl.model.environment import Config
 from duracrawl.model.errors import DuracrawlError, ServiceUnavailable
 from duracrawl.model.wording import printable
 from duracrawl.runtime.embedded import temporal_server
@@ -201,7 +201,7 @@ class Supervisor:
 
     def _has_work(self) -> bool:
         from duracrawl.store.opening import open_database  # Not at the top, where it would delay every start.
-        from duracrawl.store.outstanding import has_work
+        from duracrawl.store.unfinished_work import has_work
 
         with contextlib.closing(open_database(self._config)) as database:
             try:

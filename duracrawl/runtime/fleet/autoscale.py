@@ -10,7 +10,7 @@ import time
 
 from prometheus_client import Gauge
 
-from duracrawl.model.config import Config
+from duracrawl.model.environment import Config
 from duracrawl.model.errors import DuracrawlError
 from duracrawl.runtime.fleet.backlog import read_backlogs
 from duracrawl.runtime.fleet.metrics import serve_metrics

@@ -7,7 +7,8 @@ from typing import Any
 from sqlmodel import Session, col, select
 
 from duracrawl.frontier import limits, speed
-from duracrawl.hosts.politeness import BATCHES_IN_FLIGHT, current_pace
+from duracrawl.hosts.leases import BATCHES_IN_FLIGHT
+from duracrawl.hosts.pace import current_pace
 from duracrawl.model.states import ACTIVE_CRAWL_STATES, SiteState, UrlState
 from duracrawl.store.database import Database
 from duracrawl.store.rows import CHUNK

@@ -18,10 +18,10 @@ from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, Tele
 
 from duracrawl.frontier.outside_queue import open_queue
 from duracrawl.frontier.queue import FrontierQueue
-from duracrawl.model.config import Config
+from duracrawl.model.environment import Config
 from duracrawl.model.errors import ServiceUnavailable, StorageError
 from duracrawl.model.messages import ROLES, Role
-from duracrawl.render.finding import find_browser
+from duracrawl.render.find_browser import find_browser
 from duracrawl.runtime.fleet.roster import HEARTBEAT_INTERVAL, read_roster
 from duracrawl.runtime.fleet.workers import SPARE_SUFFIX, WorkerOptions
 from duracrawl.store import installation

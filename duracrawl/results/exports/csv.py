@@ -1,4 +1,4 @@
-"""JSON Lines and CSV."""
+"""CSV, with cells that a spreadsheet takes as text."""
 
 import csv
 import io
@@ -6,17 +6,11 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any
 
+from duracrawl.results.exports.choices import Rows
 from duracrawl.results.json_text import iso_time, to_json
-
-Rows = list[dict[str, Any]]
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _LONGEST_CELL = 32_767  # In UTF-16. Excel spills a longer one into the rows below.
-
-
-def as_json_lines(chunks: Iterable[Rows]) -> Iterator[bytes]:
-    for rows in chunks:
-        yield "".join(to_json(row) + "\n" for row in rows).encode()
 
 
 def as_csv(chunks: Iterable[Rows], columns: list[str], *, for_excel: bool) -> Iterator[bytes]:

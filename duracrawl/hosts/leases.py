@@ -4,7 +4,6 @@ A batch holds some of its host's connections until its fetch ends, and may start
 a delay it holds all of them, so windows never overlap; the checkpoint between two such batches hides inside the delay.
 """
 
-import math
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,30 +11,17 @@ from dataclasses import dataclass
 from sqlmodel import Session, select
 
 from duracrawl.hosts import throttle
+from duracrawl.hosts.pace import Pace
 from duracrawl.model.messages import HostRelease
-from duracrawl.model.settings import CrawlSettings
 from duracrawl.model.states import ACTIVE_CRAWL_STATES, OPEN_SITE_STATES
-from duracrawl.store.locking import lock, try_lock
+from duracrawl.store.row_locks import lock, try_lock
 from duracrawl.store.tables import Batch, Crawl, Host, Site, shortened
-from duracrawl.urls.normal_form import is_loopback, split
 
 BATCHES_IN_FLIGHT = 4  # For one host of a site.
 
 _LEAD_SECONDS = 2  # A window that starts later than this is not leased yet: the site sleeps on a timer instead.
 _RECHECK_SECONDS = 1  # While another crawl holds the host.
 _PLACE_IN_LINE_SECONDS = 4
-
-
-@dataclass(frozen=True)
-class Pace:
-    delay: float
-    concurrency: int
-    is_one_batch: bool = False  # For a site with cookies, which each batch has to get from the one before.
-
-    @property
-    def share(self) -> int:
-        """Connections for one batch. Without a delay, two batches share the host so that it is never idle."""
-        return self.concurrency if self.delay or self.is_one_batch else math.ceil(self.concurrency / 2)
 
 
 @dataclass(frozen=True)
@@ -48,17 +34,6 @@ class Grant:
 class Wait:
     reason: str
     until: float | None = None  # None: until one of the site's own batches ends.
-
-
-def pace_for(host_key: str, settings: CrawlSettings, least_delay: float = 0) -> Pace:
-    is_own = is_loopback(split(f"http://{host_key}/").host)
-    delay = settings.delay if settings.delay is not None else (0 if is_own else 1)
-    return Pace(max(delay, least_delay), settings.concurrency or (8 if is_own else 2))
-
-
-def current_pace(host: Host | None, host_key: str, settings: CrawlSettings, crawl_delay: float) -> Pace:
-    strain = throttle.strain_delay(host, time.time())
-    return pace_for(host_key, settings, max(0 if settings.ignore_robots else crawl_delay, strain))
 
 
 def lock_hosts(session: Session, keys: Iterable[str]) -> None:
