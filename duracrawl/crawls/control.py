@@ -9,7 +9,7 @@ from sqlmodel import Session, col, select
 from duracrawl.crawls.reparsing import REPARSE_NOTE
 from duracrawl.crawls.seeding import SEEDS_SHOWN, parse_seeds, record_seeds
 from duracrawl.frontier import events, limits, matches
-from duracrawl.frontier.admission import RULE_CAUSES, find_unrecorded, readmit
+from duracrawl.frontier.admission import RULE_CAUSES, SLOW_PATTERN_NOTE, find_unrecorded, readmit
 from duracrawl.frontier.alerts import alert_sites
 from duracrawl.frontier.crawl_state import set_state
 from duracrawl.frontier.ledger import Ledger, most_skipped, queued
@@ -186,6 +186,8 @@ def _judge_again(ledger: Ledger) -> None:
         urls = select(Url.url).where(*in_scope, pending | refused).execution_options(yield_per=CHUNK)
         ledger.matches.need(ledger.rules.patterns, ledger.session.exec(urls))
     discard_queues(ledger)
+    # A pattern that is still too slow says so again.
+    ledger.crawl.notes = [note for note in ledger.crawl.notes if not note.endswith(SLOW_PATTERN_NOTE)]
     for condition in (pending, refused):
         for row in _urls_of_crawl(ledger, condition):
             readmit(ledger, row)

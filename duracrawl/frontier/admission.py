@@ -16,6 +16,7 @@ from duracrawl.store.tables import Page, Site, Url
 from duracrawl.urls.normal_form import split
 from duracrawl.urls.scope import Verdict, describe_scope, is_under, seed_folder, site_key
 
+SLOW_PATTERN_NOTE = "on some URLs, which are skipped; simplify it with `crawl update`."
 # The refusals that another setting, or another link to the URL, can lift.
 RULE_CAUSES = (
     Cause.OUT_OF_SCOPE,
@@ -184,9 +185,7 @@ def _place(ledger: Ledger, found: Found, *, is_admitted: bool) -> _Placement:
     if not (verdict.refusal or is_admitted or ledger.take_room(site_id) or found.is_seed):
         verdict = Verdict(f"its site already has {ledger.settings.max_urls:,} URLs (--max-urls)", Cause.TOO_MANY_URLS)
     if verdict.refusal == Cause.SLOW_PATTERN:
-        ledger.note(
-            f"{PAGES_MISSING}, because {verdict.rule} on some URLs, which are skipped; simplify it with `crawl update`."
-        )
+        ledger.note(f"{PAGES_MISSING}, because {verdict.rule} {SLOW_PATTERN_NOTE}")
     if verdict.refusal:
         outside = key if verdict.refusal == Cause.OUT_OF_SCOPE else None
         return _Placement(site_id, UrlState.SKIPPED, verdict.refusal, verdict.rule, outside)

@@ -82,6 +82,7 @@ async def test_a_url_that_a_pattern_cannot_decide_is_skipped_and_said_until_the_
     assert f"Pages may be missing, because --{option} {ENDLESS} takes too long" in status.notes[0]
     control.change(frontier.database, "c", lambda ledger: control.update(ledger, {option: None}))
     assert (await frontier.finish(frontier.step().batches))[BAIT].state == "completed"
+    assert (await frontier.home.client.status("c")).notes == []
 
 
 async def test_a_slow_match_is_refused_by_export_and_retry(crawl, site, tmp_path):
@@ -121,6 +122,7 @@ async def test_a_costly_robots_file_makes_smaller_batches_and_loses_nothing(craw
     assert list(site.page_hits.items()) == [(path, 1) for path in ["/", *(f"/{n}" for n in range(2, 10))]]
 
 
+@pytest.mark.thorough
 async def test_a_checkpoint_that_runs_again_for_a_match_leaves_an_outside_queue_whole(tmp_path, site, monkeypatch):
     site.serve(tree(120, fanout=60))
     frontier = Frontier(tmp_path, site, queue_url=servers.shared(servers.Redis).url, priority=["/9=1"], extract="none")
