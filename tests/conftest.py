@@ -99,7 +99,7 @@ def many_sites():
         yield lambda count: [stack.enter_context(contextlib.closing(Site())) for _ in range(count)]
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", servers.case("postgresql")])
 def each_database(request, monkeypatch):
     """Homes that the test makes use this database."""
     monkeypatch.setenv("DURACRAWL_TEST_DATABASE", request.param)

@@ -194,6 +194,7 @@ async def test_a_fleet_revives_a_crawl_whose_workflow_is_gone_but_not_one_that_w
     assert (await inside.until(crawl_id, lambda status: status.state == "completed")).counts["completed"] == 3
 
 
+@pytest.mark.thorough
 async def test_a_worker_that_joins_a_fleet_takes_up_the_crawls_that_have_no_workflow(fleet, site):
     site.serve(tree(3))
     crawl_id = await fleet.start(site.url(), extract="none")

@@ -16,6 +16,8 @@ from tests.support.home import ROOT
 from tests.support.ports import unused_port
 from tests.support.site import tree
 
+pytestmark = pytest.mark.thorough
+
 PROFILES = {
     "COMPOSE_PROFILES": "api,redis,s3,command",
     "FRONTIER_URL": "redis://redis:6379",

@@ -12,6 +12,8 @@ from tests.support.frontier import Frontier
 from tests.support.home import ROOT
 from tests.support.site import tree
 
+pytestmark = pytest.mark.thorough
+
 PAGES = tree(300, fanout=150)
 
 

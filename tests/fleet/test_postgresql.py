@@ -23,6 +23,8 @@ from tests.support.frontier import InlineParser, crawl_by_hand, work_on
 from tests.support.home import Home
 from tests.support.site import Reply, page, robots
 
+pytestmark = pytest.mark.thorough
+
 
 @pytest.fixture
 def postgresql():

@@ -25,6 +25,8 @@ from tests.support.relay import Relay
 from tests.support.site import Reply, one_by_one, page, tree
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.thorough
+
 
 def scrape(port):
     families = text_string_to_metric_families(httpx.get(f"http://127.0.0.1:{port}/metrics", trust_env=False).text)
@@ -254,7 +256,6 @@ record.with_suffix(".new").replace(record)
 """
 
 
-@pytest.mark.thorough
 async def test_autoscale_adds_workers_under_a_backlog_and_goes_back_to_one(fleet, site, tmp_path):
     site.serve(tree(2000, fanout=2000))  # A backlog that outlasts the start of the workers.
     released, port, record = site.hold_after(10), unused_port(), tmp_path / "workers.json"

@@ -31,7 +31,7 @@ def spoil(segments, key, how):
 
 
 @pytest.mark.parametrize("how", ["cut", "emptied", "changed", "deleted"])
-@pytest.mark.parametrize("store", ["folder", "s3"])
+@pytest.mark.parametrize("store", ["folder", servers.case("s3")])
 async def test_a_spoilt_segment_fails_a_warc_export_and_is_found_by_check(
     crawl, site, tmp_path, monkeypatch, how, store
 ):
@@ -161,6 +161,7 @@ async def test_a_backup_starts_again_if_a_crawl_is_deleted_under_it(crawl, site,
     assert (report.crawls, report.pages, report.problems) == (1, 2, [])
 
 
+@pytest.mark.thorough
 async def test_a_backup_of_postgresql_is_restored_by_pg_restore(crawl, site, tmp_path, monkeypatch):
     monkeypatch.setenv("DURACRAWL_TEST_DATABASE", "postgresql")
     programs = Path(servers.program("postgresql", "pg_dump")).parent

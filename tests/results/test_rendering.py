@@ -142,6 +142,7 @@ async def test_a_hung_tab_or_a_failed_script_costs_one_attempt_of_one_url(crawl,
 
 
 @needs_chromium
+@pytest.mark.thorough
 async def test_wait_for_gets_late_content_and_a_recrawl_renders_again(crawl, site):
     late = "root.append('Early.'); setTimeout(() => root.innerHTML = '<p class=price>Late.</p>', 2000)"
     site.serve({"/": Reply(running(late).body, headers={"Content-Type": "text/html", "ETag": '"1"'})})
@@ -221,6 +222,7 @@ async def test_a_shell_whose_script_is_refused_fails_and_is_not_stored_empty(cra
 
 
 @needs_chromium
+@pytest.mark.thorough
 async def test_a_frozen_browser_is_replaced(monkeypatch):
     monkeypatch.setattr("duracrawl.render.chromium.CLOSE_SECONDS", 5)
     chromium = Chromium()

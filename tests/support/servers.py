@@ -254,3 +254,8 @@ def shared(kind):
 
 
 RUNNING = contextlib.ExitStack()
+
+
+def case(name):
+    """The case of a test that needs this server. The plain run downloads and starts none."""
+    return pytest.param(name, marks=pytest.mark.thorough)

@@ -30,7 +30,7 @@ HOME, ABOUT, DEEP, URGENT = (
 )
 
 
-@pytest.fixture(params=["sqlite", "postgresql", "redis"])
+@pytest.fixture(params=["sqlite", servers.case("postgresql"), servers.case("redis")])
 def queue(tmp_path, request, monkeypatch):
     monkeypatch.setenv("DURACRAWL_TEST_DATABASE", request.param)
     if request.param == "redis":
@@ -40,7 +40,7 @@ def queue(tmp_path, request, monkeypatch):
             yield SqlQueue(session)
 
 
-@pytest.fixture(params=["folder", "s3"])
+@pytest.fixture(params=["folder", servers.case("s3")])
 def segments(tmp_path, request, monkeypatch):
     if request.param == "folder":
         return FolderSegments(tmp_path / "segments")

@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from playwright.async_api import expect
 
 from tests.support.browser import browser_tab, picture
@@ -21,6 +22,7 @@ def harbour():
     }
 
 
+@pytest.mark.thorough
 async def test_a_crawl_is_started_watched_retried_and_compared_in_a_browser(own_home, site):
     site.serve(harbour())
     released, requested, errors = site.hold_after(5), [], []
