@@ -120,7 +120,7 @@ class StoreActivities:
                 )
             else:
                 await self._workflows().dismiss_dead_letters(crawl.crawl_id)
-            for delivery_id in await self._run(deliveries.prepare, crawl.crawl_id):
+            for delivery_id in await self._run(deliveries.prepare, self._segments, crawl.crawl_id):
                 await self._workflows().send_webhook(delivery_id)
             for old_run in await self._run(scheduled_runs.runs_to_prune, crawl.crawl_id):
                 await self._workflows().dismiss_dead_letters(old_run)

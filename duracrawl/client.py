@@ -135,7 +135,7 @@ class Client(Reader):
         return await self._run(crawl)
 
     async def reparse(self, crawl_id: str | None = None, **settings: Any) -> CrawlStatus:
-        """Parse an ended crawl's stored responses again, with new values of `extract`, `field` or `hook`.
+        """Parse an ended crawl's stored responses again, with new settings for its text, fields or hooks.
 
         Returns once that is under way; `wait` waits for its end.
         """
@@ -165,7 +165,7 @@ class Client(Reader):
             await self._halt(crawl, lambda current: current.closed)  # An earlier delete may have died before it.
         else:
             # Its own clean-up may not have got to them yet.
-            for delivery_id in await asyncio.to_thread(deliveries.prepare, self._database, crawl_id):
+            for delivery_id in await asyncio.to_thread(deliveries.prepare, self._database, segments, crawl_id):
                 async with self._services.requesting() as workflows:
                     await workflows.send_webhook(delivery_id)
             await self._end(crawl_id, control.begin_deleting)

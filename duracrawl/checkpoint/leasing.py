@@ -31,6 +31,7 @@ from duracrawl.hosts.leases import BATCHES_IN_FLIGHT, Grant, Wait, find_host, re
 from duracrawl.hosts.pace import Pace, current_pace
 from duracrawl.hosts.robots import MAX_ROBOTS_REDIRECTS
 from duracrawl.model.messages import LeasedBatch
+from duracrawl.model.parsing import parse_choices
 from duracrawl.model.states import Cause, UrlKind, UrlState
 from duracrawl.model.wording import count_of, printable
 from duracrawl.store.batch_files import EarlierPage, Manifest, ManifestEntry, encode_batch_file
@@ -236,11 +237,7 @@ class Leaser:
             connections=min(grant.connections, len(rows)),
             timeout=settings.timeout,
             failure_streak_limit=outages.streak_limit(self._site),
-            text_format=settings.extract,
-            fields=list(settings.field),
-            hooks=list(settings.hook),
-            render=settings.render,
-            wait_for=settings.wait_for,
+            **parse_choices(settings),
         )
         key = new_segment_key(f"{ledger.crawl.id}/{self._site.id}", "manifest.json")
         batch = Batch(

@@ -4,14 +4,14 @@ from typing import Any
 
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.page_content import content_of, note_problem
-from duracrawl.model.parsing import ParsedPage
+from duracrawl.model.parsing import TEXT_VERSION, ParsedPage
 from duracrawl.store.batch_files import EarlierPage, Results, UrlResult
 from duracrawl.store.tables import Url
 from duracrawl.urls.normal_form import split
 
 
 def page_values(ledger: Ledger, row: Url, result: UrlResult, results: Results) -> dict[str, Any]:
-    stored, page = result.stored, result.page or ParsedPage()
+    stored, page = result.stored, result.page or ParsedPage(text_version=TEXT_VERSION)
     assert stored
     note_problem(ledger, result)
     canonical, directives = page.canonical or stored.canonical, (*page.directives, *stored.directives)

@@ -6,20 +6,22 @@ from typing import Any
 from sqlmodel import col, select
 
 from duracrawl.frontier.ledger import Ledger
+from duracrawl.model.parsing import TEXT_VERSION
 from duracrawl.model.states import UrlState
 from duracrawl.store.batch_files import EarlierPage
 from duracrawl.store.tables import Page, Url
 
 
 def earlier_pages(ledger: Ledger, rows: list[Url]) -> dict[bytes, EarlierPage]:
-    """By fingerprint. A page that is fetched again because its response was lost needs a response of its own."""
+    """By fingerprint. A page whose response was lost, or whose text is of an older version, is fetched whole."""
     if ledger.crawl.since:
         lost = set(ledger.session.exec(select(Page.url_id).where(col(Page.url_id).in_([row.id for row in rows]))))
         rows = [row for row in rows if row.id not in lost]
-    found = _in_earlier_crawl(ledger, rows, Page.etag, Page.last_modified, Page.signature)
+    found = _in_earlier_crawl(ledger, rows, Page.etag, Page.last_modified, Page.signature, Page.text_version)
     return {
         row.fingerprint: EarlierPage(etag=row.etag, last_modified=row.last_modified, signature=row.signature)
         for row in found
+        if row.text_version == TEXT_VERSION or ledger.settings.extract == "none"
     }
 
 

@@ -134,14 +134,15 @@ async def update(
 async def reparse(
     crawl_id: LatestId = None,
     clear: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Drop the old `field` or `hook` first.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Put a setting back to its default first, such as `field` or `links`."),
     ] = None,
     output: options.Output = None,
     detach: options.Detach = False,
     as_json: AsJson = False,
     **flags: Any,
 ) -> ExitCode:
-    """Parse a crawl's stored responses again, with no request. Fields and hooks are added to those that it has."""
+    """Parse a crawl's stored responses again, with no request. Repeatable flags add to what it has."""
     following, client = Following(output=output, detach=detach, as_json=as_json), open_client()
     before = await client.status(crawl_id)
     cleared, changes = _cleared(clear), settings_among(options.given(flags))

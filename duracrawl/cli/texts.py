@@ -76,6 +76,8 @@ def summary(status: CrawlStatus, exported: str | None = None) -> list[str]:
         lines.append(
             _labelled("Reused", f"{count_of(status.unchanged, 'page')} of {status.since or 'a deleted crawl'}")
         )
+    if status.unmatched:
+        lines.append(_labelled("No text", f"--content matched nothing on {count_of(status.unmatched, 'page')}"))
     if sum(status.site_counts.values()) > 1:
         lines.append(_labelled("Sites", _causes({state: n for state, n in status.site_counts.items() if n}, shown=5)))
     for site in [site for site in status.sites if site.state == SiteState.FAILED][:_SITES_SHOWN]:

@@ -16,8 +16,9 @@ from duracrawl.crawls.seeding import SEEDS_SHOWN, parse_seeds, record_seeds
 from duracrawl.frontier import events
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.model.errors import Conflict, CrawlIdTaken, CrawlNotFound, InvalidInput
+from duracrawl.model.flags import dashed
 from duracrawl.model.identity import Secrets
-from duracrawl.model.settings import PAGE_SETTINGS, CrawlSettings
+from duracrawl.model.settings import PAGE_SETTINGS, SETTINGS, CrawlSettings
 from duracrawl.model.states import CrawlState
 from duracrawl.model.wording import printable
 from duracrawl.store.row_locks import lock, lock_crawl
@@ -129,8 +130,8 @@ def _find_base(
     if base.is_reparsing:
         raise Conflict(f"Crawl {base.id} is being reparsed; wait for that to end.")
     if name := _differing_setting(base, settings):
-        flag = "no-keep-raw" if name == "keep_raw" else name.replace("_", "-")
-        raise InvalidInput(f"Crawl {base.id} has another --{flag}, so its pages cannot be taken over; use the same.")
+        flag = dashed(SETTINGS[name].key)
+        raise InvalidInput(f"Crawl {base.id} has another {flag}, so its pages cannot be taken over; use the same.")
     return base
 
 

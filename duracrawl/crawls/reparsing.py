@@ -12,9 +12,11 @@ from sqlmodel import Session, col, select
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.page_content import content_of, note_problem
 from duracrawl.model.errors import Conflict, InvalidInput, SegmentMissing
+from duracrawl.model.flags import dashed
 from duracrawl.model.messages import BatchOutput, ReparseStep
+from duracrawl.model.parsing import parse_choices
 from duracrawl.model.responses import HTML_TYPES, may_be_document
-from duracrawl.model.settings import REPARSE_SETTINGS, CrawlSettings
+from duracrawl.model.settings import REPARSE_SETTINGS, SETTINGS, CrawlSettings
 from duracrawl.model.states import ENDED_CRAWL_STATES, UrlKind, UrlState
 from duracrawl.store.batch_files import Results, StoredResponse, UrlResult, read_batch_file, write_batch_file
 from duracrawl.store.database import Database
@@ -30,7 +32,8 @@ REPARSE_NOTE = "In reparsing, "
 def begin(ledger: Ledger, changes: Mapping[str, Any]) -> None:
     crawl, settings = ledger.crawl, ledger.settings.changed(changes)
     for name in sorted(changes.keys() - set(REPARSE_SETTINGS)):
-        raise InvalidInput(f"reparse can change --{', --'.join(REPARSE_SETTINGS)}, but not --{name.replace('_', '-')}.")
+        changeable = ", ".join(dashed(SETTINGS[each].key) for each in REPARSE_SETTINGS)
+        raise InvalidInput(f"reparse can change {changeable}, but not {dashed(name)}.")
     if not settings.keep_raw:
         raise InvalidInput(f"Crawl {crawl.id} ran with --no-keep-raw, so it has no responses to parse again.")
     unfinished = select(Crawl).where(col(Crawl.state).not_in(ENDED_CRAWL_STATES))
@@ -118,16 +121,9 @@ def _write_batches(segments: SegmentStore, folder: str, rows: list[Any], setting
                 url_id=row.id, url=row.url, started_at=0, finished_at=0, stored=stored, rendered=rendered
             )
             by_segment[row.segment].append(result)
-    batches = []
+    batches, choices = [], parse_choices(dataclasses.replace(settings, render="never", wait_for=None))
     for segment, urls in by_segment.items():
-        results = Results(
-            urls=urls,
-            warc=segment,
-            is_reparse=True,
-            text_format=settings.extract,
-            fields=[*settings.field],
-            hooks=[*settings.hook],
-        )
+        results = Results(urls=urls, warc=segment, is_reparse=True, **choices)
         key = write_batch_file(segments, new_segment_key(folder, "stored.json"), results)
         batches.append(BatchOutput(batch_id=0, results=key, to_parse=len(urls)))
     return batches

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import dataclasses
 import functools
 import statistics
 import time
@@ -34,7 +33,6 @@ from duracrawl.store.batch_files import (
     Failure,
     Manifest,
     ManifestEntry,
-    ParseChoices,
     Results,
     UrlResult,
     read_batch_file,
@@ -235,7 +233,7 @@ class _BatchFetch:
         results = Results(
             urls=self._results,
             warc=self._archive.store(self._segments, sibling_key(self._batch.manifest, "warc.gz")),
-            **{choice.name: getattr(self._manifest, choice.name) for choice in dataclasses.fields(ParseChoices)},
+            **self._manifest.choices,
             robots_token=self._robots_name,
             fetched_cookies=cookies,
             size=self._bytes,

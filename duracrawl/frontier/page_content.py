@@ -1,6 +1,5 @@
 """What the parser gives a page's row, in a crawl and in a reparse alike."""
 
-import hashlib
 from typing import Any
 
 from duracrawl.frontier.ledger import Ledger
@@ -12,9 +11,18 @@ _NO_TEXT = "Text may be missing from"
 
 def content_of(page: ParsedPage, stored: StoredResponse) -> dict[str, Any]:
     """The columns that a reparse renews."""
-    names = ("title", "text", "language", "published", "description", "open_graph", "json_ld", "fields")
-    text_hash = hashlib.sha256(page.text.encode()).hexdigest() if page.text else stored.body_hash
-    return {**{name: getattr(page, name) for name in names}, "hash": text_hash}
+    names: tuple[str, ...] = (
+        "title",
+        "text",
+        "language",
+        "published",
+        "description",
+        "open_graph",
+        "json_ld",
+        "fields",
+    )
+    names += ("text_version", "anchors", "is_unmatched")
+    return {**{name: getattr(page, name) for name in names}, "hash": page.hash or stored.body_hash}
 
 
 def note_problem(ledger: Ledger, result: UrlResult) -> None:

@@ -1,9 +1,13 @@
 """What goes into and comes out of a parser process. Light to import, unlike the parser."""
 
+import hashlib
 from dataclasses import dataclass, field
 from typing import Any
 
-from duracrawl.model.settings import RenderMode, TextFormat
+from duracrawl.model.settings import CrawlSettings, RenderMode, TextFormat
+
+# Raise it with any change that gives an unchanged page another text. Texts are only compared within one version.
+TEXT_VERSION = 2
 
 # The protocol allows 50,000 URLs and 50 MB, and real sitemaps overshoot.
 MAX_SITEMAP_BYTES = 64 * 1024 * 1024
@@ -21,23 +25,52 @@ class RenderTrouble:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ParseJob:
+class ParseChoices:
+    """The settings of a crawl that parsing needs."""
+
+    text_format: TextFormat = "markdown"
+    content: list[str] = field(default_factory=list)
+    remove: list[str] = field(default_factory=list)
+    with_links: bool = True
+    with_images: bool = True
+    fields: list[str] = field(default_factory=list)
+    hooks: list[str] = field(default_factory=list)
+    render: RenderMode = "never"
+    wait_for: str | None = None
+
+    @property
+    def choices(self) -> dict[str, Any]:
+        """For handing them on."""
+        return {name: getattr(self, name) for name in ParseChoices.__dataclass_fields__}
+
+
+def parse_choices(settings: CrawlSettings) -> dict[str, Any]:
+    return ParseChoices(
+        text_format=settings.extract,
+        content=[*settings.content],
+        remove=[*settings.remove],
+        with_links=settings.links,
+        with_images=settings.images,
+        fields=[*settings.field],
+        hooks=[*settings.hook],
+        render=settings.render,
+        wait_for=settings.wait_for,
+    ).choices
+
+
+@dataclass(frozen=True, kw_only=True)
+class ParseJob(ParseChoices):
     url: str
     body: bytes
     content_type: str | None = None
     content_language: str | None = None
     refresh: str | None = None  # The Refresh header.
-    text_format: TextFormat = "markdown"
     robots_name: str = ""
     is_html: bool = True
     is_document: bool = False
     may_be_sitemap: bool = False
-    render: RenderMode = "never"
-    wait_for: str | None = None
     render_trouble: RenderTrouble | None = None
     unrendered: bytes = b""  # With trouble: the response that the browser began from.
-    fields: list[str] = field(default_factory=list)
-    hooks: list[str] = field(default_factory=list)
     headers: dict[str, str] = field(default_factory=dict)  # For hooks.
 
 
@@ -45,6 +78,10 @@ class ParseJob:
 class ParsedPage:
     title: str | None = None
     text: str | None = None
+    text_version: int = 1
+    text_hash: str | None = None  # If that is not simply the hash of `text`.
+    anchors: dict[str, str] = field(default_factory=dict)  # Of the headings in Markdown, by their line, from 0.
+    is_unmatched: bool = False  # --content found nothing.
     language: str | None = None
     published: str | None = None
     links: list[str] = field(default_factory=list)
@@ -56,6 +93,10 @@ class ParsedPage:
     json_ld: list[Any] = field(default_factory=list)
     fields: dict[str, Any] = field(default_factory=dict)
     problem: str = ""  # Why its text may be missing or cut short.
+
+    @property
+    def hash(self) -> str | None:
+        return self.text_hash or (hashlib.sha256(self.text.encode()).hexdigest() if self.text else None)
 
     @property
     def size(self) -> int:

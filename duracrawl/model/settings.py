@@ -58,6 +58,12 @@ def _selector(value: object, option: str) -> str:
     return checked_selector(str(value), option)
 
 
+def _selectors(value: object, option: str) -> tuple[str, ...]:
+    if len(items := as_list(value)) > _MOST_FIELDS:
+        raise InvalidInput(f"There can be at most {_MOST_FIELDS} of {option}.")
+    return tuple(dict.fromkeys(_selector(item, option) for item in items))
+
+
 def _user_agent(value: object, option: str) -> str:
     if not (isinstance(value, str) and re.fullmatch(r"[A-Za-z][ -~]{0,499}", value.strip())):
         raise InvalidInput(f"{option} takes one line of ASCII that starts with a name, such as 'MyBot/1.0'.")
@@ -150,6 +156,12 @@ class CrawlSettings:
         _one_of(*get_args(TextFormat)),
         affects="parsing",
     )
+    content: Sequence[str] = flag(
+        (), "CSS", "Take the text from exactly these parts; body is the whole page.", _selectors, affects="parsing"
+    )
+    remove: Sequence[str] = flag((), "CSS", "Leave these parts out of the text.", _selectors, affects="parsing")
+    links: bool = switch(True, "Write a link in Markdown as its words alone. It is still followed.", affects="parsing")
+    images: bool = switch(True, "Leave images out of Markdown.", affects="parsing")
     field: Sequence[str] = flag(
         (), "NAME=CSS", "Also NAME=CSS@attribute, and NAME[]=CSS for a list.", _field_rules, affects="parsing"
     )
@@ -210,6 +222,7 @@ SETTINGS = flags_of(CrawlSettings)
 SETTING_NAMES = frozenset(SETTINGS)
 ADMISSION_SETTINGS = frozenset(name for name, each in SETTINGS.items() if each.affects == "admission")
 REPARSE_SETTINGS = tuple(name for name, each in SETTINGS.items() if each.affects == "parsing")
+TEXT_SETTINGS = ("extract", "content", "remove", "links", "images")
 # What a stored page depends on, besides its response.
 PAGE_SETTINGS = tuple(name for name, each in SETTINGS.items() if each.affects in ("parsing", "pages"))
 FIXED_SETTINGS = {

@@ -23,7 +23,7 @@ def declared_language(document: LexborHTMLParser, content_language: str | None) 
 
 
 def detect_language(text: str) -> str | None:
-    prose = re.sub(r"(?s)```.*?```", " ", text[:20_000])
+    prose = re.sub(r"(?s)```.*?```|\]\(\S+\)", " ", text[:20_000])
     if not re.search(r"[^\W\d_]{2}", prose):
         return None
     encoded = prose.encode(errors="replace")

@@ -1,15 +1,12 @@
 """From one response to the fields of a page."""
 
 import hashlib
-import re
 from dataclasses import replace
 
-from htmldate import find_date
-from lxml import etree, html
 from selectolax.lexbor import LexborHTMLParser
 
 from duracrawl.hosts.robots import page_directives
-from duracrawl.model.parsing import NeedsBrowser, Parsed, ParsedPage, ParseJob, Refused
+from duracrawl.model.parsing import TEXT_VERSION, NeedsBrowser, Parsed, ParsedPage, ParseJob, Refused
 from duracrawl.model.states import Cause
 from duracrawl.model.wording import as_markdown, printable
 from duracrawl.parse.decoding import decode_html
@@ -19,28 +16,26 @@ from duracrawl.parse.fields import no_fields, read_metadata, select_fields
 from duracrawl.parse.hooks import run_hooks
 from duracrawl.parse.language import declared_language, detect_language
 from duracrawl.parse.links import TooManyLinks, find_canonical, find_links
-from duracrawl.parse.main_text import extract_main_text
 from duracrawl.parse.nesting import MAX_NESTING, is_nested_too_deep
+from duracrawl.parse.published import find_published
 from duracrawl.parse.sitemaps import read_sitemap
+from duracrawl.parse.text.extraction import extract_text
+from duracrawl.parse.text.tree import NOT_TEXT
 from duracrawl.urls.traps import calendar_template, undated_words
 
-# lxml refuses these, and none of them is text.
-_NOT_TEXT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufdd0\ufffe\uffff]")
 _MAX_TITLE_LENGTH = 1000
-# The extractors recurse. Such a page gets all its text instead, in one piece.
-_IS_TOO_DEEP_TO_EXTRACT = etree.XPath(f"boolean({'/*' * 250})")
-_PARSER = html.HTMLParser(remove_comments=True, remove_pis=True, huge_tree=True, collect_ids=False)
-# The usual look-up runs Python for every element, to give forms classes of their own.
-_PARSER.set_element_class_lookup(etree.ElementDefaultClassLookup(element=html.HtmlElement))
 
 
 def parse(job: ParseJob) -> Parsed:
     if job.may_be_sitemap and (sitemap := read_sitemap(job.body, job.url)):
         return sitemap
     if not (job.is_html or job.is_document):
-        return ParsedPage()
+        return ParsedPage(text_version=TEXT_VERSION)
     page = parse_page(job) if job.is_html else replace(parse_document(job), fields=no_fields(job.fields))
-    return run_hooks(job, page) if job.hooks and isinstance(page, ParsedPage) else page
+    if not isinstance(page, ParsedPage):
+        return page
+    page = replace(page, text_version=TEXT_VERSION)
+    return run_hooks(job, page) if job.hooks else page
 
 
 def parse_page(job: ParseJob) -> ParsedPage | Refused | NeedsBrowser:
@@ -78,35 +73,23 @@ def parse_page(job: ParseJob) -> ParsedPage | Refused | NeedsBrowser:
 
 def _with_text(page: ParsedPage, document: LexborHTMLParser, job: ParseJob) -> ParsedPage:
     try:
-        # Lexbor builds the tree that a browser would. lxml, which trafilatura needs, gets it with the errors mended.
-        root = html.document_fromstring(_NOT_TEXT.sub("", (document.html or "").replace("\f", " ")), parser=_PARSER)
-        if not _IS_TOO_DEEP_TO_EXTRACT(root):
-            page = replace(page, published=_published(root, job.url))
-            page = replace(page, text=extract_main_text(root, job.text_format))
+        page = replace(page, published=find_published(document, page.json_ld, job.url))
+        text = extract_text(document, job)
+        page = replace(page, text=text.text, text_hash=text.hash, anchors=text.anchors, is_unmatched=text.is_unmatched)
     except MemoryError:
         raise
-    except Exception as error:  # Markup that trips a library must not cost the page and its links.
+    except Exception as error:  # Markup that nobody foresaw must not cost the page and its links.
         problem = f"its main text could not be told from the rest ({type(error).__name__})"
-        page = replace(page, problem=page.problem or problem)
-    if page.text is None:
-        text = _all_text(document)
-        page = replace(page, text=as_markdown(text) if job.text_format == "markdown" else text)
+        words = _all_text(document)
+        words = as_markdown(words) if job.text_format == "markdown" else words
+        page = replace(page, text=words, problem=page.problem or problem)
     return replace(page, language=page.language or detect_language(page.text or ""))
-
-
-def _published(root: html.HtmlElement, url: str) -> str | None:
-    try:
-        return find_date(root, extensive_search=False, original_date=True, url=url)
-    except MemoryError:
-        raise
-    except Exception:  # A date that cannot be read is no date.
-        return None
 
 
 def _all_text(document: LexborHTMLParser) -> str:
     """Takes the scripts out of `document`."""
     document.strip_tags(["script", "style", "template"])
-    return " ".join(_NOT_TEXT.sub(" ", document.body.text(separator=" ")).split()) if document.body else ""
+    return " ".join(NOT_TEXT.sub(" ", document.body.text(separator=" ")).split()) if document.body else ""
 
 
 def _calendar_shape(document: LexborHTMLParser, url: str) -> str:

@@ -10,7 +10,9 @@ from collections import deque
 from duracrawl.model import pulse
 from duracrawl.model.errors import SegmentMissing, ServiceUnavailable
 from duracrawl.model.messages import BatchOutput
-from duracrawl.model.parsing import CannotParse, NeedsBrowser, ParsedPage, ParseJob, Refused, Sitemap
+from duracrawl.model.parsing import CannotParse, NeedsBrowser, ParsedPage, ParseJob, Refused, Sitemap, parse_choices
+from duracrawl.model.responses import Response
+from duracrawl.model.settings import CrawlSettings
 from duracrawl.model.states import Cause
 from duracrawl.model.wording import printable
 from duracrawl.parse.pool import PAGES_AHEAD, ParserPool, PoisonPage
@@ -40,6 +42,20 @@ async def parse_batch(fetched: BatchOutput, segments: SegmentStore, pool: Parser
     to_render = sum(result.needs_rendering for result in parsed.urls)
     seconds = max(fetched.seconds, time.monotonic() - started)
     return BatchOutput(batch_id=fetched.batch_id, results=key, to_render=to_render, seconds=seconds)
+
+
+def text_of_stored(
+    url: str, response: Response, rendered: bytes | None, settings: CrawlSettings
+) -> tuple[str | None, str]:
+    """Its text and hash, parsed in this process. Only for a response that a parser process has got through before."""
+    from duracrawl.parse.page import parse
+
+    choices = parse_choices(dataclasses.replace(settings, render="never", wait_for=None, field=(), hook=()))
+    body, content_type = (rendered, RENDERED_TYPE) if rendered else (response.body, response.header(b"content-type"))
+    job = ParseJob(url=url, body=body, content_type=content_type, **choices)
+    page = parse(dataclasses.replace(job, is_html=response.is_html, is_document=response.is_document))
+    page = page if isinstance(page, ParsedPage) else ParsedPage()
+    return page.text, page.hash or hashlib.sha256(response.body).hexdigest()
 
 
 async def _parse_all(results: Results, warc: bytes, pool: ParserPool) -> tuple[int, set[int]]:
@@ -83,21 +99,17 @@ async def _parse(result: UrlResult, warc: bytes, results: Results, pool: ParserP
         content_type=content_type,
         content_language=response.header(b"content-language"),
         refresh=response.header(b"refresh"),
-        text_format=results.text_format,
         robots_name=results.robots_token,
         is_html=result.stored.is_html,
         is_document=result.stored.is_document,
         may_be_sitemap=result.stored.may_be_sitemap and not result.rendered,
-        render="never" if result.rendered else results.render,
-        wait_for=results.wait_for,
+        **results.choices,
         render_trouble=result.render_trouble,
         unrendered=response.body if result.render_trouble else b"",
-        fields=results.fields,
-        hooks=results.hooks,
         headers={name.decode().lower(): value.decode() for name, value in response.headers} if results.hooks else {},
     )
     try:
-        match await pool.parse(job):
+        match await pool.parse(dataclasses.replace(job, render="never") if result.rendered else job):
             case ParsedPage() as page if not result.navigations:
                 result.page = page
             case ParsedPage() as page:

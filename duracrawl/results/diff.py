@@ -10,12 +10,16 @@ from sqlmodel import Session, col, select
 
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.model.errors import CrawlNotFound, InvalidInput
+from duracrawl.model.flags import dashed
 from duracrawl.model.responses import is_transient_status
+from duracrawl.model.settings import SETTINGS, TEXT_SETTINGS
 from duracrawl.model.states import Cause, SiteState, UrlKind, UrlState
 from duracrawl.model.wording import printable
+from duracrawl.results.comparable_texts import NOT_COMPARABLE, comparable_texts
 from duracrawl.results.explanation import url_in
 from duracrawl.store.database import Database
 from duracrawl.store.rows import CHUNK, find_url, get_crawl, get_site, site_ids_of, way_back
+from duracrawl.store.segments import SegmentStore
 from duracrawl.store.tables import Crawl, Page, Site, Url
 from duracrawl.store.tally import count
 from duracrawl.urls.scope import site_key
@@ -32,15 +36,17 @@ class Change:
     reason: str = ""  # Why it counts as removed, or could not be checked.
 
 
-def compare(database: Database, old_id: str | None, new_id: str | None) -> Iterator[list[Change]]:
+def compare(
+    database: Database, segments: SegmentStore, old_id: str | None, new_id: str | None
+) -> Iterator[list[Change]]:
     """A chunk at a time, each read in a transaction of its own. Without `old_id`, against what `new_id` built on."""
     with database.read() as session:
         old, new = _both_crawls(session, old_id, new_id)
-    yield from _changed_and_added(database, old, new)
+    yield from _changed_and_added(database, segments, old, new)
     yield from _lost(database, old, new)
 
 
-def text_diff(session: Session, old_id: str | None, new_id: str | None, typed_url: str) -> str:
+def text_diff(session: Session, segments: SegmentStore, old_id: str | None, new_id: str | None, typed_url: str) -> str:
     """A unified diff of one page's main text."""
     old, new = _both_crawls(session, old_id, new_id)
     url = url_in(new, typed_url)
@@ -48,9 +54,10 @@ def text_diff(session: Session, old_id: str | None, new_id: str | None, typed_ur
     base, before = _last_seen(session, old, url) if after else (old, _page(session, old.id, url))
     if not (before or after):
         raise InvalidInput(f"Neither crawl has the page {printable(url, 200)}; a path starts with /.")
-    before_lines, after_lines = [
-        (page.text or f"[no text; SHA-256 {page.hash}]").split("\n") if page else [] for page in (before, after)
-    ]
+    if (texts := comparable_texts(segments, new, url, *filter(None, (before, after)))) is None:
+        raise InvalidInput(f"{printable(url, 200)} cannot be compared: {NOT_COMPARABLE}.")
+    sides = [(text.text or f"[no text; SHA-256 {text.hash}]").split("\n") for text in texts]
+    before_lines, after_lines = sides[0] if before else [], sides[-1] if after else []
     lines = difflib.unified_diff(before_lines, after_lines, f"{base.id} {url}", f"{new.id} {url}", lineterm="")
     return "".join(f"{line}\n" for line in lines)
 
@@ -62,8 +69,10 @@ def _both_crawls(session: Session, old_id: str | None, new_id: str | None) -> tu
     old = get_crawl(session, old_id or new.since)
     if old.is_being_deleted or new.is_being_deleted:
         raise CrawlNotFound("One of the two crawls is being deleted.")
-    if old.settings["extract"] != new.settings["extract"]:
-        raise InvalidInput(f"Crawls {old.id} and {new.id} differ in --extract, so their texts cannot be compared.")
+    for name in TEXT_SETTINGS:
+        if getattr(old.crawl_settings, name) != getattr(new.crawl_settings, name):
+            flag = dashed(SETTINGS[name].key)
+            raise InvalidInput(f"Crawls {old.id} and {new.id} differ in {flag}, so their texts cannot be compared.")
     return old, new
 
 
@@ -80,9 +89,12 @@ def _compared(database: Database, crawl: Crawl, other: Crawl) -> Iterator[tuple[
         Url.found_on_id,
         Url.is_seed,
         Page.hash,
+        Page.text_version,
     )
-    columns += tuple(getattr(twin, name).label(f"other_{name}") for name in ("state", "cause", "status", "reason"))
-    columns += (col(twin_page.hash).label("other_hash"),)
+    columns += tuple(
+        getattr(twin, name).label(f"other_{name}") for name in ("id", "state", "cause", "status", "reason")
+    )
+    columns += tuple(getattr(twin_page, name).label(f"other_{name}") for name in ("hash", "text_version"))
     query = (
         select(*columns)
         .select_from(Url)
@@ -111,16 +123,18 @@ def _is_gone(cause: str | None, status: int | None) -> bool:
     return cause in ("HTTP 404", "HTTP 410") or (cause == Cause.REDIRECT and status in (301, 308))
 
 
-def _changed_and_added(database: Database, old: Crawl, new: Crawl) -> Iterator[list[Change]]:
+def _changed_and_added(database: Database, segments: SegmentStore, old: Crawl, new: Crawl) -> Iterator[list[Change]]:
     for session, rows in _compared(database, new, old):
-        changes = [change for row in rows if (change := _judge_new_url(session, old, row))]
+        changes = [change for row in rows if (change := _judge_new_url(session, segments, old, row))]
         session.rollback()  # The caller may take its time.
         yield changes
 
 
-def _judge_new_url(session: Session, old: Crawl, row: Any) -> Change | None:
+def _judge_new_url(session: Session, segments: SegmentStore, old: Crawl, row: Any) -> Change | None:
     is_page = row.state == UrlState.COMPLETED
     if row.other_state == UrlState.COMPLETED:
+        if is_page and row.text_version != row.other_text_version:
+            return _judge_texts(session, segments, old, row, session.get_one(Page, row.other_id))
         return Change(row.url, "changed") if is_page else None
     if not (is_page or _is_gone(row.cause, row.status)):
         return None
@@ -130,8 +144,15 @@ def _judge_new_url(session: Session, old: Crawl, row: Any) -> Change | None:
     if not is_page:
         return Change(row.url, "removed", row.cause) if page else None
     if page:
-        return Change(row.url, "changed") if page.hash != row.hash else None
+        return _judge_texts(session, segments, old, row, page) if page.hash != row.hash else None
     return Change(row.url, "unchecked", f"the old crawl {obstacle}")
+
+
+def _judge_texts(session: Session, segments: SegmentStore, old: Crawl, row: Any, before: Page) -> Change | None:
+    """A better way of taking the text is no change of the site."""
+    if (texts := comparable_texts(segments, old, row.url, before, session.get_one(Page, row.id))) is None:
+        return Change(row.url, "unchecked", NOT_COMPARABLE)
+    return Change(row.url, "changed") if texts[0].hash != texts[1].hash else None
 
 
 def _obstacle(session: Session, old: Crawl, row: Any) -> str:

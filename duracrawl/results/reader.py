@@ -101,14 +101,14 @@ class Reader:
 
     async def diff(self, old: str | None, new: str | None, *, unchecked: bool = False) -> AsyncIterator[Change]:
         """An `old` of None is the crawl that `new` built on. `unchecked` adds the pages that could not be compared."""
-        async for changes in _off_the_loop(compare(self._database, old, new)):
+        async for changes in _off_the_loop(compare(self._database, open_segments(self._config), old, new)):
             for change in changes:
                 if unchecked or change.change != "unchecked":
                     yield change
 
     async def text_diff(self, old: str | None, new: str | None, url: str) -> str:
         """A unified diff of one page's main text; empty if that is the same."""
-        return await self._database.reading(text_diff, old, new, url)
+        return await self._database.reading(text_diff, open_segments(self._config), old, new, url)
 
     async def explain(self, crawl_id: str | None, url: str) -> Explanation:
         """`url` may also be a path on the first seed's host."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from sqlalchemy import func
+from sqlalchemy import func, true
 from sqlmodel import Session, col, select
 
 from duracrawl.frontier import limits, speed
@@ -13,7 +13,7 @@ from duracrawl.hosts.pace import current_pace
 from duracrawl.model.settings import CrawlSettings
 from duracrawl.model.states import ACTIVE_CRAWL_STATES, CrawlState, SiteState, UrlState
 from duracrawl.results.times import as_datetime
-from duracrawl.store.tables import Crawl, Delivery, Host, Site
+from duracrawl.store.tables import Crawl, Delivery, Host, Page, Site
 from duracrawl.store.tally import commonest_causes, counts_by_state, still_to_fetch
 from duracrawl.urls.scope import describe_scope
 
@@ -61,6 +61,7 @@ class CrawlStatus:
     labels: dict[str, str] = field(default_factory=dict)
     since: str | None = None  # The crawl that it builds on.
     unchanged: int = 0  # Pages taken over from that.
+    unmatched: int = 0  # Pages on which --content matched nothing.
     schedule: str | None = None
     last_event: int = 0
     reparse: dict[str, int] | None = None  # Of the latest: pages `done`, `failed` among them, and `left`.
@@ -100,6 +101,7 @@ def read_status(session: Session, crawl: Crawl, *, is_clock_running: bool) -> Cr
         waiting_for=waiting_for or None,
         waiting_until=as_datetime(waiting_until),
         **{name: getattr(crawl, name) for name in ("labels", "since", "unchanged", "schedule", "last_event")},
+        unmatched=_unmatched(session, crawl) if settings.content else 0,
         failed_by_cause=commonest_causes(crawl.tally, UrlState.FAILED),
         skipped_by_cause=commonest_causes(crawl.tally, UrlState.SKIPPED),
         seeds=crawl.seeds,
@@ -114,6 +116,10 @@ def read_status(session: Session, crawl: Crawl, *, is_clock_running: bool) -> Cr
         elapsed=round(limits.elapsed(crawl, now), 2),
         urls_per_second=round(speed.urls_per_second(crawl, now), 2) if crawl.state == CrawlState.RUNNING else 0,
     )
+
+
+def _unmatched(session: Session, crawl: Crawl) -> int:
+    return session.exec(select(func.count()).where(Page.crawl_id == crawl.id, col(Page.is_unmatched) == true())).one()
 
 
 def _reparse(crawl: Crawl, pages: int) -> dict[str, int] | None:

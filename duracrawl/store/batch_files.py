@@ -10,9 +10,8 @@ from pydantic import TypeAdapter, ValidationError
 from duracrawl.model.cookies import Cookie
 from duracrawl.model.errors import SegmentMissing
 from duracrawl.model.identity import Identity
-from duracrawl.model.parsing import ParsedPage, Refused, RenderTrouble, Sitemap
+from duracrawl.model.parsing import ParseChoices, ParsedPage, Refused, RenderTrouble, Sitemap
 from duracrawl.model.responses import FetchError
-from duracrawl.model.settings import RenderMode, TextFormat
 from duracrawl.model.states import UrlKind
 from duracrawl.model.wording import printable
 from duracrawl.store.segments import SegmentStore
@@ -38,15 +37,6 @@ class ManifestEntry:
     may_be_sitemap: bool = False
     is_retry: bool = False
     earlier: EarlierPage | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class ParseChoices:
-    text_format: TextFormat = "markdown"
-    fields: list[str] = field(default_factory=list)
-    hooks: list[str] = field(default_factory=list)
-    render: RenderMode = "never"
-    wait_for: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

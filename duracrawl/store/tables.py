@@ -214,6 +214,9 @@ class Page(Table, table=True):
             sqlite_where=text("is_unchanged = 1"),
             postgresql_where=text("is_unchanged"),
         ),
+        Index(
+            "pages_unmatched", "crawl_id", sqlite_where=text("is_unmatched = 1"), postgresql_where=text("is_unmatched")
+        ),
     )
 
     url_id: int = Field(primary_key=True, sa_type=_BIG_ID, sa_column_kwargs={"autoincrement": False})
@@ -242,6 +245,9 @@ class Page(Table, table=True):
     fields: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
     links: list[str] = Field(default_factory=list, sa_type=JSON)
     text: str | None = None
+    text_version: int = 1
+    anchors: dict[str, str] = Field(default_factory=dict, sa_type=JSON)  # Of the text's headings, by line, from 0.
+    is_unmatched: bool = False  # --content found nothing in it.
 
 
 class RobotsFile(Table, table=True):

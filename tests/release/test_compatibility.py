@@ -11,6 +11,7 @@ import pytest
 from tests.release.harbour import ORIGIN, PAGES, harbour
 from tests.release.surface import surface
 from tests.support.home import Home
+from tests.support.site import Reply
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/surface.txt"))
 pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
@@ -77,3 +78,28 @@ async def test_its_unfinished_crawls_and_its_schedule_go_on(old_home, site):
     run = await old_home.finish(await old_home.client.schedules.run("nightly"))
     assert (run.counts["completed"], run.settings.field) == (PAGES, ("first=p",))
     assert (await old_home.client.schedules.status("nightly")).next_run_at.month == 2
+
+
+async def test_a_better_text_is_no_change_of_the_site(old_home, site):
+    def edit(path, old, new):
+        page = site.routes[ORIGIN + path]
+        site.routes[ORIGIN + path] = Reply(page.body.replace(old, new), headers=page.headers)
+
+    edit("/1", "</title>", "</title><!-- served at noon -->")
+    edit("/2", "This is", "That was")
+    then = {record["url"]: record["text"] for record in exported_then(old_home, "finished")}
+    flags = "--since", "finished", "--id", "now", "--field", "first=p", "--proxy", site.url(), "--delay", 0
+    old_home.run("start", f"{ORIGIN}/", *flags)
+
+    now = {record["url"]: record["text"] for record in old_home.json_lines("export", "now")}
+    assert all(now[ORIGIN + path] != then[ORIGIN + path] for path in ("/", "/1"))
+    assert [(each["url"], each["change"]) for each in old_home.json_lines("diff", "finished", "now", "--json")] == [
+        (f"{ORIGIN}/2", "changed")
+    ]
+    assert [record["url"] for record in old_home.json_lines("export", "now", "--changed")] == [f"{ORIGIN}/2"]
+    lines = (await old_home.client.text_diff("finished", "now", "/2")).splitlines()
+    assert [line for line in lines[2:] if line.startswith(("+", "-"))] == ["-This is page 2.", "+That was page 2."]
+
+    old_home.query("UPDATE pages SET segment = '' WHERE crawl_id = 'finished'")  # As with --no-keep-raw.
+    unsure = [change async for change in old_home.client.diff("finished", "now", unchecked=True)]
+    assert sorted((each.url, each.change) for each in unsure) == [(f"{ORIGIN}/{n}", "unchecked") for n in (1, 2)]

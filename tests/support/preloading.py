@@ -12,6 +12,7 @@ from pathlib import Path
 from unittest import mock
 
 import psutil
+import trafilatura  # noqa: F401
 from sqlalchemy.engine import Engine
 from sqlalchemy.engine.default import DefaultDialect
 from sqlalchemy.util import LRUCache

@@ -169,10 +169,10 @@ async def test_a_webhook_is_under_the_address_guard_and_gets_none_of_the_sites_s
     webhook = stored(Webhook("http://hooks.test/", SECRET))
     crawled = await crawl_by_hand(tmp_path, "http://shop.test/", network=internet, access=access, webhook=webhook)
     database = open_database(crawled.home.config)
-    [delivery] = deliveries.prepare(database, crawled.status.id)
+    [delivery] = deliveries.prepare(database, crawled.home.segments, crawled.status.id)
     await sending.deliver(database, delivery, internet)
 
-    assert deliveries.prepare(database, crawled.status.id) == []
+    assert deliveries.prepare(database, crawled.home.segments, crawled.status.id) == []
     assert [message["type"] for message in messages(receiver)] == ["crawl.failed"] * arrives
     assert (address in internet.attempts, "hunter2" in str(receiver.requests)) == (arrives, False)
     assert any("private address" in note for note in (await crawled.home.client.status()).notes) != arrives
@@ -193,7 +193,7 @@ async def test_changes_are_announced_once_and_also_for_a_crawl_deleted_before_it
         await crawl_by_hand(
             own_home.path, site.url(), crawl_id=crawl_id, since="last", webhook=webhook if crawl_id == "b" else None
         )
-    deliveries.prepare(open_database(own_home.config), "b")
+    deliveries.prepare(open_database(own_home.config), own_home.segments, "b")
     own_home.query("UPDATE crawls SET finished_at = finished_at + 1 WHERE id = 'b'")  # As after a retry.
 
     await own_home.client.delete("b")

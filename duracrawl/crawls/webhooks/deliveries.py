@@ -18,12 +18,13 @@ from duracrawl.results.status import read_status
 from duracrawl.results.times import as_datetime
 from duracrawl.store.database import Database
 from duracrawl.store.row_locks import lock_crawl
+from duracrawl.store.segments import SegmentStore
 from duracrawl.store.tables import Crawl, Delivery
 
 _CHANGES_LISTED = 100
 
 
-def prepare(database: Database, crawl_id: str) -> list[str]:
+def prepare(database: Database, segments: SegmentStore, crawl_id: str) -> list[str]:
     """Write the messages for the crawl's end, once for each end. Returns the ids of all that it has waiting."""
     with database.read() as session:
         crawl = session.get(Crawl, crawl_id)
@@ -31,7 +32,7 @@ def prepare(database: Database, crawl_id: str) -> list[str]:
             return []
         status = read_status(session, crawl, is_clock_running=False)
     if crawl.state in (CrawlState.COMPLETED, CrawlState.FAILED) and crawl.notified_end != crawl.finished_at:
-        data: dict[str, Any] = {"crawl": status, "changes": _changes(database, crawl)}
+        data: dict[str, Any] = {"crawl": status, "changes": _changes(database, segments, crawl)}
         found = [data["changes"][name] for name in ("added", "removed", "changed", "pages")] if data["changes"] else []
         digest = hashlib.sha256(to_json(found).encode()).hexdigest()
         has_changed = any(found) and digest != crawl.notified_changes
@@ -61,12 +62,12 @@ def finish(database: Database, delivery_id: str, error: str | None = None) -> No
                 events.publish(session, crawl)
 
 
-def _changes(database: Database, crawl: Crawl) -> dict[str, Any] | None:
+def _changes(database: Database, segments: SegmentStore, crawl: Crawl) -> dict[str, Any] | None:
     if crawl.since is None or crawl.state != CrawlState.COMPLETED:
         return None
     counts, pages = Counter(dict.fromkeys(("added", "removed", "changed", "unchecked"), 0)), []
     try:
-        for changes in compare(database, crawl.since, crawl.id):
+        for changes in compare(database, segments, crawl.since, crawl.id):
             counts.update(change.change for change in changes)
             pages += [{"url": each.url, "change": each.change} for each in changes if each.change != "unchecked"]
             del pages[_CHANGES_LISTED:]

@@ -1,0 +1,224 @@
+"""A page as a light tree that can be measured and rewritten. The parser's own nodes are too slow to visit often."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
+BLOCKS = HEADINGS | {
+    *("address", "article", "aside", "blockquote", "body", "caption", "center", "dd", "details", "dialog", "div"),
+    *("dl", "dt", "fieldset", "figcaption", "figure", "footer", "form", "header", "hgroup", "hr", "legend", "li"),
+    *("main", "menu", "nav", "ol", "p", "pre", "search", "section", "summary", "table", "tbody", "td", "tfoot"),
+    *("th", "thead", "tr", "ul"),
+}
+_NEVER_SHOWN = frozenset(
+    {"-comment", "-doctype", "datalist", "head", "link", "noembed", "noframes", "rp", "source", "style", "title", None}
+)
+# What is inside these is no text of the page.
+_OPAQUE = frozenset({"audio", "canvas", "embed", "iframe", "select", "svg", "template", "textarea", "video"})
+_OTHER_NAMES = {"xmp": "pre", "listing": "pre", "plaintext": "pre", "dir": "ul", "amp-img": "img"}
+PARAGRAPH = 80  # Bytes. Shorter lines are as likely to be labels or links as to be prose.
+_DEEPEST = 200  # What reads the tree recurses. Deeper elements become plain text.
+# Control characters, and the noncharacters that the writers use as marks.
+NOT_TEXT = re.compile("[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\xad\ufdd0-\ufdef\ufeff\ufffe\uffff]")
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+
+
+class Node:
+    """An element. `size` counts the bytes of its text, and `linked` those of them that are inside links."""
+
+    __slots__ = ("attributes", "children", "is_block", "linked", "parent", "size", "tag")
+
+    def __init__(self, tag: str, attributes: dict[str, str | None], parent: "Node | None" = None) -> None:
+        self.tag, self.attributes, self.parent = tag, attributes, parent
+        self.children: list[Node | str] = []
+        self.is_block = tag in BLOCKS  # Also true of any element that has a block in it.
+        self.size = self.linked = 0
+
+    def __getitem__(self, attribute: str) -> str:
+        return self.attributes.get(attribute) or ""
+
+    @property
+    def elements(self) -> list["Node"]:
+        return [child for child in self.children if isinstance(child, Node) and child.tag]
+
+    @property
+    def unlinked(self) -> int:
+        return self.size - self.linked
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.raw_text().split())
+
+    def raw_text(self) -> str:
+        return "".join([child if isinstance(child, str) else child.raw_text() for child in self.children])
+
+    def walk(self) -> Iterator["Node"]:
+        """Itself and the elements in it, in the page's order. One that is removed on the way is not entered."""
+        stack = [self]
+        while stack:
+            yield (node := stack.pop())
+            stack += reversed(node.elements)
+
+    def find(self, *tags: str) -> "Node | None":
+        return next((node for node in self.walk() if node.tag in tags), None)
+
+    def ancestors(self) -> Iterator["Node"]:
+        node = self.parent
+        while node:
+            yield node
+            node = node.parent
+
+    def is_in(self, other: "Node") -> bool:
+        return self is other or other in self.ancestors()
+
+    def become(self, tag: str, children: Iterable["Node | str"] = (), /, **attributes: str | None) -> None:
+        """Take another form in the same place."""
+        children = list(children)
+        for child in self.children:
+            if isinstance(child, Node):
+                child.parent = None
+        self.tag, self.attributes, self.children, self.is_block = tag, attributes, [], False
+        self._grow(-self.size, -self.linked, is_block=tag in BLOCKS)
+        for child in children:
+            self.add(child)
+
+    def remove(self) -> None:
+        """It stays among its parent's children, without a tag, since taking it out of a long list is slow."""
+        self.become("")
+
+    def add(self, child: "Node | str", *, first: bool = False) -> None:
+        self.children.insert(0 if first else len(self.children), child)
+        if isinstance(child, str):
+            self._grow(_size_of(child), 0, is_block=False)
+        else:
+            child.parent = self
+            self._grow(child.size, child.linked, is_block=child.is_block)
+
+    def _grow(self, size: int, linked: int, *, is_block: bool) -> None:
+        node: Node | None = self
+        while node:
+            if node.tag == "a" and "href" in node.attributes:
+                linked = size
+            node.size += size
+            node.linked += linked
+            node.is_block |= is_block
+            node = node.parent
+
+
+def element(tag: str, *children: Node | str) -> Node:
+    node = Node(tag, {})
+    for child in children:
+        node.add(child)
+    return node
+
+
+def outermost(root: Node, nodes: Iterable[Node]) -> list[Node]:
+    """Those that are in no other of them, in the page's order."""
+    chosen = set(nodes)
+    ways = {ancestor for node in chosen for ancestor in node.ancestors()}
+    found, stack = [], [root]
+    while stack:
+        if (node := stack.pop()) in chosen:
+            found.append(node)
+        elif node in ways:
+            stack += reversed(node.elements)
+    return found
+
+
+def common_ancestor(nodes: list[Node]) -> Node:
+    around = [nodes[0], *nodes[0].ancestors()]
+    places = {node: place for place, node in enumerate(around)}
+    return around[max(next((places[up] for up in (node, *node.ancestors()) if up in places), 0) for node in nodes)]
+
+
+@lru_cache(maxsize=4096)
+def words_of(name: str) -> str:
+    """Classes in one spelling: `postBody nav__item` gives ` post-body nav-item `."""
+    return f" {' '.join('-'.join(_WORD.findall(part)) for part in name[:500].split()).lower()} "
+
+
+def _size_of(text: str) -> int:
+    """In bytes, so that a sentence in Chinese weighs about as much as one in English."""
+    return len(" ".join(text.split()).encode(errors="replace"))
+
+
+class Tree:
+    """The look-ups give the elements that the page had at first, and that still have a tag."""
+
+    def __init__(self, document: LexborHTMLParser) -> None:
+        self.document = document
+        self.by_id: dict[str, Node] = {}
+        self._by_tag: dict[str, list[Node]] = defaultdict(list)
+        self._by_class: dict[str, list[Node]] = defaultdict(list)
+        self._by_attribute: dict[str, list[Node]] = defaultdict(list)
+        self._by_source: dict[int, Node] = {}
+        self.body = self._copy(document.body, "body", None, 0) if document.body else element("body")
+        self._classes = {name for names in self._by_class for name in names.split()}
+
+    def tagged(self, *tags: str) -> list[Node]:
+        return [node for tag in tags for node in self._by_tag.get(tag, ()) if node.tag == tag]
+
+    def having(self, *attributes: str) -> list[Node]:
+        return [node for name in attributes for node in self._by_attribute.get(name, ()) if name in node.attributes]
+
+    def classed(self, pattern: re.Pattern[str]) -> list[Node]:
+        """Those in whose `words_of` classes the pattern is found."""
+        names = [name for name in self._by_class if _is_found(pattern, name)]
+        return [node for name in names for node in self._by_class[name] if "class" in node.attributes]
+
+    def with_id(self, pattern: re.Pattern[str]) -> list[Node]:
+        return [node for name, node in self.by_id.items() if node.size and _is_found(pattern, name) and node["id"]]
+
+    def has_name(self, name: str) -> bool:
+        """Whether any element has this id or class."""
+        return name in self.by_id or name in self._classes
+
+    def select(self, selector: str) -> list[Node]:
+        matches = self.document.css(selector)
+        found = (self.body if match.tag == "html" else self._by_source.get(match.mem_id) for match in matches)
+        return [node for node in dict.fromkeys(found) if node and node.tag]
+
+    def _copy(self, source: LexborNode, tag: str, parent: Node | None, depth: int) -> Node:
+        attributes = source.attributes
+        self._by_source[source.mem_id] = node = Node(_OTHER_NAMES.get(tag, tag), attributes, parent)
+        self._by_tag[node.tag].append(node)
+        for name, value in attributes.items():
+            if name == "class":
+                self._by_class[value or ""].append(node)
+            elif value and (name == "id" or (name == "name" and tag == "a")):
+                self.by_id.setdefault(value, node)
+            else:
+                self._by_attribute[name].append(node)
+        if tag == "script":
+            attributes["text"] = source.text() if node["type"].startswith("math/") else ""
+        elif depth == _DEEPEST:
+            deep = source.clone()
+            deep.strip_tags(["script", "style"])
+            node.children.append(text := NOT_TEXT.sub("", deep.text(separator=" ")))
+            node.size = _size_of(text)
+        elif tag not in _OPAQUE:
+            self._copy_children(source, node, depth)
+        if tag == "a" and "href" in attributes:
+            node.linked = node.size
+        return node
+
+    def _copy_children(self, source: LexborNode, node: Node, depth: int) -> None:
+        for part in source.iter(include_text=True):
+            if (tag := part.tag) == "-text":
+                node.children.append(text := NOT_TEXT.sub("", part.text_content or ""))
+                if not text.isspace():
+                    node.size += _size_of(text)
+            elif tag not in _NEVER_SHOWN:
+                node.children.append(child := self._copy(part, tag or "", node, depth + 1))
+                node.size += child.size
+                node.linked += child.linked
+                node.is_block |= child.is_block
+
+
+@lru_cache(maxsize=65536)
+def _is_found(pattern: re.Pattern[str], classes: str) -> bool:
+    return pattern.search(words_of(classes)) is not None
