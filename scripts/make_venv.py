@@ -11,7 +11,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PYTHON = VENV / "bin" / "python"
-PURPOSES = {"run": "pdf", "fleet": "pdf,fleet", "all": "all", "dev": "dev"}  # Extras. Each includes those before it.
+# Extras. Each includes those before it. No flag says that a crawl will meet documents, so every run can read them.
+PURPOSES = {"run": "pdf,office", "fleet": "pdf,office,fleet", "all": "all", "dev": "dev"}
 STANDALONE_PIP = "https://bootstrap.pypa.io/pip/pip.pyz"
 
 

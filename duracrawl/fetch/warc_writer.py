@@ -7,7 +7,7 @@ import tempfile
 from duracrawl.fetch.unchanged import signature
 from duracrawl.hosts.robots import page_directives
 from duracrawl.model.parsing import MAX_SITEMAP_BYTES
-from duracrawl.model.responses import MAX_BODY_BYTES, FetchError, Response, may_be_document
+from duracrawl.model.responses import MAX_BODY_BYTES, FetchError, Response
 from duracrawl.model.states import Cause, UrlKind
 from duracrawl.store.batch_files import ManifestEntry, StoredResponse
 from duracrawl.store.segments import SegmentStore
@@ -42,7 +42,7 @@ class Archive:
             offset=offset,
             length=len(record),
             is_html=is_page and response.is_html,
-            is_document=is_page and may_be_document(response.media_type) and not response.truncated,
+            is_document=is_page and response.is_document and not response.truncated,
             may_be_sitemap=entry.may_be_sitemap,
             directives=sorted(page_directives(response.header_lines(b"x-robots-tag"), self._robots_name)),
             canonical=response.canonical and resolve(response.canonical, url),

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Final
 from urllib.parse import quote_from_bytes
 
+from duracrawl.model.document_types import DOCUMENT_TYPES, UNKNOWN_TYPES, is_vague, sniff_document
 from duracrawl.model.states import Cause
 
 MAX_BODY_BYTES = 20 * 1024 * 1024
@@ -17,8 +18,6 @@ LONGEST_HOST_PAUSE = 3600  # For the other URLs of its host, for which the answe
 REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
 
 HTML_TYPES = ("text/html", "application/xhtml+xml")
-_DOCUMENT_TYPES = ("application/pdf", "application/x-pdf", "text/plain", "text/markdown", "text/x-markdown")
-_UNKNOWN_TYPES = ("", "*/*", "unknown/unknown", "application/unknown")
 # The patterns of the MIME Sniffing Standard, section 7.1.
 _LOOKS_LIKE_HTML = re.compile(
     rb"(?:\xef\xbb\xbf)?\s*<(?:!--|(?:!doctype html|html|head|script|iframe|h1|div|font|table|a|style|title|b|body"
@@ -70,15 +69,19 @@ class Response:
 
     @property
     def media_type(self) -> str:
-        if self.declared_type in (*_UNKNOWN_TYPES, "application/octet-stream") and self.body.startswith(b"%PDF-"):
-            return "application/pdf"
-        if self.declared_type not in _UNKNOWN_TYPES:
+        if is_vague(self.declared_type) and (document_type := sniff_document(self.body)):
+            return document_type
+        if self.declared_type not in UNKNOWN_TYPES:
             return self.declared_type
         return "text/html" if _LOOKS_LIKE_HTML.match(self.body[:1445]) else "application/octet-stream"
 
     @property
     def is_html(self) -> bool:
         return self.media_type in HTML_TYPES
+
+    @property
+    def is_document(self) -> bool:
+        return self.media_type in DOCUMENT_TYPES
 
     @property
     def location(self) -> str | None:
@@ -106,7 +109,8 @@ class Response:
 
 
 def may_be_document(media_type: str | None) -> bool:
-    return media_type in _DOCUMENT_TYPES
+    """By its stored type alone. An older crawl may have stored a document under a vague one."""
+    return media_type in DOCUMENT_TYPES or is_vague(media_type or "")
 
 
 def is_transient_status(status: int) -> bool:

@@ -1,13 +1,15 @@
-"""The text of PDF and plain-text files."""
+"""The text of PDF, Office and plain-text files."""
 
 import io
 import re
 import time
 
+from duracrawl.model.document_types import OFFICE_TYPES, office_type
 from duracrawl.model.parsing import ParsedPage, ParseJob
 from duracrawl.model.wording import as_markdown, printable
 from duracrawl.parse.decoding import decode_html
 from duracrawl.parse.language import detect_language
+from duracrawl.parse.office.reading import parse_office
 
 _NOT_TEXT = re.compile("[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _PDF_SECONDS = 15  # Of CPU time. Half of what would make it a poison page.
@@ -17,10 +19,13 @@ def parse_document(job: ParseJob) -> ParsedPage:
     """A file that cannot be read is still a page, with a `problem` and no text."""
     if job.text_format == "none":
         return ParsedPage()
+    declared = re.split("[;,]", job.content_type or "")[0].strip().lower()
+    if (kind := office_type(job.body)) or declared in OFFICE_TYPES:
+        return parse_office(job, kind)
     title, problem = None, ""
-    if b"%PDF-" in job.body[:1024] and not (job.content_type or "").lower().startswith("text/"):
+    if b"%PDF-" in job.body[:1024] and not declared.startswith("text/"):
         title, text, problem = _read_pdf(job.body)
-    elif "pdf" in (job.content_type or "").lower():
+    elif "pdf" in declared:
         text, problem = "", "it is not a PDF file"
     else:
         text = decode_html(job.body, job.content_type)[0]

@@ -14,6 +14,13 @@ from duracrawl.urls.normal_form import MAX_URL_LENGTH, resolve
 MAX_LINKS = 100_000
 MAX_LINK_BYTES = 20 * 1024 * 1024  # For all of a page's. Even a small page can have more, with a long <base>.
 
+_LINKING = "a[href], area[href], frame[src], iframe[src], embed[src], object[data], link[href][rel], meta[http-equiv]"
+_MEDIA_TYPE = re.compile(r"\s*(?:image|audio|video|model)/|.*(?:flash|shockwave|java|silverlight|mplayer)", re.I)
+_MEDIA_FILE = re.compile(
+    r"[^?#]*\.(?:svgz?|png|jpe?g|gif|webp|avif|swf|flv|mp[34g]|mpeg|m4[av]|mov|avi|wm[av]|webm|og[agv]|wav|midi?)"
+    r"(?:[?#]|\s*$)",
+    re.IGNORECASE,
+)
 _NAVIGATION_RELS = frozenset({"next", "prev", "previous", "up", "index", "contents", "search", "author", "copyright"})
 _REFRESH = re.compile(r"""\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:"([^"]*)"?|'([^']*)'?|(.*))""", re.I | re.DOTALL)
 _NON_ASCII = re.compile(r"[^\x00-\x7f]")
@@ -51,7 +58,7 @@ def find_canonical(document: LexborHTMLParser, url: str) -> str | None:
 
 
 def _references(document: LexborHTMLParser) -> Iterator[str]:
-    for node in document.css("a[href], area[href], frame[src], iframe[src], link[href][rel], meta[http-equiv]"):
+    for node in document.css(_LINKING):
         attributes, tag = node.attributes, node.tag
         if tag in ("a", "area"):
             yield attributes.get("href") or ""
@@ -60,6 +67,10 @@ def _references(document: LexborHTMLParser) -> Iterator[str]:
             is_translation = "alternate" in rels and "hreflang" in attributes
             if is_translation or ("type" not in attributes and _NAVIGATION_RELS.intersection(rels)):
                 yield attributes["href"] or ""
+        elif tag in ("embed", "object"):  # It may hold a document. A picture or a player is only a part of the page.
+            reference = attributes.get("src" if tag == "embed" else "data") or ""
+            if reference and not (_MEDIA_TYPE.match(attributes.get("type") or "") or _MEDIA_FILE.match(reference)):
+                yield reference
         elif tag != "meta":
             yield attributes.get("src") or ""
         elif (attributes["http-equiv"] or "").lower() == "refresh":

@@ -101,7 +101,7 @@ async def _parse(result: UrlResult, warc: bytes, results: Results, pool: ParserP
         refresh=response.header(b"refresh"),
         robots_name=results.robots_token,
         is_html=result.stored.is_html,
-        is_document=result.stored.is_document,
+        is_document=result.stored.is_document and response.is_document,
         may_be_sitemap=result.stored.may_be_sitemap and not result.rendered,
         **results.choices,
         render_trouble=result.render_trouble,
