@@ -23,6 +23,8 @@ _DOWNLOADS = {
     "csv": ("csv", "text/csv"),
     "parquet": ("parquet", "application/vnd.apache.parquet"),
     "warc": ("warc.gz", "application/gzip"),
+    "chunks": ("chunks.jsonl", JSON_LINES),
+    "llms-txt": ("llms.txt", "text/plain"),
 }
 
 
@@ -55,19 +57,30 @@ async def explain_a_url(id: str, url: str, client: TheClient) -> Response:
 async def export(
     id: str,
     client: TheClient,
-    format: Literal["jsonl", "csv", "parquet", "warc"] = "jsonl",
+    format: Literal["jsonl", "csv", "parquet", "warc", "chunks", "llms-txt"] = "jsonl",
     all: AllUrls = False,
     duplicates: bool = True,
     site: str | None = None,
     match: str | None = None,
     status: Annotated[str, Query(description="Such as 404,410.")] = "",
     columns: Annotated[str | None, Query(description="Such as url,title,fields.price.")] = None,
+    changed: Annotated[bool, Query(description="Only pages added or changed since the crawl it built on.")] = False,
+    chunk_size: Annotated[int | None, Query(description="The most characters in a chunk. Default: 2000.")] = None,
 ) -> Response:
     """The same as `crawl export`, streamed."""
     extension, media_type = _DOWNLOADS[format]
     download = {"content-disposition": f'attachment; filename="{(await client.status(id)).id}.{extension}"'}
     parts = client.export_bytes(
-        id, format=format, all_urls=all, duplicates=duplicates, site=site, match=match, status=[status], columns=columns
+        id,
+        format=format,
+        all_urls=all,
+        duplicates=duplicates,
+        site=site,
+        match=match,
+        status=[status],
+        columns=columns,
+        changed=changed,
+        chunk_size=chunk_size,
     )
     return await stream(parts, media_type, download)
 

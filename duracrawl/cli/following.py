@@ -46,8 +46,7 @@ class Following:
             raise InvalidInput("--json and `-o -` would both print to standard output; choose one.")
         if self.output and self.output != STDOUT:
             from duracrawl.results.exports.choices import choose_format
-            from duracrawl.results.exports.export import check_format
-            from duracrawl.results.exports.output_files import check_writable
+            from duracrawl.results.exports.export import check_format, check_writable
 
             check_format(export_format := choose_format(None, self.output), self.settings)
             check_writable(Path(self.output), export_format)
@@ -97,8 +96,11 @@ class Following:
     async def _export(self, client: "Client", status: "CrawlStatus") -> str | None:
         if not (self.output and status.counts["completed"]):
             return None
+        from duracrawl.results.exports.choices import choose_format
+
         written = await client.export(status.id, sys.stdout if self.output == STDOUT else self.output)
-        return None if self.output == STDOUT else f"Wrote {count_of(written, 'page')} to {self.output}."
+        noun = "chunk" if choose_format(None, self.output) == "chunks" else "page"
+        return None if self.output == STDOUT else f"Wrote {count_of(written, noun)} to {self.output}."
 
     async def _show_progress(self, client: "Client", status: "CrawlStatus") -> "CrawlStatus":
         from duracrawl.cli.progress import progress_display

@@ -25,7 +25,10 @@ Seeds = Annotated[
 Output = Annotated[
     str | None,
     typer.Option(
-        "--output", "-o", metavar="FILE", help="Export to a .jsonl, .csv, .parquet or .warc.gz, or a folder/."
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="Export to a .jsonl, .csv, .parquet, .warc.gz, .chunks.jsonl, llms.txt or folder/.",
     ),
 ]
 OneSite = Annotated[str | None, _option("HOST", "Only this site of the crawl.")]

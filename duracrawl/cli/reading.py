@@ -3,7 +3,7 @@
 import os
 import sys
 from collections import defaultdict
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 
@@ -98,7 +98,11 @@ async def export(
     output: options.Output = None,
     export_format: Annotated[
         str | None,
-        typer.Option("--format", metavar="FORMAT", help="jsonl, csv, markdown, parquet or warc. Default: by the name."),
+        typer.Option(
+            "--format",
+            metavar="FORMAT",
+            help="jsonl, csv, markdown, parquet, warc, chunks or llms-txt. Default: by the name.",
+        ),
     ] = None,
     all_urls: Annotated[
         bool, typer.Option("--all", help="Add failed, skipped and pending URLs, with reasons.")
@@ -108,12 +112,21 @@ async def export(
     match: Annotated[str | None, typer.Option(metavar="RE", help="Only URLs that match.")] = None,
     status: Annotated[list[str] | None, typer.Option(metavar="LIST", help="Only these HTTP statuses.")] = None,
     columns: Annotated[str | None, typer.Option(metavar="LIST", help="Such as url,title,fields.price.")] = None,
+    changed: Annotated[
+        bool, typer.Option("--changed", help="Only pages added or changed since the crawl it built on.")
+    ] = False,
+    chunk_size: Annotated[
+        int | None, typer.Option(metavar="N", help="The most characters in a chunk. Default: 2000.")
+    ] = None,
+    layout: Annotated[
+        str | None, typer.Option(metavar="KIND", help="For a folder: flat, or tree to mirror the site's paths.")
+    ] = None,
 ) -> None:
     """Write a crawl's pages out, as JSON Lines to standard output by default."""
-    from duracrawl.results.exports.choices import choose_format
+    from duracrawl.results.exports.choices import Layout, choose_format
 
     client, path = open_client(), None if output == STDOUT else output
-    chosen = choose_format(export_format, path)
+    chosen = choose_format(export_format, path, layout)
     if chosen in ("parquet", "warc") and not path and sys.stdout.isatty():
         raise InvalidInput(f"A {chosen} export is not for a terminal; add -o FILE.")
     crawl = await client.status(crawl_id)
@@ -127,9 +140,13 @@ async def export(
         match=match,
         status=status or (),
         columns=columns,
+        changed=changed,
+        chunk_size=chunk_size,
+        layout=cast(Layout | None, layout),
     )
     if path:
-        say(f"Wrote {count_of(written, 'URL' if all_urls or status else 'page')} to {path}.")
+        noun = "chunk" if chosen == "chunks" else "URL" if all_urls or status else "page"
+        say(f"Wrote {count_of(written, noun)} to {path}.")
     if crawl.queued and not crawl.limit and not (site and (await client.site(crawl.id, site)).state == "completed"):
         more = "so far" if crawl.state in ACTIVE_CRAWL_STATES else f"of a crawl that is {crawl.state}"
         say(f"These are the results {more}, with {count_of(crawl.queued, 'URL')} still to fetch.")

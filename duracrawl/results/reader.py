@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from array import array
 from collections.abc import AsyncIterator, Generator, Iterator, Sequence
 from functools import partial
 from typing import IO, Any, TypeVar, Unpack, cast
@@ -9,16 +10,17 @@ from typing import IO, Any, TypeVar, Unpack, cast
 from sqlmodel import Session
 
 from duracrawl.model.environment import Config
+from duracrawl.model.errors import InvalidInput
 from duracrawl.model.states import SiteState, UrlState
 from duracrawl.model.values import compile_pattern, parse_statuses, parse_whole_number
 from duracrawl.results import sites
 from duracrawl.results.diff import Change, compare, text_diff
 from duracrawl.results.event_feed import Event, EventFeed
 from duracrawl.results.explanation import Explanation, explain, url_in
-from duracrawl.results.exports.choices import ExportChoices, ExportFormat, choose_format
+from duracrawl.results.exports.choices import ExportChoices, ExportFormat, Layout, choose_format
 from duracrawl.results.exports.export import Export
-from duracrawl.results.records import Listing, Record, read_records
-from duracrawl.results.selection import Selection
+from duracrawl.results.records import RECORDS_AT_ONCE, Listing, Record, read_records
+from duracrawl.results.selection import Selection, ids_of_pages
 from duracrawl.results.speeds import Speed, read_speeds
 from duracrawl.results.status import SiteStatus
 from duracrawl.store.opening import open_database, open_segments
@@ -124,7 +126,7 @@ class Reader:
     ) -> int:
         """Write to a path, whose extension sets the format, or to an open file. Returns the number of records."""
         path = output if isinstance(output, str | os.PathLike) else None
-        export = await self._export(crawl_id, choose_format(format, path), **choices)
+        export = await self._export(crawl_id, choose_format(format, path, choices.get("layout")), **choices)
         async for _ in _off_the_loop(export.write(output)):
             pass
         return export.records
@@ -158,20 +160,44 @@ class Reader:
         match: str | None = None,
         status: Sequence[int | str] = (),
         columns: str | Sequence[str] | None = None,
+        changed: bool = False,
+        chunk_size: int | None = None,
+        layout: Layout | None = None,
     ) -> Export:
         crawl = await self._database.reading(get_crawl, crawl_id)
         statuses = parse_statuses(status, "--status", 100)
         # A status that no page has asks for other URLs.
         wants_all = all_urls or any(not 200 <= each < 300 for each in statuses)
+        if changed and wants_all:
+            raise InvalidInput("--changed gives only stored pages; `crawl diff` lists those that are gone.")
+        if changed and export_format == "llms-txt":
+            raise InvalidInput("llms-txt is the index of a whole site, so it does not go with --changed.")
         selection = Selection(
             state=None if wants_all else UrlState.COMPLETED,
             site=await self._find_site(crawl, site),
             match=None if match is None else compile_pattern(match, "--match").pattern,
             statuses=statuses,
             duplicates=duplicates,
+            url_ids=await self._changed_pages(crawl) if changed else None,
         )
         segments = open_segments(self._config) if export_format == "warc" else None
-        return Export(self._database, segments, crawl, selection, export_format, columns)
+        return Export(self._database, segments, crawl, selection, export_format, columns, chunk_size, layout)
+
+    async def _changed_pages(self, crawl: Crawl) -> Sequence[int]:
+        """At eight bytes each. A page that could not be compared may have changed, so it is among them."""
+        if crawl.since is None:
+            raise InvalidInput(
+                f"Crawl {crawl.id} had no --since, or that crawl is gone, so there is nothing for --changed to "
+                "compare it with; leave that out to export every page."
+            )
+        ids, urls = array("q"), list[str]()
+        async for change in self.diff(None, crawl.id, unchecked=True):
+            urls.append(change.url)
+            if len(urls) == RECORDS_AT_ONCE:
+                ids.extend(await self._database.reading(ids_of_pages, crawl.id, urls))
+                urls = []
+        ids.extend(await self._database.reading(ids_of_pages, crawl.id, urls))
+        return ids
 
 
 async def _off_the_loop(steps: Iterator[Result]) -> AsyncIterator[Result]:

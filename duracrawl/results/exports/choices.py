@@ -8,11 +8,12 @@ from typing import Any, Literal, TypedDict, cast, get_args
 from duracrawl.model.errors import InvalidInput
 from duracrawl.model.field_rules import parse_field_rule
 from duracrawl.model.settings import CrawlSettings
-from duracrawl.model.values import comma_separated
+from duracrawl.model.values import comma_separated, parse_whole_number
 from duracrawl.model.wording import printable
 from duracrawl.results.records import Record
 
-ExportFormat = Literal["jsonl", "csv", "markdown", "parquet", "warc"]
+ExportFormat = Literal["jsonl", "csv", "markdown", "parquet", "warc", "chunks", "llms-txt"]
+Layout = Literal["flat", "tree"]
 Rows = list[dict[str, Any]]
 
 PAGE_COLUMNS = (
@@ -23,7 +24,16 @@ PAGE_COLUMNS = (
 ALL_COLUMNS = (*PAGE_COLUMNS, "attempts", "reason")
 FIELD_PREFIX = "fields."
 _FRONT_MATTER = ("url", "title", "description", "language", "published", "fetched_at", "fields")
-_EXTENSIONS: dict[str, ExportFormat] = {".csv": "csv", ".parquet": "parquet", ".warc": "warc", ".warc.gz": "warc"}
+_EXTENSIONS: dict[str, ExportFormat] = {
+    ".csv": "csv",
+    ".parquet": "parquet",
+    ".warc": "warc",
+    ".warc.gz": "warc",
+    ".chunks.jsonl": "chunks",
+    "llms.txt": "llms-txt",
+}
+_CHUNK_SIZE = 2000
+_LEAST_CHUNK_SIZE = 50
 
 
 class ExportChoices(TypedDict, total=False):
@@ -35,15 +45,20 @@ class ExportChoices(TypedDict, total=False):
     match: str | None
     status: Sequence[int | str]
     columns: str | Sequence[str] | None
+    changed: bool
+    chunk_size: int | None
+    layout: Layout | None
 
 
-def choose_format(requested: str | None, path: str | os.PathLike[str] | None) -> ExportFormat:
+def choose_format(
+    requested: str | None, path: str | os.PathLike[str] | None, layout: str | None = None
+) -> ExportFormat:
     if requested is not None:
         if requested not in get_args(ExportFormat):
             raise InvalidInput(f"--format takes one of {', '.join(get_args(ExportFormat))}, not {requested!r}.")
         return cast(ExportFormat, requested)
     name = os.fspath(path or "").lower()
-    if name.endswith("/") or (path and Path(path).is_dir() and "." not in Path(name).name):
+    if name.endswith("/") or ((layout or (path and Path(path).is_dir())) and "." not in Path(name).name):
         return "markdown"
     if name.endswith((".md", ".xlsx", ".zip", ".gz")) and not name.endswith(".warc.gz"):
         raise InvalidInput(
@@ -52,12 +67,34 @@ def choose_format(requested: str | None, path: str | os.PathLike[str] | None) ->
     return next((found for extension, found in _EXTENSIONS.items() if name.endswith(extension)), "jsonl")
 
 
+def choose_chunk_size(requested: int | None, export_format: ExportFormat) -> int:
+    if requested is None:
+        return _CHUNK_SIZE
+    if export_format != "chunks":
+        raise InvalidInput(f"--chunk-size goes with --format chunks, not with {export_format}.")
+    return parse_whole_number(requested, "--chunk-size", _LEAST_CHUNK_SIZE)
+
+
+def check_layout(requested: str | None, export_format: ExportFormat) -> None:
+    if requested not in (None, *get_args(Layout)):
+        raise InvalidInput(f"--layout takes {' or '.join(get_args(Layout))}, not {requested!r}.")
+    if requested and export_format != "markdown":
+        raise InvalidInput(f"--layout goes with a folder of Markdown, as in -o pages/, not with {export_format}.")
+
+
+def for_tree(columns: list[str], *, are_chosen: bool) -> list[str]:
+    """A tree has no times unless they are asked for. The URL comes first, and marks the file as an export's."""
+    return ["url", *(name for name in columns if name != "url" and (are_chosen or name != "fetched_at"))]
+
+
 def choose_columns(
     requested: str | Sequence[str] | None, export_format: ExportFormat, settings: CrawlSettings, *, all_urls: bool
 ) -> list[str]:
     if export_format == "warc" and requested:
         raise InvalidInput("A WARC file has whole responses, so it takes no --columns.")
-    if export_format in ("warc", "markdown") and all_urls:
+    if export_format in ("chunks", "llms-txt") and requested:
+        raise InvalidInput(f"{export_format} has a fixed form, so it takes no --columns.")
+    if export_format in ("warc", "markdown", "chunks", "llms-txt") and all_urls:
         raise InvalidInput(f"{export_format} has only pages, so it goes with neither --all nor a --status outside 2xx.")
     names = [parse_field_rule(rule).name for rule in settings.field]
     if not requested:

@@ -3,20 +3,32 @@
 import importlib.util
 import io
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
 from duracrawl.model.errors import InvalidInput, ServiceUnavailable
 from duracrawl.model.settings import CrawlSettings
-from duracrawl.results.exports import output_files
-from duracrawl.results.exports.choices import ExportFormat, choose_columns, values_of
+from duracrawl.results.exports import output_files, output_folders
+from duracrawl.results.exports.choices import (
+    ExportFormat,
+    Layout,
+    check_layout,
+    choose_chunk_size,
+    choose_columns,
+    for_tree,
+    values_of,
+)
+from duracrawl.results.exports.chunks import chunks_by_page
 from duracrawl.results.exports.csv import as_csv
 from duracrawl.results.exports.json_lines import as_json_lines
-from duracrawl.results.exports.markdown import write_markdown
+from duracrawl.results.exports.llms_txt import as_llms_txt
+from duracrawl.results.exports.markdown import file_name, write_markdown
+from duracrawl.results.exports.tree_names import tree_names
 from duracrawl.results.exports.warc import as_warc
+from duracrawl.results.json_text import to_json
 from duracrawl.results.records import Record
-from duracrawl.results.selection import Selection
+from duracrawl.results.selection import Selection, page_urls
 from duracrawl.store.database import Database
 from duracrawl.store.segments import SegmentStore
 from duracrawl.store.tables import Crawl
@@ -26,10 +38,17 @@ def check_format(export_format: ExportFormat, settings: CrawlSettings) -> None:
     """Also called before a crawl whose results are to be exported at its end."""
     if export_format == "warc" and not settings.keep_raw:
         raise InvalidInput("A crawl with --no-keep-raw has no responses for a WARC file.")
+    if export_format == "chunks" and settings.extract == "none":
+        raise InvalidInput("A crawl with --extract none has no text to make chunks of.")
     if export_format == "parquet" and importlib.util.find_spec("pyarrow") is None:
         raise ServiceUnavailable(
             "Parquet needs duracrawl's [parquet] extra; install it with pip, or with `scripts/setup all`."
         )
+
+
+def check_writable(path: Path, export_format: ExportFormat) -> None:
+    """So that a crawl does not run for an hour and then find that it cannot deliver."""
+    output_folders.check_folder(path) if export_format == "markdown" else output_files.check_file(path)
 
 
 class Export:
@@ -43,12 +62,18 @@ class Export:
         selection: Selection,
         export_format: ExportFormat,
         columns: str | Sequence[str] | None,
+        chunk_size: int | None = None,
+        layout: Layout | None = None,
     ) -> None:
         settings = crawl.crawl_settings
         check_format(export_format, settings)
+        check_layout(layout, export_format)
         self._database, self._segments, self._crawl, self._format = database, segments, crawl, export_format
         self._columns = choose_columns(columns, export_format, settings, all_urls=selection.state is None)
-        self._chunks = self._counting(selection.chunks(database, crawl))
+        self._has_own_columns, self._is_plain, self._layout = bool(columns), settings.extract == "text", layout
+        self._chunk_size = choose_chunk_size(chunk_size, export_format)
+        self._pages = selection.chunks(database, crawl)
+        self._chunks = self._counting(self._pages)
         self.records = 0
 
     def parts(self, *, is_file: bool = True, compressed: bool = True) -> Iterator[bytes]:
@@ -62,6 +87,13 @@ class Export:
                 from duracrawl.results.exports.parquet import as_parquet
 
                 return as_parquet(rows, self._columns)
+            case "chunks":
+                pages = chunks_by_page(self._pages, self._database, self._crawl, self._chunk_size)
+                return self._counted(
+                    ("".join(f"{to_json(each)}\n" for each in page).encode(), len(page)) for page in pages
+                )
+            case "llms-txt":
+                return self._counted(as_llms_txt(self._pages, is_plain=self._is_plain))
             case "warc" if self._segments:
                 return as_warc(self._chunks, self._database, self._segments, self._crawl.id, compressed=compressed)
         raise InvalidInput("Markdown is a folder of files; name it, as in -o pages/.")
@@ -73,15 +105,29 @@ class Export:
                 raise InvalidInput(f"A {self._format} export needs a path, or a file that was opened for bytes.")
             yield from (output.write(part.decode() if is_text else part) for part in self.parts(is_file=False))
         elif self._format == "markdown":
-            with output_files.replacing_folder(Path(output)) as folder:
-                yield from write_markdown(
-                    self._chunks, self._columns, folder, is_plain=self._crawl.settings["extract"] == "text"
-                )
+            with output_folders.replacing_folder(Path(output)) as folder:
+                yield from self._write_folder(folder, self._layout or output_folders.layout_of(Path(output)))
         else:
             path = Path(output)
             with output_files.replacing(path) as file:
                 parts = self.parts(is_file=not output_files.is_stream(path), compressed=path.suffix.lower() != ".warc")
                 yield from map(file.write, parts)
+
+    def _write_folder(self, folder: Path, layout: Layout) -> Iterator[None]:
+        if layout == "flat":
+            yield from write_markdown(self._chunks, self._columns, folder, file_name, is_plain=self._is_plain)
+            return
+        with tree_names() as names:
+            # Pages that are left out count too, so that a filter changes no page's name.
+            yield from map(names.expect, page_urls(self._database, self._crawl))
+            columns = for_tree(self._columns, are_chosen=self._has_own_columns)
+            yield from write_markdown(self._chunks, columns, folder, names.name, is_plain=self._is_plain)
+
+    def _counted(self, parts: Iterable[tuple[bytes, int]]) -> Iterator[bytes]:
+        """For a format in which a page is not one record."""
+        for part, records in parts:
+            self.records += records
+            yield part
 
     def _counting(self, chunks: Iterator[list[Record]]) -> Iterator[list[Record]]:
         for chunk in chunks:

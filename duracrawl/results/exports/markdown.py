@@ -3,16 +3,18 @@
 import hashlib
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
 from duracrawl.model.wording import as_markdown
 from duracrawl.results.exports.choices import values_of
+from duracrawl.results.exports.tree_names import host_folder
 from duracrawl.results.json_text import to_json
 from duracrawl.results.records import Record
 
 FILE_NAME = re.compile(r"[a-z0-9-]+-[0-9a-f]{16}\.md")
+_TREE_FILE_START = re.compile(rb'---\r?\nurl: "(https?://[!-.0-~]+)/')  # git may have changed the ends of lines.
 
 
 def file_name(url: str) -> str:
@@ -22,8 +24,17 @@ def file_name(url: str) -> str:
     return f"{words or 'page'}-{hashlib.sha256(url.encode()).hexdigest()[:16]}.md"
 
 
+def is_tree_file(folder: Path, name: Path) -> bool:
+    """Whether an export wrote it: it begins with its URL, and lies under that URL's host."""
+    if name.suffix != ".md":
+        return False
+    with (folder / name).open("rb") as file:
+        start = _TREE_FILE_START.match(file.read(400))
+    return start is not None and host_folder(start[1].decode()) == name.parts[0]
+
+
 def write_markdown(
-    chunks: Iterable[list[Record]], columns: list[str], folder: Path, *, is_plain: bool
+    chunks: Iterable[list[Record]], columns: list[str], folder: Path, name_of: Callable[[str], str], *, is_plain: bool
 ) -> Iterator[None]:
     for records in chunks:
         for record in records:
@@ -31,7 +42,8 @@ def write_markdown(
             # JSON is YAML, and keeps whatever a site wrote inside its quotes.
             lines = (f"{_key(name)}: {to_json(value)}\n" for name, value in values.items() if value not in (None, {}))
             text = as_markdown(record.text or "") if is_plain else record.text or ""
-            with (folder / file_name(record.url)).open("x", encoding="utf-8", newline="") as file:
+            (path := folder / name_of(record.url)).parent.mkdir(parents=True, exist_ok=True)
+            with path.open("x", encoding="utf-8", newline="") as file:
                 file.write(f"---\n{''.join(lines)}---\n\n{text}\n")
         yield
 

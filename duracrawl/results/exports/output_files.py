@@ -1,36 +1,30 @@
-"""Output files and folders. Each takes its name only when it is whole, so a failed export never replaces a good one."""
+"""Output files. Each takes its name only when it is whole, so a failed export never replaces a good one."""
 
 import contextlib
 import os
 import secrets
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 from duracrawl.model.errors import StorageError
-from duracrawl.results.exports.choices import ExportFormat
-from duracrawl.results.exports.markdown import FILE_NAME
 
 
-def check_writable(path: Path, export_format: ExportFormat) -> None:
-    """So that a crawl does not run for an hour and then find that it cannot deliver."""
-    with _translating_errors(path):
-        if export_format == "markdown":
-            _check_replaceable(path)
-        if export_format == "markdown" or not is_stream(path):
-            (draft := _draft_for(path)).open("x").close()
+def check_file(path: Path) -> None:
+    with translating_errors(path):
+        if not is_stream(path):
+            (draft := draft_for(path)).open("x").close()
             draft.unlink()
 
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    with _translating_errors(path):
+    with translating_errors(path):
         if is_stream(path):
             with path.open("wb") as stream:
                 yield stream
             return
-        draft = _draft_for(path)
+        draft = draft_for(path)
         try:
             with draft.open("xb") as file:
                 if path.exists():
@@ -41,36 +35,6 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             draft.replace(path.resolve())
         finally:
             draft.unlink(missing_ok=True)
-
-
-@contextlib.contextmanager
-def replacing_folder(path: Path) -> Iterator[Path]:
-    with _translating_errors(path):
-        _check_replaceable(path)
-        target, draft, old = path.resolve(), _draft_for(path), _draft_for(path)
-        draft.mkdir()
-        try:
-            yield draft
-            _check_replaceable(path)
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-                target.rename(old)
-            draft.rename(target)
-        finally:
-            if old.exists() and not target.exists():
-                old.rename(target)
-            for leftover in (draft, old):
-                shutil.rmtree(leftover, ignore_errors=True)
-
-
-def _check_replaceable(folder: Path) -> None:
-    if folder.resolve() == Path.cwd():
-        raise OSError(0, "It is a folder that this command runs in")
-    if folder.exists():
-        with os.scandir(folder) as entries:
-            for entry in entries:
-                if not (entry.is_file() and (FILE_NAME.fullmatch(entry.name) or entry.name == ".DS_Store")):
-                    raise OSError(0, f"It is a folder with {entry.name} in it, which no export wrote")
 
 
 def is_stream(path: Path) -> bool:
@@ -84,12 +48,12 @@ def is_stream(path: Path) -> bool:
     )
 
 
-def _draft_for(path: Path) -> Path:
+def draft_for(path: Path) -> Path:
     return path.resolve().with_name(f".duracrawl-{secrets.token_hex(4)}.part")
 
 
 @contextlib.contextmanager
-def _translating_errors(path: Path) -> Iterator[None]:
+def translating_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except BrokenPipeError:

@@ -1,0 +1,1 @@
+"""Cutting a page's text into chunks for an index: at headings, then between blocks, and only then inside one."""
