@@ -104,6 +104,13 @@ def test_word():
     assert read(word(), text_format="text").text.endswith("Go slowly\n\nBerth\tFee\nA\t10")
 
 
+def test_equations_are_said_to_be_missing():
+    document = docx.Document()
+    document.add_paragraph("The angle is")._p.append(docx.oxml.OxmlElement("m:oMath"))
+    parsed = read(saved(document))
+    assert (parsed.text, parsed.problem) == ("The angle is", "its equations cannot be read")
+
+
 def test_powerpoint():
     parsed = read(powerpoint(), POWERPOINT)
     assert (parsed.title, parsed.problem) == ("Tides", "")
@@ -121,6 +128,7 @@ def test_excel():
     )
 
 
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # Time may run out in a `__del__`.
 def test_a_file_that_cannot_be_read_says_why(monkeypatch):
     bomb = word_of(b" " * (51 << 20))
     understated = bomb.replace(struct.pack("<I", 51 << 20), struct.pack("<I", 100))
@@ -141,7 +149,7 @@ def test_a_file_that_cannot_be_read_says_why(monkeypatch):
     monkeypatch.setattr(reading, "_MOST_TAGS", 100)
     parsed = read(excel(100), EXCEL)
     assert ("| 20 | x |" in parsed.text, "only its first part" in parsed.problem) == (True, True)
-    monkeypatch.setattr(reading, "_SECONDS", 0.2)
+    monkeypatch.setattr(reading, "_READING_SECONDS", 0.2)
     assert read(word_of(f"<a>{'<b/>' * 2_000_000}</a>")).problem == "it is too large to read"
     monkeypatch.setitem(sys.modules, "duracrawl.parse.office.word", None)
     assert "[office] extra" in read(word()).problem

@@ -7,6 +7,8 @@ from typing import Any
 
 import mammoth
 
+from duracrawl.parse.office.package import TextMissing
+
 _STYLES = """
 p[style-name='Title'] => h1:fresh
 p[style-name='Quote'] => blockquote > p:fresh
@@ -23,11 +25,13 @@ _FIRST_ROW = re.compile(r"<table>(<tr>.*?</tr>)", re.DOTALL)
 
 
 def as_html(file: io.BytesIO) -> Iterator[str]:
-    html = mammoth.convert_to_html(
+    result = mammoth.convert_to_html(
         file, style_map=_STYLES, include_embedded_style_map=False, external_file_access=False, convert_image=_described
-    ).value
+    )
     # Word marks a header row only if it is to be repeated on each page.
-    yield _FIRST_ROW.sub(r"<table><thead>\1</thead>", html)
+    yield _FIRST_ROW.sub(r"<table><thead>\1</thead>", result.value)
+    if any("oMath" in warning.message for warning in result.messages):
+        raise TextMissing("its equations cannot be read")
 
 
 def _described(image: Any) -> list[Any]:
