@@ -166,7 +166,7 @@ async def test_llms_txt_lists_each_page_once_under_its_folder(crawl, site):
             "/index.html": home,
             "/guide/a": page(title="[A](javascript:x) &lt;b>", text="Boats <b>moor</b> at the north quay."),
             "/guide/b(1)": Reply("Short", headers={"Content-Type": "text/plain"}),
-            "/Optional/x": page(text="X"),
+            "/Optional/x": page(text='<a href="/">Chapter the first. Boats.</a><p>' * 200),
             "/private": Reply('<title>Staff</title><meta name="robots" content="noindex">Staff'),
         }
     )

@@ -9,13 +9,15 @@ from urllib.parse import quote, unquote, urlsplit
 
 from duracrawl.model.wording import printable
 from duracrawl.results.chunking.outline import blocks_of, without_markup
+from duracrawl.results.chunking.prose import Room, split_prose
 from duracrawl.results.exports.scratch import scratch_table
 from duracrawl.results.records import RECORDS_AT_ONCE, Record
 
 _LONGEST_NOTE = 200
 _LOOKED_AT = 4000  # Of a page's text, for its first sentences.
 _MARKUP = re.compile(r"[\\`*\[\]<]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|~(?=~)|^[#>]|^[-+](?= )|(?<= )#+$")
-_SENTENCE = re.compile(r"\w[\"'”’)]?[.!?:](?: |$)|[。！？]")
+_LINK = re.compile(r"\[(?:\\.|[^\\\[\]])*+\]\([^\s()]*+\)")
+_SENTENCE = re.compile(r"\w[\"'”’)*`]{0,3}[.!?:](?:\s|$)|[。！？]")
 
 # Of copies of a page, the one with the shortest URL. A description that several pages share tells none of them apart.
 _ENTRIES = """
@@ -72,15 +74,20 @@ def _entry(record: Record, *, is_plain: bool) -> _Entry:
         title=_line(record.title or ""),
         site_name=_line(record.open_graph.get("og:site_name", "")),
         description=_line(record.description or ""),
-        opening=_line(_opening((record.text or "")[:_LOOKED_AT], is_plain=is_plain)),
+        opening=_line(_opening(next(split_prose(record.text or "", Room(_LOOKED_AT)), ""), is_plain=is_plain)),
     )
 
 
 def _opening(text: str, *, is_plain: bool) -> str:
-    """The first paragraph that reads as a sentence."""
-    marked = (without_markup(block.text) for block in blocks_of(text) if block.kind == "paragraph")
-    paragraphs = text.split("\n\n") if is_plain else marked
-    return next((each for each in paragraphs if len(each) >= 20 and _SENTENCE.search(each, 15)), "")
+    """The first paragraph that has a sentence outside its links, as a table of contents has not."""
+    if is_plain:
+        return next(filter(_has_sentence, text.split("\n\n")), "")
+    paragraphs = (block.text for block in blocks_of(text) if block.kind == "paragraph")
+    return next((without_markup(each) for each in paragraphs if _has_sentence(_LINK.sub("x", each))), "")
+
+
+def _has_sentence(paragraph: str) -> bool:
+    return _SENTENCE.search(paragraph, 15) is not None
 
 
 def _top(pages: sqlite3.Connection) -> str:
