@@ -19,17 +19,28 @@ _MARKED = (
     "[class*=posted i], [class*=byline i], [class*=submitted], [class*=post-meta], [class*=entry-meta], "
     "[class*=timestamp i], [class~=author]"
 )
-_PUBLISHING = re.compile(r"publi[sckq]|posted|pubdate|entry-date|created|submitted|veröffentlicht", re.IGNORECASE)
+_PUBLISHING = re.compile(
+    r"publish|publicat(?:ion|o)|publicad|publié|pubblicat|posted|pubdate|entry-date|created|submitted|veröffentlicht",
+    re.IGNORECASE,
+)
 _CHANGING = re.compile(
-    r"updat|modifi|edited|revis|review|lastmod|aktualis|geändert|mis à jour|actualiz|aggiorn|更新|expir|until|joined",
+    r"updat|modifi|chang(?:ed|e\b)|edited|revis|review|lastmod|aktualis|geändert"
+    r"|mis à jour|actualiz|aggiorn|更新|expir|until|joined",
     re.IGNORECASE,
 )
-_BYLINE = re.compile(r"^(?:By|by|Von|Par|Por|Written|Date|Datum|On)\b|\bby [A-Z]")
+# The names of an element whose date is the page's own, as opposed to `due-date` or `candidate`.
+_DATING = re.compile(
+    r"\s(?:(?:post|entry|article|blog|news|story|meta|page|pub|publish|content|\S*_)[-_]*)?(?:date|datetime|timestamp)"
+    r"(?:[-_]\S*|time\S*|line)?\s|[-_](?:post|article)-date\s|byline|submitted|[-_]meta\s|\sauthor\s",
+    re.IGNORECASE,
+)
+_BYLINE = re.compile(r"^(?:By|by|Von|Par|Por|Written|Date|Datum)\b|\bby [A-Z]")
 _NOT_ITS_OWN = re.compile(
-    r"(?:^|[\s_-])(?:comments?|related|teaser|card|widget|event|reviews?|recent|latest|footer|today|current)(?:$|[\s_-])",
+    r"(?:^|[\s_-])(?:comments?|related|teaser|card|widget|event|reviews?|recent|latest"
+    r"|footer|today|current)(?:$|[\s_-])",
     re.IGNORECASE,
 )
-_TYPES_OF_OTHERS = re.compile(r"Comment|Review$|Answer|ImageObject|WebSite|Person|Organization|Book$|Movie")
+_TYPES_OF_OTHERS = re.compile(r"Comment|Answer|ImageObject|WebSite|Person|Organization|Book$|Movie")
 
 _MONTHS = (  # English, German, French, Spanish, Italian, Portuguese, Dutch and Russian, without accents.
     "jan(?:uary?|vier|v|eiro|uari)?|enero|gennaio|января",
@@ -100,20 +111,39 @@ def _in_json_ld(blocks: list[Any], keys: tuple[str, ...]) -> Iterator[str]:
 def _in_the_page(document: LexborHTMLParser) -> Iterator[tuple[str, bool]]:
     """Each text that is marked as a date, and whether it is called that of publication."""
     for node in islice(document.css(_MARKED), 30):
-        attributes = node.attributes
-        names = " ".join(value or "" for name, value in attributes.items() if name in ("class", "id", "itemprop"))
-        is_named = "pubdate" in attributes or _PUBLISHING.search(names) is not None
-        if node.tag in ("body", "html", "input", "select") or (_CHANGING.search(names) and not is_named):
+        is_named = "pubdate" in node.attributes or _PUBLISHING.search(_names(node)) is not None
+        if not (is_named or node.tag == "time" or _DATING.search(_names(node))) or node.tag in ("body", "html"):
             continue
         if len(text := _words(node)) > 200 or _belongs_to_another(node):
             continue
-        before = _words_before(node, text)
-        is_named = is_named or _PUBLISHING.search(before + text) is not None
-        if _CHANGING.search(before) or (not is_named and _is_in_a_sentence(node, before)):
+        if not is_named and any(_CHANGING.search(_names(each)) for each in (node, *islice(_ancestors(node), 2))):
+            continue
+        if node.tag != "time" and any(inner.mem_id != node.mem_id for inner in node.css(_MARKED)):
+            text = node.text(deep=False)  # What is marked inside it gets its own turn.
+        line, before = _line_around(node, text)
+        is_named = is_named or _PUBLISHING.search(_last_clause(before) + text) is not None
+        if _CHANGING.search(_last_clause(before)) or (not is_named and _is_a_sentence(line, text)):
             continue
         if not _CHANGING.match(text):
-            yield attributes.get("datetime") or attributes.get("content") or "", is_named
-        yield _CHANGING.split(text)[0], is_named
+            attributes = node.attributes
+            yield next(filter(None, map(attributes.get, ("datetime", "content", "title"))), ""), is_named
+        yield _without_changes(text), is_named
+
+
+def _names(node: LexborNode) -> str:
+    return f" {' '.join(node.attributes.get(name) or '' for name in ('class', 'id', 'itemprop'))} "
+
+
+def _last_clause(words: str) -> str:
+    """From the last word that says what a date is, or from the end of the last date."""
+    marks = [match.start() for each in (_PUBLISHING, _CHANGING, re.compile(r"\d{4}")) for match in each.finditer(words)]
+    return words[max(marks, default=0) :]
+
+
+def _without_changes(line: str) -> str:
+    """Of "Published then, updated now", in either order, the part about publishing."""
+    named = _PUBLISHING.search(line)
+    return _CHANGING.split(line[named.start() if named else 0 :])[0]
 
 
 def _under_the_title(document: LexborHTMLParser) -> Iterator[str]:
@@ -121,9 +151,10 @@ def _under_the_title(document: LexborHTMLParser) -> Iterator[str]:
     for title in document.css("h1")[:2]:
         for holder in (title, *islice(_ancestors(title), 2)):
             node, looked_at = holder.next, 0
-            while node and (looked_at := looked_at + 1) < 6:
+            while node and (looked_at := looked_at + 1) < 8:
                 if node.tag not in ("pre", "script", "style", "-comment") and len(line := _words(node)) < 120:
-                    yield _CHANGING.split(line)[0] if _PUBLISHING.match(line) or line.startswith("By ") else ""
+                    is_a_byline = _PUBLISHING.match(line) or _CHANGING.match(line) or line.startswith("By ")
+                    yield _without_changes(line) if is_a_byline else ""
                 node = node.next
 
 
@@ -131,24 +162,21 @@ def _words(node: LexborNode) -> str:
     return " ".join(node.text(separator=" ")[:2000].split())
 
 
-def _words_before(node: LexborNode, text: str) -> str:
-    """Those just before it in a short line, such as "Updated on"."""
-    for holder in islice(_ancestors(node), 2):
-        line = _words(holder)
-        if before := line[: max(line.find(text), 0)].strip():
-            return before[-24:] if len(line) < 200 or holder.tag == "p" else ""
-    return ""
+def _line_around(node: LexborNode, text: str) -> tuple[LexborNode | None, str]:
+    """The nearest element around it that has other words too, and those of them that come before it."""
+    for holder in islice(_ancestors(node), 3):
+        if (line := _words(holder)) != _words(node):
+            is_one_line = len(line) < 200 or holder.tag in ("p", "li")
+            return (holder, line[: max(line.find(text.strip()), 0)][-80:]) if is_one_line else (None, "")
+    return None, ""
 
 
-def _is_in_a_sentence(node: LexborNode, before: str) -> bool:
-    parent = node.parent
-    if parent is None or parent.tag not in ("p", "li", "td", "dd"):
+def _is_a_sentence(line: LexborNode | None, date: str) -> bool:
+    if line is None or line.tag not in ("p", "li", "td", "dd"):
         return False
-    line = _words(parent)
-    is_a_byline = _BYLINE.search(line[:100]) or re.search(
-        "date|meta|author|byline", parent.attributes.get("class") or ""
-    )
-    return not is_a_byline and (bool(re.search(r"\w", before)) or len(line) > len(_words(node)) + 20)
+    words = _words(line)
+    is_a_byline = _BYLINE.search(words[:100]) or re.search("date|meta|author|byline", _names(line))
+    return not is_a_byline and re.search(r"[^\W\d]{3}", words.replace(date, "").replace("min read", "")) is not None
 
 
 def _ancestors(node: LexborNode) -> Iterator[LexborNode]:

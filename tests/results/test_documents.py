@@ -191,3 +191,9 @@ async def test_reparse_finds_a_document_that_was_stored_as_bytes(crawl, site, bo
     step.batches[:] = [await parse_batch(batch, home.segments, InlineParser()) for batch in step.batches]
     reparsing.step(database, home.segments, step)
     assert (await home.client.page(None, "/")).text == text
+
+
+def test_a_number_keeps_the_zeros_that_a_workbook_shows_before_it():
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["A1"].number_format = 501, "00000"
+    assert "00501" in read(saved(book), EXCEL).text

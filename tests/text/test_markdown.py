@@ -45,6 +45,12 @@ APT, BREW = "<pre>apt install tide</pre>", "<pre>brew install tide</pre>"
             "py",
         ),
         (f"<div><pre>{SAIL}</pre><div class=line-numbers-wrapper><span>1</span><br><span>2</span></div></div>", ""),
+        (
+            "<div class=fragment><div class=line><span class=lineno> 1</span>if tide:</div>\n"
+            "<div class=line><span class=lineno> 2</span>    sail()</div></div>",
+            "",
+        ),
+        (f"<div style='white-space: pre'>{SAIL}</div>", ""),
         ("<pre><span class=line>if tide:</span><span class=line>    sail()</span></pre>", ""),
         ("<div><code class=lang-py>if tide:<br>&nbsp;&nbsp;&nbsp;&nbsp;sail()</code></div>", "py"),
     ],
@@ -66,6 +72,8 @@ def test_code_is_one_fenced_block_without_line_numbers(markup, language):
         f"""<div class=sd-tab-set><input type=radio name=s><label class=sd-tab-label>Linux</label>
         <div class=sd-tab-content>{APT}</div><input type=radio name=s><label class=sd-tab-label>macOS</label>
         <div class=sd-tab-content>{BREW}</div></div>""",
+        f"<div id=tabs><ul><li><a href=#l>Linux</a><li><a href=#m>macOS</a></ul><div id=l>{APT}</div><div id=m hidden>{BREW}</div></div>",
+        f"<div class=tab><button>Linux</button><button>macOS</button></div><div class=tabcontent>{APT}</div><div class=tabcontent hidden>{BREW}</div>",
         f"<details><summary>Linux</summary>{APT}</details><details><summary>macOS</summary>{BREW}</details>",
     ],
 )
@@ -149,6 +157,51 @@ NOTES = """<p>Built in 1874<sup><a href="#fn1">1</a></sup> for $10.<sup><a href=
             "[a] b",
         ),
         ("<p><b>Note:</b>low<i> water </i><b>a</b><b>b</b><br>next", "**Note**:low *water* **ab**  \nnext", None),
+        (
+            """<p><del aria-hidden=true>$99</del> <span class=screen-reader-text>Original price was: $99.</span>
+            <ins aria-hidden=true>$49</ins><span class=screen-reader-text>Current price is: $49.</span>""",
+            "~~$99~~ $49",
+            None,
+        ),
+        (
+            "<p><span class=a-offscreen>$4.99</span><span aria-hidden=true><b>$</b><b>4</b><b>99</b></span>",
+            "$4.99",
+            None,
+        ),
+        (
+            "<table class=highlight><tr><td>1<td>Founded<tr><td>2<td>Moved</table>",
+            "|  |  |\n| --- | --- |\n| 1 | Founded |\n| 2 | Moved |",
+            None,
+        ),
+        (
+            "<pre><span class=line>a</span><span class=line></span><span class=line>b</span></pre>",
+            "```\na\n\nb\n```",
+            None,
+        ),
+        ("<p>1874<sup><a href=#f1>1</a>,<a href=#f2>2</a></sup> $10<sup>12</sup>", "1874[^1],[^2] $10^12", None),
+        ("<p>1874<sup><a href=/notes#n1>1</a></sup>", "1874[[1](http://site.test/notes#n1)]", "1874[1]"),
+        (
+            "<p>a<sup><a href=#n>1</a></sup><p id=n>See <a href=#s3>3</a>",
+            "a[^1]\n\n[^1]: See [3](http://site.test/a/b#s3)",
+            None,
+        ),
+        ("<p>a<sup><a href=#n>1</a></sup><p id=n>javascript:go()", "a[^1]\n\n[^1]: \u2060javascript:go()", None),
+        (
+            r"<script src=/mathjax.js></script><p>$a_{1} * b$ \begin{align}x_1\end{align}",
+            "$a_{1} * b$\n\n$$\n\\begin{align}x_1\\end{align}\n$$",
+            None,
+        ),
+        ("<h2><a class=anchor href=#y>Config</a> <span>beta</span></h2>", "## Config beta", None),
+        (
+            "<table><tr><th>A<th>B<tr><td><label>Weight</label><td><svg><title>Yes</title></svg></table>",
+            "| A | B |\n| --- | --- |\n| Weight | Yes |",
+            None,
+        ),
+        (
+            "<p><img src='data:,' alt=Map><noscript><img src=/m.png alt=Map></noscript>",
+            "![Map](http://site.test/m.png)",
+            None,
+        ),
         ("<pre>a\n```\nb</pre><p><code>`x`</code>", "````\na\n```\nb\n````\n\n`` `x` ``", None),
     ],
 )

@@ -154,6 +154,35 @@ def test_furniture_inside_the_content_is_removed(furniture):
     assert article(furniture) == ""
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "<section><h2>Berths</h2><p>There are six.</p><aside>Kept</aside></section>",
+        "<div><aside class=warning><a href=/w>Kept</a></aside></div>",
+        "<ul><li>One<aside>Kept</aside></ul>",
+        "<div><aside class=buy-box>Kept for CHF 49.00<form><input name=n></form></aside></div>",
+        "<button aria-expanded=false aria-controls=s>Kept</button><div id=s hidden><p>Two days.</p></div>",
+        "<h3><button aria-expanded=false>Where?</button></h3><div hidden><p><a href=/m>Kept</a></p></div>",
+        "<h3><button aria-controls=order-status>When?</button></h3><div id=order-status hidden>Kept</div>",
+        "<section><h2>Related work</h2><p>Kept: both <a href=/a>Ann</a> and <a href=/b>Bob</a> timed the tides here.</p></section>",
+        "<figure class=wp-lightbox-container><figcaption>Kept</figcaption></figure>",
+        "<p>Write <code><span class='token comment'># Kept</span></code></p>",
+        "<div class=market-share>Kept</div>",
+        "<footer class=footnotes>Kept</footer>",
+    ],
+)
+def test_content_that_resembles_furniture_is_kept(content):
+    assert "Kept" in article(content)
+
+
+def test_what_follows_the_body_inside_its_article_is_kept():
+    body = f"<div class=entry-content>{f'<p>{PROSE}</p>' * 30}</div>"
+    text = text_of(
+        f"<main><article><h1>Stew</h1>{body}<h2>Ingredients</h2><ul><li>Cod</ul><section>Serves two.</section></article></main>"
+    )
+    assert text.endswith("## Ingredients\n\n- Cod\n\nServes two.")
+
+
 def test_a_generators_content_is_taken_whole_whatever_its_parts_are_called():
     text = text_of(
         """<meta name=generator content="AsciiDoc 10"><div id=header><h1>tide(1)</h1><h2>NAME</h2><p>tide - tell</p></div>

@@ -127,3 +127,9 @@ def test_nothing_is_lost_and_no_chunk_is_too_long(parts, size, is_plain):
     text = "".join(part or chr(0x4E00 + at) for at, part in enumerate(parts))
     kept = "".join(chunk.text for chunk in chunks(text, size, is_plain=is_plain))
     assert list(dict.fromkeys(re.findall("[一-鿿]", kept))) == re.findall("[一-鿿]", text)
+
+
+@pytest.mark.parametrize("text", ["`{}`", "[`{}`](https://harbour.test/a)", "**`{}`**"])
+def test_html_in_a_long_code_span_stays_code(text):
+    found = chunks(text.format("berth " * 80 + "<img src=x onerror=a()>" * 20))
+    assert len(found) > 1 and not any("<img" in MarkdownIt("commonmark").render(chunk.text) for chunk in found)

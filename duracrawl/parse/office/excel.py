@@ -41,6 +41,8 @@ def _shown(cell: Any) -> str:
             return str(value).upper()
         case int() | float() if cell.number_format.endswith("%"):
             return f"{value * 100:.15g}%"
+        case int() if set(cell.number_format) == {"0"}:  # As for postcodes.
+            return f"{value:0{len(cell.number_format)}}"
         case float():
             return f"{value:.15g}"  # As many digits as Excel keeps.
         case datetime() if value.time() == time():

@@ -13,7 +13,7 @@ _NEEDS_QUOTING = re.compile(r"""[^!-~]|[()<>\\`"|]""")
 _LONGEST = 2000
 _ROOM = 20 * 1024 * 1024  # For all addresses of a page, which one long <base> could make huge.
 # A page that loads its images late has a stand-in as their `src`.
-_SOURCES = ("data-src", "data-lazy-src", "data-original", "src", "data-srcset", "srcset")
+IMAGE_SOURCES = ("data-src", "data-lazy-src", "data-original", "src", "data-srcset", "srcset")
 _LARGEST_ICON = 24
 
 
@@ -28,7 +28,7 @@ class Addresses:
     def of_image(self, image: Node) -> str | None:
         if not self._images or _is_decoration(image):
             return None
-        for name in _SOURCES:
+        for name in IMAGE_SOURCES:
             reference = image[name].strip()
             if reference and name.endswith("srcset"):
                 reference = reference.split()[0].rstrip(",")

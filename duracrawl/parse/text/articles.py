@@ -1,7 +1,7 @@
 """A page that is one long text. Only there is it safe to go further in than the page's main part."""
 
 import re
-from itertools import islice
+from itertools import islice, pairwise
 
 from duracrawl.parse.text.furniture import has_price, is_running_text, names
 from duracrawl.parse.text.idioms import CALLOUT
@@ -65,6 +65,9 @@ def article_in(main: Node, title: Node | None, types: set[str], url: str) -> lis
         before = node.elements[: node.elements.index(inner)]
         passed += [other for other in others if other.tag == "p" and is_running_text(other)]
         passed += [other for other in others if other.tag == "table" or CALLOUT.search(words_of(other["class"]))]
+        if any(up.tag == "article" for up in inner.ancestors()):
+            passed += _rest_of_the_text(others, before)
+        passed += [other for other in others if _is_body(other) and other["class"] == inner["class"]]
         passed += [lead for other in before for lead in _leads_in(other, title)]
         is_own = inner.tag == "article" and title is not None and title.is_in(inner)
         if is_own or ((inner.tag == "article" or _is_body(inner)) and prose[inner] > _SHARE_IF_MARKED * total):
@@ -129,6 +132,14 @@ def _is_of_equal_rank(other: Node, body: Node, title: Node | None, prose: dict[N
     if body.tag in ("article", "section") and not says_so:
         return True
     return bool(body["class"]) and other["class"] == body["class"] and prose.get(other, 0) > 0.05 * prose[body]
+
+
+def _rest_of_the_text(others: list[Node], before: list[Node]) -> list[Node]:
+    """Lists and sections that follow the body inside its <article>, with their headings."""
+    earlier = set(before)
+    later = [other for other in others if other not in earlier]
+    kept = {other for other in later if other.tag in _LEAVES | {"section"} and 3 * other.linked < other.size}
+    return [*kept, *(above for above, below in pairwise(later) if above.tag in HEADINGS and below in kept)]
 
 
 def _leads_in(part: Node, title: Node | None) -> list[Node]:

@@ -4,13 +4,14 @@ import re
 from itertools import islice, pairwise
 
 from duracrawl.parse.text.tables import rows_of
-from duracrawl.parse.text.tree import BLOCKS, Node, Tree, words_of
+from duracrawl.parse.text.tree import BLOCKS, Node, Tree, elements_in, words_of
 
 _LINE_NUMBER = re.compile(
     r" (?:[\w-]*-)?(?:line-?(?:nos?|nums?|numbers?)(?:-[\w-]+)?|lnt?|gutter|ln-numbers|blob-num) "
 )
-_HOLDS_CODE = re.compile(r"[ -](?:code|highlight|hljs|syntax|syntaxhighlighter|prettyprint|chroma|crayon)[ -]")
-_LINE = re.compile(r" (?:line|code-line|token-line|cm-line) ")
+_HOLDS_CODE = re.compile(r" (?:(?:rouge-|blob-|crayon-|hljs-ln-)?code|lntd) ")
+_OF_LINES = re.compile(r" (?:fragment|cm-content|view-lines) ")
+_LINE = re.compile(r" (?:line|view-line|code-line|token-line|cm-line) ")
 _LANGUAGE = re.compile(
     r"(?:^|\s)(?:(?:mw-highlight-)?lang(?:uage)?-|highlight-(?:source-|text-)?|brush:\s*|src-|"
     r"(?:sourceCode|hljs|syntaxhighlighter|highlight|code|programlisting)\s+(?![\w-]*-))([a-z][\w+#.-]{0,24})(?=[\s;]|$)",
@@ -28,6 +29,8 @@ def tidy_code(tree: Tree, wanted: list[Node]) -> None:
     for table in tree.tagged("table"):
         _unwrap_numbered_table(table)
     blocks = tree.tagged("pre") + [code for code in tree.tagged("code") if _is_a_block(code)]
+    blocks += [node for node in tree.classed(_OF_LINES) if node.tag == "div" and any(map(_is_line, node.elements))]
+    blocks += [node for node in tree.having("style") if node.tag == "div" and _is_styled_as_code(node)]
     for block in blocks:
         _remove_numbers_beside(block)
     for block in blocks:
@@ -44,11 +47,16 @@ def _is_a_block(code: Node) -> bool:
     return has_lines or (parent.tag != "p" and "\n" in code.raw_text().strip() and bool(code["class"] or code["style"]))
 
 
-def _are_line_numbers(node: Node) -> bool:
-    if node.size > 100_000 or not re.fullmatch(r"[0-9\s]+", text := _lines_of(node, keeps_numbers=True)):
-        return False
+def _is_styled_as_code(node: Node) -> bool:
+    return re.search(r"white-space:\s*pre\s*(?:;|$)", node["style"]) is not None and (
+        "\n" in node.raw_text().strip() or "mono" in node["style"].lower()
+    )
+
+
+def _count_up(text: str) -> bool:
     numbers = text.split()
-    return bool(numbers) and all(len(b) < 9 and len(a) < 9 and int(b) == int(a) + 1 for a, b in pairwise(numbers))
+    are_numbers = all(number.isascii() and number.isdigit() and len(number) < 9 for number in numbers)
+    return bool(numbers) and are_numbers and all(int(b) == int(a) + 1 for a, b in pairwise(numbers))
 
 
 def _unwrap_numbered_table(table: Node) -> None:
@@ -56,10 +64,12 @@ def _unwrap_numbered_table(table: Node) -> None:
     rows = rows_of(table)
     if not rows or any(len(row) != 2 or row[0].tag == "th" for row in rows):
         return
-    names = " ".join(words_of(node["class"]) for node in (table, *rows[0], *islice(table.ancestors(), 2)))
-    is_marked = _HOLDS_CODE.search(names) or _LINE_NUMBER.search(names) or (len(rows) == 1 and rows[0][0].find("pre"))
-    has_gutter = rows[0][0].size or _LINE_NUMBER.search(words_of(rows[0][0]["class"]))
-    if is_marked and has_gutter and all(not numbers.size or _are_line_numbers(numbers) for numbers, _ in rows):
+    # A column of data may count up too, so the cells themselves have to speak of code.
+    left, right = (words_of(cell["class"]) for cell in rows[0])
+    if not (_LINE_NUMBER.search(left) or _HOLDS_CODE.search(right) or rows[0][0].find("pre")):
+        return
+    numbers = " ".join(_lines_of(cell, keeps_numbers=True) for cell, _ in rows)
+    if _count_up(numbers) or (not numbers.strip() and _LINE_NUMBER.search(left)):
         code = "\n".join(_lines_of(cell.find("pre") or cell).removesuffix("\n") for _, cell in rows)
         table.become("pre", [code], language=_language_of(rows[0][1].find("pre") or table))
 
@@ -67,10 +77,9 @@ def _unwrap_numbered_table(table: Node) -> None:
 def _remove_numbers_beside(block: Node) -> None:
     """A column of numbers in an element of its own. Output that only counts has no such class."""
     for holder in (block, *islice(block.ancestors(), 1)):
-        siblings = holder.parent.elements if holder.parent and len(holder.parent.children) < 20 else []
-        for sibling in siblings:
-            if sibling is not holder and _LINE_NUMBER.search(words_of(sibling["class"])) and _are_line_numbers(sibling):
-                sibling.remove()
+        for other in elements_in(holder.before(1) + holder.after(1)):
+            if _LINE_NUMBER.search(words_of(other["class"])) and _count_up(_lines_of(other, keeps_numbers=True)):
+                other.remove()
 
 
 def _lines_of(block: Node, *, keeps_numbers: bool = False) -> str:
@@ -93,7 +102,10 @@ def _lines_of(block: Node, *, keeps_numbers: bool = False) -> str:
                 is_block = child.tag in BLOCKS and child.tag not in ("td", "th")
                 if is_block or (was_line and _is_line(child)):
                     end_line()
+                length = len(parts)
                 visit(child)
+                if len(parts) == length and (child.tag == "li" or (_is_line(child) and (is_block or was_line))):
+                    parts.append("\n")  # An empty line.
                 if is_block:
                     end_line()
                 was_line = is_block or _is_line(child)

@@ -14,10 +14,11 @@ from duracrawl.parse.text.addresses import Addresses
 from duracrawl.parse.text.code import tidy_code
 from duracrawl.parse.text.footnotes import mark_footnotes
 from duracrawl.parse.text.formulas import mark_formulas
-from duracrawl.parse.text.hidden import label_tabs, remove_hidden
+from duracrawl.parse.text.hidden import remove_hidden
 from duracrawl.parse.text.markdown import Heading, MarkdownWriter
 from duracrawl.parse.text.plain import PlainWriter
 from duracrawl.parse.text.region import find_content
+from duracrawl.parse.text.tabs import label_tabs
 from duracrawl.parse.text.tree import Node, Tree, outermost
 from duracrawl.urls.normal_form import resolve
 from duracrawl.urls.tracking_and_sessions import without_noise

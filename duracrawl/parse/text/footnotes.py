@@ -4,12 +4,12 @@ import re
 from itertools import islice
 from urllib.parse import unquote
 
-from duracrawl.parse.text.tree import HEADINGS, Node, Tree, words_of
+from duracrawl.parse.text.tree import HEADINGS, Node, Tree, elements_in, words_of
 
 _MARK_CLASS = re.compile(r" (?:footnote(?:-?ref\w*|-anchor)?|fn-?ref|noteref) ")
 _NOTE_CLASS = re.compile(r"[ -](?:foot-?notes?|end-?notes?|references|fn)[ -]")
 _LABEL = re.compile(r"[\[(]?\s*((?:note |n )?\w{1,4}|[*†‡§]{1,3})\s*[\])]?[.:]?")
-_BACK = re.compile(r"[\^↑↩⤴\ufe0e\ufe0f\s\d]*")
+_BACK = re.compile(r"[\^↑↩⤴\ufe0e\ufe0f\s]*")
 _LONGEST_NOTE = 5000
 
 
@@ -17,7 +17,7 @@ def mark_footnotes(tree: Tree) -> dict[Node, Node]:
     """Returns the note of each mark that has one."""
     notes: dict[Node, Node] = {}
     labels: dict[str, str] = {}  # By the id of the note. Two lists on one page may both begin at 1.
-    marks = [(link, *found) for link in tree.tagged("a") if link.size < 12 and (found := _as_mark(link))]
+    marks = [(link, *found) for link in tree.tagged("a") if link.size < 12 and (found := _as_mark(link, tree))]
     ways_back = {name for link, mark, _ in marks for name in (link["id"], link["name"], mark["id"]) if name}
     taken: set[str] = set()
     for link, mark, label in marks:
@@ -39,15 +39,17 @@ def mark_footnotes(tree: Tree) -> dict[Node, Node]:
     return notes
 
 
-def _as_mark(link: Node) -> tuple[Node, str] | None:
+def _as_mark(link: Node, tree: Tree) -> tuple[Node, str] | None:
     """The element that is a footnote's mark, and its label."""
     if "#" not in link["href"] or link["role"] == "doc-backlink" or not link.size:
         return None
+    if not link["href"].startswith("#") and unquote(link["href"].partition("#")[2]) not in tree.by_id:
+        return None  # Its note is on another page, so it stays a link.
     raised = next((node for node in islice(link.ancestors(), 2) if node.tag == "sup"), None)
     is_named = link["role"] == "doc-noteref" or _MARK_CLASS.search(words_of(link["class"]))
     if not (raised or is_named or link.find("sup")) or not (label := _LABEL.fullmatch(link.text)):
         return None
-    mark = raised if raised and raised.size <= link.size + 2 else link
+    mark = raised if raised and raised.linked == link.size and raised.size <= link.size + 2 else link
     return mark, label[1].replace(" ", "-")
 
 
@@ -58,8 +60,7 @@ def _note_at(target: Node | None, mark: Node) -> Node | None:
     if note is None or not note.tag or note.tag in HEADINGS or note.size > _LONGEST_NOTE or mark.is_in(note):
         return None
     if note.tag in ("dt", "td") and note.size < 12 and note.parent:  # Only its label. The note is beside it.
-        siblings = note.parent.elements
-        for beside in siblings[siblings.index(note) + 1 :][:1]:
+        for beside in elements_in(note.after(1)):
             note.remove()
             return beside
     around = (note, *islice(note.ancestors(), 3))
@@ -103,13 +104,17 @@ def _set_apart(parent: Node) -> None:
         if isinstance(child, str) or child.tag not in ("sup", "sub") or not 0 < child.size < 40:
             continue
         text, before = child.text, before[-20:]
-        if child.find("footnote-mark") or not before or before[-1].isspace():
+        if child.find("footnote-mark") or not before or before[-1].isspace() or not text:
             continue
         end = " " if after[:1].isdigit() else ""
-        if child.tag == "sub":
+        if child.linked:
+            child.become("span", child.children if text[0] in "[(" else ["[", *child.children, "]"])
+        elif child.tag == "sub":
             if end or (before[-1].isdigit() and text[0].isdigit()):
                 child.become("span", [f"_{text}{end}"])
-        elif re.fullmatch(r"\d\d", text) and re.search(r"[$€£][\d,]+$", before):
+        elif re.fullmatch(r"\d\d" if "price" in parent["class"] else "00|50|95|99", text) and re.search(
+            r"[$€£][\d,]+$", before
+        ):
             child.become("span", [f".{text}{end}"])  # A price's cents.
         elif re.fullmatch(r"[-+−–]?[\d.,]+|[a-df-np-z]", text):
             child.become("span", [f"^{text}{end}"])

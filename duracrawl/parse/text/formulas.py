@@ -9,8 +9,10 @@ _WRAPPER = re.compile(r" (?:katex|katex-display|mwe-math-element|math-jax\S*|mjx
 _DRAWN_BY_MATHJAX = re.compile(r" math-jax(?:-preview|-display|-svg|-svg-display|-chtml)? | mjxc-display ")
 _HOLDS_TEX = re.compile(r" (?:math|arithmatex|math-container|math-tex|latex|stem|stemblock|ql-img-\S+|tex) ")
 _DELIMITED = r"\\\((.{1,4000}?)\\\)|\\\[(.{1,4000}?)\\\]|\$\$(.{1,4000}?)\$\$"
-_IN_TEXT = re.compile(_DELIMITED, re.DOTALL)
-_IN_ELEMENT = re.compile(rf"{_DELIMITED}|\$([^$]+)\$|(\\begin\{{.*)", re.DOTALL)
+_DELIMITED += r"|(\\begin\{[a-z]+\*?\}.{1,4000}\\end\{[a-z]+\*?\})"
+# Single dollars, unlike those of two prices, hug something that looks like TeX.
+_IN_TEXT = re.compile(rf"{_DELIMITED}|\$(?=[^$]{{0,400}}[_^\\{{])([^\s$][^$]{{0,400}}?)(?<!\s)\$(?!\d)", re.DOTALL)
+_IN_ELEMENT = re.compile(rf"{_DELIMITED}|\$([^$]+)\$", re.DOTALL)
 _TYPESETTERS = "script[src*=mathjax i], script[src*=katex i], script[type='text/x-mathjax-config']"
 _LAYOUTS = {
     "msup": "{0}^{1}",
@@ -36,7 +38,7 @@ def mark_formulas(tree: Tree) -> None:
         annotations = (node for node in math.walk() if node.tag == "annotation" and "tex" in node["encoding"].lower())
         tex = next((node.raw_text() for node in annotations), None) or math["alttext"] or _tex_of(math)
         _make_formula((wrappers or [math])[-1], tex, is_block=is_block)
-    for node in tree.classed(_HOLDS_TEX):
+    for node in tree.classed(_HOLDS_TEX) + tree.tagged("math-renderer"):
         if node.tag == "img" and node["alt"]:
             _make_formula(node, node["alt"].strip("$"), is_block=False)
         elif node.tag not in ("pre", "code") and node.size < 10_000 and not node.find("pre"):
@@ -74,10 +76,10 @@ def _mark_in_text(node: Node, delimited: re.Pattern[str]) -> None:
             continue
         done = 0
         # Each opening without an end costs a search, so a text with very many is left alone.
-        for match in delimited.finditer(child) if child.count("\\(") + child.count("\\[") < 1000 else ():
+        for match in delimited.finditer(child) if sum(map(child.count, ("\\(", "\\[", "$", "\\begin"))) < 1000 else ():
             children += [child[done : match.start()], formula := element("span", match[0])]
             formula.parent, done = node, match.end()
-            _make_formula(formula, match[match.lastindex or 0], is_block=match.lastindex in (2, 3, 5))
+            _make_formula(formula, match[match.lastindex or 0], is_block=match.lastindex in (2, 3, 4))
         children.append(child[done:])
     node.children = children
 

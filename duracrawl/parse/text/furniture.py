@@ -5,10 +5,10 @@ A name alone is weak evidence, since `related` or `sidebar` may be on anything. 
 
 import re
 from collections.abc import Iterable
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Literal
 
-from duracrawl.parse.text.tree import HEADINGS, PARAGRAPH, Node, Tree, words_of
+from duracrawl.parse.text.tree import HEADINGS, PARAGRAPH, Node, Tree, elements_in, words_of
 
 Kind = Literal["article", "thread", "product", "other"]
 
@@ -35,8 +35,9 @@ def names(*patterns: str) -> re.Pattern[str]:
 
 _PLAINLY = names(
     "breadcrumbs?|bread-crumbs?|navbar|navheader|navfooter|mainmenu|submenu|mega-?menu|subnav|topbar|top-bar|masthead",
-    "cookies?-(?:banner|notice|consent|bar|law|popup|settings|message|policy|status)|gdpr|onetrust|cookiebot|cky|cmplz",
-    "consent-(?:banner|manager|modal|dialog)|modal|popup|popover|lightbox|offcanvas|flyout|rollover-block|hovercard",
+    "cookies?-(?:banner|notice|consent|bar|law|popup|settings|message|policy|status)|onetrust|cookiebot|cky|cmplz",
+    "(?:consent|gdpr)-(?:banner|manager|dialog|notice)|modal|popup|popover"
+    "|lightbox(?!-container)|offcanvas|flyout|rollover-block|hovercard",
     "minicart|mini-cart|cart-drawer|skip-(?:link|to|nav)|advert|advertisement|adsbygoogle|outbrain|taboola",
     "ad-(?:slot|container|wrapper|unit|label|banner)|pagination|pager|prev-next|next-prev|post-navigation|back-to-top",
     "author-(?:bio|box|info|card|description|profile|detail)|about-author|(?:post|entry|article)-tags|tags-links",
@@ -46,16 +47,18 @@ _PLAINLY = names(
 _COMMENTS = names("comments?|commentlist|disqus|respond")
 _REVIEWS = names("reviews|review-(?:list|section|widget|container)|yotpo|okendo|jdgm|bazaarvoice|stamped")
 _IF_SHORT = names(
-    "share|sharing|sharedaddy|social|addtoany|newsletter|subscribe|signup|sign-up|optin|toolbar|feedback|copyright",
+    "(?<= )share|share(?=-)|sharing|sharedaddy|social|addtoany|newsletter|subscribe"
+    "|signup|sign-up|optin|toolbar|feedback|copyright",
     "sort-by|wishlist|add-to-cart|disclaimer|disclosure|sponsored|(?<= )ads?|paywall",
 )
 _IF_TEASERS = names(
     "related|relatedposts|recommended|recommendations?|trending|popular|recent-posts|more-(?:stories|articles|posts)",
     "upsells?|cross-sells?|recently-viewed|read-next|yarpp|similar|facets?|drawer|recirc|breaking"
-    "|latest-(?:news|posts|stories)",
+    "|latest-(?:news|posts|stories)|share",
 )
 _IF_LINKS = names("nav|navigation|menu|dropdown|header|tags|tag-list|categories|filters?|login|actions|promo|banner")
 _BESIDE = names("sidebar|side-bar|aside|rail|footer|widget-area")
+_PART_OF_THE_TEXT = names("note|tip|hint|warning|caution|important|danger|callout|admonition|quote|onebox|footnotes?")
 _BYLINE = names("byline|(?:post|entry|article)-(?:meta|date|info|author)|reading-time|read-time|avatar|credit")
 _OVER_TEASERS = re.compile(
     r"(?:related|similar|recommended|popular|trending|most (?:read|popular|viewed)|recently viewed|you (?:may|might)"
@@ -66,14 +69,25 @@ _OVER_TEASERS = re.compile(
     re.IGNORECASE,
 )
 _NEVER_BY_NAME = HEADINGS | {"footnote", "pre", "code", "td", "th", "tr", "dt", "dd"}
+_ONLY_AN_ORDER = re.compile(r"(?:show|read|see|view|load|copy|close|open|toggle|menu|more|share|filter|sort)\b", re.I)
+_PRICE = re.compile(
+    r"(?:[$€£¥₹₩₽₺]|\b(?:CHF|USD|EUR|GBP|AUD|CAD|Rs\.?))\s?\d|\d\s?(?:[€£₽円元]|(?:USD|EUR|CHF|kr|zł|Kč)\b)"
+)
 _SHORT = 600
 
 
 def remove_buttons(tree: Tree) -> None:
     for button in tree.tagged("button"):
-        is_a_title = "aria-expanded" in button.attributes and button.size > 20 and not button["aria-haspopup"]
-        if not (is_a_title or button.find(*HEADINGS) or _is_part_of_a_line(button)):
+        if not (_is_over_an_answer(button, tree) or button.find(*HEADINGS) or _is_part_of_a_line(button)):
             button.remove()
+
+
+def _is_over_an_answer(button: Node, tree: Tree) -> bool:
+    if not ("aria-expanded" in button.attributes or re.search("accordion|collapsible", button["class"])):
+        return False
+    answer = tree.by_id.get(button["aria-controls"]) or next(iter(elements_in(button.after(1))), None)
+    is_shown = answer.size > 0 if answer else button.size > 20
+    return is_shown and button["aria-haspopup"] in ("", "false") and not _ONLY_AN_ORDER.match(button.text)
 
 
 def _is_part_of_a_line(button: Node) -> bool:
@@ -88,7 +102,7 @@ def remove_furniture(tree: Tree, kind: Kind, certain: Iterable[Node]) -> None:
     doomed = tree.tagged(*_TAGS) + [node for node in tree.having("role") if node["role"] in _ROLES]
     doomed += [node for node in tree.tagged("header", "footer") if _is_the_sites(node)]
     doomed += [node for node in _named(tree, _PLAINLY) if not node.find("pre")]
-    doomed += _named(tree, _COMMENTS) if kind != "thread" else []
+    doomed += [node for node in _named(tree, _COMMENTS) if not _is_in_code(node)] if kind != "thread" else []
     doomed += [node for node in _named(tree, _REVIEWS) if node.size > 200] if kind == "product" else []
     _remove(doomed, spared)
 
@@ -136,11 +150,18 @@ def _is_short(node: Node) -> bool:
     return node.unlinked < _SHORT and not node.find("blockquote", "pre", "table") and not has_price(node)
 
 
+def _is_in_code(node: Node) -> bool:
+    return any(ancestor.tag == "code" for ancestor in islice(node.ancestors(), 3))
+
+
 def _are_teasers(node: Node) -> bool:
+    """Mostly links, or short items that each have one as their headline, or boxes to tick."""
     if node.find("pre") or not node.size:
         return False
-    links = _links_in(node)
-    return 3 * node.linked > node.size or (links > 1 and node.size < 300 * links) or node.find("input") is not None
+    links = [link for link in node.walk() if link.tag == "a" and link.linked and not _is_in_a_sentence(link)]
+    headlines = len({link["href"] for link in links})
+    is_a_list = headlines > 1 and node.size < 300 * headlines
+    return is_a_list or (3 * node.linked > node.size and headlines > 0) or node.find("input") is not None
 
 
 def _is_a_menu(node: Node) -> bool:
@@ -148,27 +169,35 @@ def _is_a_menu(node: Node) -> bool:
 
 
 def has_price(node: Node) -> bool:
-    return node.size < 100_000 and re.search(r"[$€£¥₹]\s?\d|\d\s?(?:[€£]|USD|EUR|kr\b|zł)", node.raw_text()) is not None
+    return node.size < 100_000 and _PRICE.search(node.raw_text()) is not None
 
 
 def _is_the_sites(node: Node) -> bool:
     """As opposed to the header or footer of an article, a card or a quotation."""
     around = {ancestor.tag for ancestor in node.ancestors()}
     if node.tag == "footer":
-        return not (around & {"blockquote", "figure", "li"} or node.find("footnote"))
+        return not (around & {"blockquote", "figure", "li"} or node.find("footnote") or "footnote" in node["class"])
     is_a_bar = node.find("nav") is not None or 2 * node.linked > node.size
     return is_a_bar and not around & {"article", "main", "section", "li"}
 
 
 def _is_beside_the_content(node: Node) -> bool:
     """A box between the paragraphs of a text belongs to it, whatever it is called."""
-    if node.parent is None or node.find("footnote", "pre"):
+    if node.parent is None or node.find("footnote", "pre") or node.parent.tag in ("li", "dd", "blockquote"):
         return False
-    if 2 * node.linked > node.size or node.find("form", "input") or node.parent.tag == "body":
+    links = _links_in(node)
+    if links < 4 and _PART_OF_THE_TEXT.search(words_of(f"{node['class']} {node['role']}")):
+        return False
+    if node.size < _SHORT and links < 3 and has_price(node):  # Where a product is bought, or the foot of its card.
+        return False
+    if 2 * node.linked > node.size or node.find("form", "input"):
         return True
-    if node.tag != "aside" and node.size < 200 and has_price(node):  # The foot of a product's card.
-        return False
-    return not any(other is not node and is_running_text(other) for other in node.parent.elements[:200])
+    before, after = (any(map(_is_text, elements_in(side))) for side in (node.before(), node.after()))
+    return not (before and after) if node.parent.tag == "body" else not (before or after)
+
+
+def _is_text(node: Node) -> bool:
+    return (node.tag == "p" and node.unlinked > 0) or is_running_text(node)
 
 
 def is_running_text(node: Node) -> bool:
@@ -186,17 +215,16 @@ def _is_to_fill_in(form: Node) -> bool:
 
 
 def _is_a_title(label: Node) -> bool:
-    """Styles can make tabs and answers that fold out from labels."""
-    is_a_task = label.find("checkbox") or (
-        label.parent and any(box.tag == "checkbox" for box in label.parent.elements[:3])
-    )
-    return bool(is_a_task or re.search("tab|accordion|toggle|faq", label["class"])) or label.text.endswith("?")
+    """Of a task, of a row, or of an answer that styles fold out."""
+    if label.find("checkbox") or any(box.tag == "checkbox" for box in elements_in(label.before(1))):
+        return True
+    is_of_a_row = label.parent is not None and label.parent.tag in ("td", "th", "dt")
+    return is_of_a_row or bool(re.search("accordion|toggle|faq", label["class"])) or label.text.endswith("?")
 
 
 def _is_in_a_sentence(node: Node) -> bool:
-    if node.is_block or node.parent is None:
-        return False
-    return any(isinstance(text, str) and len(text.strip()) > 3 for text in node.parent.children[:200])
+    near = () if node.is_block else (*node.before(3), *node.after(3))
+    return any(isinstance(text, str) and len(text.strip()) > 3 for text in near)
 
 
 def _around_the_logo(tree: Tree) -> list[Node]:
@@ -209,8 +237,8 @@ def _around_the_logo(tree: Tree) -> list[Node]:
 
 def _remove_teasers_under(heading: Node, spared: set[Node]) -> None:
     """Such a heading begins a box of links to other pages."""
-    for box in islice(heading.ancestors(), 5):
-        if box in spared or not box.text.startswith(heading.text):
+    for inner, box in pairwise((heading, *islice(heading.ancestors(), 5))):
+        if box in spared or any(isinstance(other, str) or other.size for other in inner.before()):
             return
         if box.size > heading.size + 40:
             if _are_teasers(box):

@@ -1,9 +1,11 @@
-"""What a visitor cannot see, and what they see after a click: tabs, answers that fold out, and the like."""
+"""What a visitor cannot see, unlike what they see after a click, such as an answer that folds out."""
 
 import re
 from itertools import islice
 
-from duracrawl.parse.text.tree import Node, Tree, element, words_of
+from duracrawl.parse.text.addresses import IMAGE_SOURCES
+from duracrawl.parse.text.tabs import POINTERS, target_of
+from duracrawl.parse.text.tree import Node, Tree, elements_in, words_of
 
 _HIDING_STYLE = re.compile(r"(?:^|[;\s])(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.IGNORECASE)
 _HIDING_CLASS = re.compile(
@@ -26,55 +28,6 @@ _FOLDS_OUT = re.compile(
 _POPS_UP = re.compile(
     r"[ -](?:menu|dialog|alertdialog|alert|status|listbox|tooltip|modal|popup|dropdown|error|nav)[ -]"
 )
-_POINTERS = ("aria-controls", "data-target", "data-bs-target", "data-tab")
-
-_STRIP = re.compile(
-    r"[ -](?:tabs|tabbed-labels|tab-(?:list|nav|bar|labels|buttons|titles|headers?|menu)|tablist|nav-pills) "
-)
-_PANEL = re.compile(r"[ -](?:tabpanel|tabs?-(?:pane|panel)|tabbed-block|tab-?content) ")
-_LONGEST_LABEL = 100
-
-
-def label_tabs(tree: Tree) -> None:
-    """Moves each tab's label to the top of its panel."""
-    strips = [node for node in tree.having("role") if node["role"] == "tablist"] + tree.classed(_STRIP)
-    for strip in dict.fromkeys(strips):
-        tabs = [node for node in strip.walk() if node["role"] == "tab"] or [tab for tab in strip.elements if tab.size]
-        if not tabs or any(tab.size > _LONGEST_LABEL for tab in tabs):
-            continue
-        named = [next(filter(None, (_target_of(node, tree) for node in tab.walk())), None) for tab in tabs]
-        panels = [panel for panel in named if panel] if all(named) else _panels_near(strip, tabs)
-        for tab, panel in zip(tabs, panels, strict=False):
-            if panel.is_in(tab) or strip.is_in(panel):
-                continue
-            first = next((child for child in panel.walk() if child.size and child.size <= _LONGEST_LABEL), None)
-            if panel.size and not (first and first.text == tab.text):
-                panel.add(element("div", element("label-of-part", element("p", tab.text))), first=True)
-            panel.attributes["role"] = "tabpanel"
-            tab.remove()
-    for label in tree.tagged("label"):  # Tabs that are made with styles alone have their labels in place.
-        if re.search(r"[ -]tabs?[ -]", words_of(label["class"])):
-            label.become("label-of-part", [element("p", label.text)])
-
-
-def _target_of(control: Node, tree: Tree) -> Node | None:
-    names = [control[name].removeprefix("#") for name in _POINTERS] + [control["href"].partition("#")[2]]
-    return next((tree.by_id[name] for name in names if name in tree.by_id and tree.by_id[name].is_block), None)
-
-
-def _panels_near(strip: Node, tabs: list[Node]) -> list[Node]:
-    for holder in islice(strip.ancestors(), 3):
-        others = [child for child in holder.elements if not strip.is_in(child)][:50]
-        for group in (others, *(other.elements for other in others)):
-            panels = [node for node in group if _PANEL.search(words_of(f"{node['role']} {node['class']}"))]
-            by_tab = {panel["aria-labelledby"]: panel for panel in panels}
-            if all(tab["id"] and tab["id"] in by_tab for tab in tabs):
-                return [by_tab[tab["id"]] for tab in tabs]
-            if len(panels) == len(tabs):
-                return panels
-        if len(others) == 1 and len(others[0].elements) == len(tabs) and others[0].find("pre"):
-            return others[0].elements
-    return []
 
 
 def remove_hidden(tree: Tree, wanted: list[Node]) -> None:
@@ -88,7 +41,8 @@ def remove_hidden(tree: Tree, wanted: list[Node]) -> None:
     hidden = [node for node in hidden if not _folds_out(node, opened)]
     hidden += tree.classed(_A_DOUBLE)
     hidden += [node for node in tree.classed(_FOR_SCREEN_READERS) if _is_only_a_hint(node)]
-    hidden += [node for node in tree.tagged("dialog") if "open" not in node.attributes] + tree.tagged("noscript")
+    hidden += [node for node in tree.tagged("dialog") if "open" not in node.attributes]
+    hidden += [node for node in tree.tagged("noscript") if not _is_the_only_real_image(node)]
     largest = max(hidden, key=lambda node: node.unlinked, default=None)
     size = largest.unlinked if largest else 0
     for node in hidden:
@@ -107,35 +61,52 @@ def _is_hidden_by_class(node: Node) -> bool:
 
 def _is_only_a_hint(node: Node) -> bool:
     """Not where the eye gets a picture or a fancy form of it instead, as with a tick in a table, or a price."""
-    parent = node.parent
-    if parent is None or node.tag == "h1":
+    if node.tag == "h1" or any(cell.tag == "td" and cell.size == node.size for cell in islice(node.ancestors(), 3)):
         return False
-    doubles = [other for other in parent.elements[:4] if other["aria-hidden"] == "true" and other.size]
-    if doubles and re.search(r"\d", node.text):
-        for double in doubles:
-            double.remove()
-        return False
-    return not any(cell.tag == "td" and cell.size == node.size for cell in islice(node.ancestors(), 3))
+    doubles = [other for other in elements_in(node.after(1) + node.before(1)) if other["aria-hidden"] == "true"]
+    if not re.search(r"\d", text := node.text):
+        return True
+    if doubles and len(doubles[0].elements) > 1 and not re.search(r"[^\W\d]{4}", text):  # A price set in pieces.
+        doubles[0].remove()
+    return any(double.size for double in doubles) or not doubles
 
 
 def _opened_by_a_click(tree: Tree) -> set[Node]:
-    controls = tree.having(*_POINTERS) + [link for link in tree.tagged("a") if link["href"].startswith("#")]
+    controls = tree.having(*POINTERS) + [link for link in tree.tagged("a") if link["href"].startswith("#")]
     plain = (node for node in controls if node["aria-haspopup"] in ("", "false") and not _pops_up(node))
-    return {target for node in plain if (target := _target_of(node, tree))}
+    return {target for node in plain if (target := target_of(node, tree))}
 
 
 def _pops_up(node: Node) -> bool:
-    names = f"{node.tag} {node['role']} {node['class']} {node['id']} {node['data-toggle']} {node['data-bs-toggle']}"
+    names = f"{node.tag} {node['role']} {node['class']} {node['data-toggle']} {node['data-bs-toggle']}"
     return _POPS_UP.search(words_of(names)) is not None
 
 
 def _folds_out(node: Node, opened: set[Node]) -> bool:
     if node["role"] == "tabpanel":
         return True
-    if _pops_up(node) or node.tag == "form" or 2 * node.linked > node.size:
+    is_a_menu = 2 * node.linked > node.size and sum(inner.tag == "a" for inner in node.walk()) > 1
+    if (
+        is_a_menu
+        or _pops_up(node)
+        or node.tag == "form"
+        or (node not in opened and _POPS_UP.search(words_of(node["id"])))
+    ):
         return False
+    if node in opened or (node["role"] == "region" and node["aria-labelledby"]):
+        return True
+    above = [part for other in elements_in(node.before(1)) if other.size < 300 for part in islice(other.walk(), 4)]
+    has_a_button = any("aria-expanded" in part.attributes and not part["aria-haspopup"] for part in above)
     names = words_of(f"{node['class']} {node['id']} {node.parent['class'] if node.parent else ''}")
-    return node in opened or (node.is_block and _FOLDS_OUT.search(names) is not None)
+    return node.is_block and (has_a_button or _FOLDS_OUT.search(names) is not None)
+
+
+def _is_the_only_real_image(noscript: Node) -> bool:
+    """A script would have put it in place of the stand-in before it."""
+    image, before = noscript.find("img"), elements_in(noscript.before(1))
+    if noscript.size or image is None or not before or before[0].tag != "img":
+        return False
+    return not any(before[0][name] and not before[0][name].startswith("data:") for name in IMAGE_SOURCES)
 
 
 def _place_streamed_parts(tree: Tree) -> None:

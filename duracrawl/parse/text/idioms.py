@@ -39,7 +39,8 @@ def note_anchors(tree: Tree) -> None:
 
 
 def _is_permalink(link: Node, heading: Node) -> bool:
-    is_named = _PERMALINK.search(words_of(link["class"])) or link["aria-hidden"] == "true"
+    says_so = re.match(r"(?i)\W*(?:(?:perma|direct |copy )?link|anchor|section titled)\b", link.text)
+    is_named = link["aria-hidden"] == "true" or (says_so and _PERMALINK.search(words_of(link["class"])))
     return link.size < heading.size and bool(is_named or not re.search(r"\w", link.text))
 
 
@@ -47,11 +48,10 @@ def _anchor_before(heading: Node) -> str:
     """The id of the section that it begins, or of an empty element just before it."""
     node = heading
     for parent in islice(heading.ancestors(), 4):
-        before = parent.children[: parent.children.index(node)] if len(parent.children) < 5000 else ["text"]
-        for sibling in reversed(before):
-            if sibling.strip() if isinstance(sibling, str) else sibling.size:
+        for sibling in node.before():
+            if isinstance(sibling, str) or sibling.size:
                 return ""
-            if isinstance(sibling, Node) and not parent["id"] and (name := sibling["id"] or sibling["name"]):
+            if not parent["id"] and (name := sibling["id"] or sibling["name"]):
                 return name
         if parent["id"]:
             return parent["id"] if parent.tag not in ("body", "main") else ""
@@ -63,7 +63,7 @@ def spell_out(tree: Tree) -> None:
     """What has a meaning but no text."""
     for box in tree.tagged("input"):
         item = next((node for node in islice(box.ancestors(), 3) if node.tag in ("li", "td")), None)
-        if item and box["type"].lower() == "checkbox" and not box["name"]:
+        if item and box["type"].lower() == "checkbox" and not _is_in_a_form(box):
             box.become("checkbox", checked="checked" if "checked" in box.attributes else None)
     for image in tree.tagged("img"):
         is_emoji = "emoji" in image["class"] or "smil" in image["class"]
@@ -78,6 +78,11 @@ def spell_out(tree: Tree) -> None:
             children = node.children
             node.become(node.tag, (), **node.attributes)
             node.add(element("del", *children))
+
+
+def _is_in_a_form(box: Node) -> bool:
+    """Or among a shop's filters, which have values."""
+    return bool(box["name"] and (box["value"] or any(node.tag == "form" for node in box.ancestors())))
 
 
 def _meaning_of(cell: Node) -> str:

@@ -29,7 +29,7 @@ _NEEDLESS = re.compile(
 )
 _STRESS = re.compile(f"[{_OPENS}{_CLOSES}]")
 # Stress does not end between a sign and a letter, or begin between a letter and a sign.
-_BADLY_CLOSED = re.compile(rf"([.,:;!?)”。，：！？）]{{1,3}})([{_CLOSES}]+)(?=\w)")
+_BADLY_CLOSED = re.compile(rf"([.,:;!?)\"'%”。，：！？）]{{1,3}})([{_CLOSES}]+)(?=\w)")
 _BADLY_OPENED = re.compile(rf"([{_OPENS}](?<=\w.)[{_OPENS}]*)([^\w\s\ufdd0-\ufdef]{{1,3}})")
 # It begins with the signs themselves, which lets the search skip over all else.
 _SPECIAL = re.compile(
@@ -37,6 +37,7 @@ _SPECIAL = re.compile(
     rf"|(?<=\[)(?=\^)|(?<=&)(?=#?\w{{1,32}};)|(?<=~)(?=~)|(?<=~~)|(?<=!)(?={_LINK})|(?<=_)(?:(?<![^\W_]_)|(?![^\W_])))"
 )
 _BLOCK_START = re.compile(r"#{1,6}(?= |$)|>|[-+](?= |$)|[-=:| ]+$|(\d{1,9})(?=[.)](?: |$))")
+_HAS_A_SCHEME = re.compile(r"(?!https?:)[A-Za-z][\w+.\\-]*:\S")
 _IS_LIST = re.compile(r"(?:-|1\.) ")
 _IS_NO_PARAGRAPH = re.compile(r"(?:-|\d+\.|#+|>|\|) |```|\$\$|\[\^")
 
@@ -124,7 +125,9 @@ class MarkdownWriter(PlainWriter):
             return []
         text = "\n\n".join(blocks)
         if node.tag == "footnote":
-            return [f"[^{node['label']}]: " + _indented(text, "    ")]
+            # A viewer that knows no footnotes reads "[^1]: word" as a link's address, and a fence after it as text.
+            gap = "\n\n" if _IS_NO_PARAGRAPH.match(text) else " \u2060" if _HAS_A_SCHEME.match(text) else " "
+            return [f"[^{node['label']}]:" + _indented(gap + text, "    ")]
         return ["\n".join(f"> {line}" if line else ">" for line in text.split("\n"))]
 
     def item(self, number: int | None, blocks: list[str]) -> str:

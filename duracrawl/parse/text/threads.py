@@ -41,16 +41,18 @@ def _posts_if_a_thread(tree: Tree, url: str, types: set[str], core: Node | None)
     posts = outermost(tree.body, [node for node in named if node.size < 0.9 * tree.body.size and not node.find("h1")])
     if types & _THREAD_TYPES:
         return posts
-    is_an_article = any("Article" in name or name == "BlogPosting" for name in types)
-    if (is_an_article and not re.search(r"\bforums?\b", url)) or "Product" in types or tree.has_name("entry-content"):
+    if "Product" in types or tree.has_name("entry-content"):
         return None
     signed = [post for post in posts if any(_AUTHOR.search(words_of(node["class"])) for node in post.walk())]
     is_among_them = core is not None and any(core.is_in(post) or post.parent is core for post in posts)
-    if _THREAD_ADDRESS.search(url) and (is_among_them or len(signed) > 1 or (len(posts) > 2 and "forum" in url)):
-        return posts
     # Comments under a short text are no thread, and nor are the teasers of a blog, whose headings are links.
     own = [post for post in signed if "comment" not in post["class"].lower() and not _has_a_linked_heading(post)]
-    return posts if is_among_them and len(own) > 1 else None
+    if is_among_them and len(own) > 1:
+        return posts
+    if any("Article" in name or name == "BlogPosting" for name in types) and not re.search(r"\bforums?\b", url):
+        return None
+    looks_like_one = is_among_them or len(signed) > 1 or (len(posts) > 2 and "forum" in url)
+    return posts if looks_like_one and _THREAD_ADDRESS.search(url) else None
 
 
 def _has_a_linked_heading(post: Node) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import islice
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -18,7 +19,7 @@ _NEVER_SHOWN = frozenset(
     {"-comment", "-doctype", "datalist", "head", "link", "noembed", "noframes", "rp", "source", "style", "title", None}
 )
 # What is inside these is no text of the page.
-_OPAQUE = frozenset({"audio", "canvas", "embed", "iframe", "select", "svg", "template", "textarea", "video"})
+_OPAQUE = frozenset({"audio", "canvas", "embed", "iframe", "select", "template", "textarea", "video"})
 _OTHER_NAMES = {"xmp": "pre", "listing": "pre", "plaintext": "pre", "dir": "ul", "amp-img": "img"}
 PARAGRAPH = 80  # Bytes. Shorter lines are as likely to be labels or links as to be prose.
 _DEEPEST = 200  # What reads the tree recurses. Deeper elements become plain text.
@@ -30,13 +31,13 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 class Node:
     """An element. `size` counts the bytes of its text, and `linked` those of them that are inside links."""
 
-    __slots__ = ("attributes", "children", "is_block", "linked", "parent", "size", "tag")
+    __slots__ = ("_place", "attributes", "children", "is_block", "linked", "parent", "size", "tag")
 
     def __init__(self, tag: str, attributes: dict[str, str | None], parent: "Node | None" = None) -> None:
         self.tag, self.attributes, self.parent = tag, attributes, parent
         self.children: list[Node | str] = []
         self.is_block = tag in BLOCKS  # Also true of any element that has a block in it.
-        self.size = self.linked = 0
+        self.size = self.linked = self._place = 0
 
     def __getitem__(self, attribute: str) -> str:
         return self.attributes.get(attribute) or ""
@@ -71,6 +72,25 @@ class Node:
         while node:
             yield node
             node = node.parent
+
+    def before(self, reach: int = 8) -> list["Node | str"]:
+        """Its nearest siblings, the nearest first, without white space and what has been removed."""
+        return self._siblings(reach, -1)
+
+    def after(self, reach: int = 8) -> list["Node | str"]:
+        return self._siblings(reach, 1)
+
+    def _siblings(self, reach: int, step: int) -> list["Node | str"]:
+        if self.parent is None:
+            return []
+        siblings = self.parent.children
+        if self._place >= len(siblings) or siblings[self._place] is not self:  # A search for each would be slow.
+            for place, sibling in enumerate(siblings):
+                if isinstance(sibling, Node):
+                    sibling._place = place
+        at, span = self._place, 4 * reach
+        near = siblings[at + 1 : at + 1 + span] if step > 0 else siblings[max(at - span, 0) : at][::-1]
+        return [other for other in near if (other.strip() if isinstance(other, str) else other.tag)][:reach]
 
     def is_in(self, other: "Node") -> bool:
         return self is other or other in self.ancestors()
@@ -114,6 +134,10 @@ def element(tag: str, *children: Node | str) -> Node:
     for child in children:
         node.add(child)
     return node
+
+
+def elements_in(parts: Iterable[Node | str]) -> list[Node]:
+    return [part for part in parts if isinstance(part, Node)]
 
 
 def outermost(root: Node, nodes: Iterable[Node]) -> list[Node]:
@@ -195,6 +219,9 @@ class Tree:
                 self._by_attribute[name].append(node)
         if tag == "script":
             attributes["text"] = source.text() if node["type"].startswith("math/") else ""
+        elif tag == "svg":
+            titles = (part.text() for part in islice(source.iter(), 2) if part.tag == "title")
+            attributes.setdefault("title", next(titles, None))
         elif depth == _DEEPEST:
             deep = source.clone()
             deep.strip_tags(["script", "style"])

@@ -1,6 +1,7 @@
 """Cutting running text at the best place: a paragraph's end, a line's, a sentence's, or else a word's."""
 
 import re
+import textwrap
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ _BREAKS = [
     re.compile(pattern)
     for pattern in (r"\n\s*\n", r"\n(?!: )", rf"(?<=[.!?:;]) +{_NO_BLOCK}|(?<=[。！？])", rf"\s+{_NO_BLOCK}")
 ]
+_CODE = re.compile(r"\\.|(`++)((?:[^`\n]++|(?!\1(?!`))`++)*+)\1")
 _LOOK_AHEAD = 3000  # For the end of a span that begins in the piece.
 
 
@@ -36,7 +38,7 @@ class Room(NamedTuple):
 
 def split_prose(text: str, room: Room) -> Iterator[str]:
     """Only the white space at a cut is dropped."""
-    start = 0
+    start, text = 0, _CODE.sub(lambda code: _in_spans_that_fit(code, room), text)
     while start < len(text):
         window = text[start : start + room.size + _LOOK_AHEAD]
         most = _most_that_fits(window, room)
@@ -44,6 +46,15 @@ def split_prose(text: str, room: Room) -> Iterator[str]:
         if piece := window[:end].rstrip().lstrip("\n"):
             yield piece
         start += following
+
+
+def _in_spans_that_fit(code: re.Match[str], room: Room) -> str:
+    """Half of a code span is no longer code, and a viewer would act on any HTML in it."""
+    fence, most = code[1], min(room.size - room.margin, 1000)
+    if not fence or len(code[0]) <= most:
+        return code[0]
+    parts = textwrap.wrap(code[2], max(most - 2 * len(fence) - 2, 1), break_on_hyphens=False)
+    return " ".join(f"{fence} {part} {fence}" if "`" in part else f"{fence}{part}{fence}" for part in parts)
 
 
 def _most_that_fits(text: str, room: Room) -> int:
@@ -69,7 +80,10 @@ def _best_break(text: str, most: int) -> tuple[int, int]:
                 return free[-1]
     if (before_span := in_span.rfind(0, 1, most + 1)) > 0:
         return before_span, before_span
-    if kinds[-1]:
-        return kinds[-1][-1]
+    codes = [code.span() for code in _CODE.finditer(text) if code[1] and code.start() <= most]
+    if free := [place for place in kinds[-1] if not any(start < place[0] < end for start, end in codes)]:
+        return free[-1]
+    if codes and codes[-1][0] > 0 and codes[-1][1] > most:
+        return codes[-1][0], codes[-1][0]
     end = len(text[:most].rstrip("\\")) or most  # An escape stays with what it escapes.
     return end, end
