@@ -71,9 +71,15 @@ def _is_growing(ledger: Ledger, finder: Url, link: str) -> bool:
     repeats = traps.repetitions(link)
     if repeats < _REPEATS_ON_A_DUPLICATE or repeats <= traps.repetitions(finder.url):
         return False
-    own_hash = select(Page.hash).where(Page.url_id == finder.id).scalar_subquery()
-    twins = select(Page.url_id).where(Page.crawl_id == finder.crawl_id, Page.hash == own_hash, Page.url_id != finder.id)
-    return repeats >= _REPEATS_ANYWHERE or ledger.session.exec(twins.limit(1)).first() is not None
+    return repeats >= _REPEATS_ANYWHERE or _is_a_copy(ledger, finder)
+
+
+def _is_a_copy(ledger: Ledger, row: Url) -> bool:
+    """Relative links give each copy another text, so the response that led to it is compared too."""
+    own = select(Page.hash, Page.signature).where(Page.url_id == row.id).subquery()
+    same_text = select(Page.url_id).where(Page.crawl_id == row.crawl_id, Page.hash == own.c.hash, Page.url_id != row.id)
+    same_response = select(Page.url_id).where(Page.url_id == row.found_on_id, Page.signature == own.c.signature)
+    return any(ledger.session.exec(twins.limit(1)).first() is not None for twins in (same_text, same_response))
 
 
 def _is_in_a_barren_calendar(ledger: Ledger, finder: Url, link: str) -> bool:

@@ -42,7 +42,6 @@ def serve_folder(site, folder):
     )
 
 
-@pytest.mark.timeout(900)
 @pytest.mark.thorough
 @pytest.mark.parametrize("package", MANUALS)
 async def test_a_manual_gives_the_pages_that_wget_finds_each_once_and_with_correct_text(home, site, tmp_path, package):

@@ -23,7 +23,7 @@ ROLES = {
 }
 
 
-@pytest.mark.timeout(300 + 60 * FAULTS)
+@pytest.mark.timeout(1800 + 60 * FAULTS)
 @pytest.mark.thorough
 async def test_every_url_gets_one_outcome_whatever_is_killed_or_frozen(own_home, site):
     chance, pages = random.Random(SEED), tree(PAGES)

@@ -105,6 +105,7 @@ async def test_the_diff_goes_by_main_text_and_removes_what_is_known_to_be_gone(h
     site.serve({"/gone": Reply(status=404), "/moved": redirect("/", 301)})
     await again("two", since="one")
     assert await changes(home, "one", "two") == {
+        "/": "changed",  # One of the links in its text leads elsewhere.
         "/new": "added",
         **dict.fromkeys(["/gone", "/moved", "/unlinked"], "removed"),
     }
