@@ -120,6 +120,7 @@ def reparse_progress(status: CrawlStatus) -> str:
         f"{count_of(done - failed, 'page')} reparsed",
         failed and f"{failed:,} kept as they were" + " (three are named)" * (failed > 3),
         left and f"{left:,} left",
+        not left and status.unmatched and f"{status.unmatched:,} without a match for --content",
     ]
     return ", ".join(str(part) for part in parts if part)
 

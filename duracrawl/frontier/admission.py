@@ -133,7 +133,8 @@ def admit(ledger: Ledger, found: Iterable[Found]) -> None:
                 if candidate.merit > (not barrier, -depth, is_seed) or candidate.is_seed > is_seed:
                     improved[url_id] = candidate
         ledger.look_up_sites(site_key(new.url, ledger.settings.scope) for new in best.values())
-        _insert(ledger, [row for key, candidate in best.items() if (row := _new_row(ledger, key, candidate))])
+        for new in in_chunks(list(best.items())):  # PostgreSQL takes a transaction that is long silent for abandoned.
+            _insert(ledger, [row for key, candidate in new if (row := _new_row(ledger, key, candidate))])
         found = [
             onward for row in load_urls(ledger.session, improved) for onward in _improve(ledger, row, improved[row.id])
         ]
@@ -220,10 +221,10 @@ def _new_row(ledger: Ledger, url_fingerprint: bytes, new: Found) -> dict[str, An
 
 
 def _insert(ledger: Ledger, rows: list[dict[str, Any]]) -> None:
-    for chunk in in_chunks(rows):
+    if rows:
         statement = insert(Url).returning(col(Url.fingerprint), col(Url.id))
-        ids = {key: url_id for key, url_id in ledger.session.connection().execute(statement, chunk)}  # noqa: C416
-        for values in chunk:
+        ids = {key: url_id for key, url_id in ledger.session.connection().execute(statement, rows)}  # noqa: C416
+        for values in rows:
             ledger.added(ids[values["fingerprint"]], values)
 
 

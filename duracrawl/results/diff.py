@@ -72,7 +72,10 @@ def _both_crawls(session: Session, old_id: str | None, new_id: str | None) -> tu
     for name in TEXT_SETTINGS:
         if getattr(old.crawl_settings, name) != getattr(new.crawl_settings, name):
             flag = dashed(SETTINGS[name].key)
-            raise InvalidInput(f"Crawls {old.id} and {new.id} differ in {flag}, so their texts cannot be compared.")
+            raise InvalidInput(
+                f"Crawls {old.id} and {new.id} differ in {flag}, so their texts cannot be compared; "
+                "`crawl reparse` can give one the other's settings."
+            )
     return old, new
 
 

@@ -21,4 +21,8 @@ def test_content_and_remove_work_in_a_crawl_and_a_reparse_and_status_counts_the_
 
     assert home.json("reparse", crawl_id, "--content", ".b", "--remove", "nav", "--no-links")["unmatched"] == 0
     assert texts() == ["Fees here", f"Berths ![Plan]({site.url('/i.png')})"]
+    assert (
+        "2 without a match for --content"
+        in home.run("reparse", crawl_id, "--clear", "content", "--content", "h6").stderr
+    )
     assert "is not a CSS selector" in home.run("start", site.url(), "--remove", "p >", expect=2).stderr

@@ -202,6 +202,7 @@ NOTES = """<p>Built in 1874<sup><a href="#fn1">1</a></sup> for $10.<sup><a href=
             "![Map](http://site.test/m.png)",
             None,
         ),
+        ("<dl><dt>1<dd><dl><dt>1.1<dt>1.2</dl><dt>2</dl>", "- 1\n  - 1.1\n  - 1.2\n- 2", None),
         ("<pre>a\n```\nb</pre><p><code>`x`</code>", "````\na\n```\nb\n````\n\n`` `x` ``", None),
     ],
 )

@@ -2,8 +2,10 @@ import gzip
 
 import pytest
 
+from duracrawl.frontier import admission
 from duracrawl.model.parsing import MAX_SITEMAP_BYTES
 from duracrawl.parse.sitemaps import read_sitemap
+from duracrawl.store.rows import CHUNK
 from tests.support.site import Reply, one_by_one, page, redirect, robots
 
 RULES = b"User-agent: *\nDisallow: /private\n"
@@ -152,6 +154,17 @@ async def test_a_sitemap_of_the_protocols_full_size_is_read_whole(crawl, site):
     site.serve({"/sitemap.xml": xml(body), "/": page("/a"), "/a": page(), "/p/0": page()})
     status = (await crawl(max_pages=3, concurrency=1)).status
     assert (sum(status.counts.values()), status.notes) == (50_002, [])
+
+
+async def test_a_long_sitemap_keeps_its_transaction_from_falling_silent(crawl, site, monkeypatch):
+    steps = []
+    for name in ("_new_row", "_insert"):
+        real = getattr(admission, name)
+        monkeypatch.setattr(admission, name, lambda *given, name=name, real=real: steps.append(name) or real(*given))
+    site.serve({"/sitemap.xml": xml(urlset(*(site.url(f"/{number}") for number in range(2500)))), "/": page()})
+    site.serve({"/0": page()})
+    assert sum((await crawl(max_pages=2, concurrency=1)).status.counts.values()) == 2501
+    assert max(rows.count("_new_row") for rows in "".join(steps).split("_insert")) <= CHUNK
 
 
 async def test_indexes_are_followed_once_and_a_missing_part_is_reported(crawl, site, other_site):

@@ -7,7 +7,7 @@ go, so that it makes no difference how the page spread that text over elements.
 import re
 
 from duracrawl.parse.text.addresses import Addresses
-from duracrawl.parse.text.plain import LINE_BREAK, PlainWriter
+from duracrawl.parse.text.plain import LINE_BREAK, PlainWriter, is_an_outline
 from duracrawl.parse.text.tree import HEADINGS, NOT_TEXT, Node, element
 
 _RAW, _END_RAW, _CODE, _END_CODE, _LINK, _END_LINK = "\ufdd1\ufdd2\ufdd3\ufdd4\ufdd5\ufdd6"
@@ -60,7 +60,7 @@ class MarkdownWriter(PlainWriter):
             return [title] if (title := self.line(element("p", _copy_as("b", node)))) else []
         if tag == "a" and "href" in node.attributes:
             _move_link_inside(node)
-        if tag == "dl":
+        if tag == "dl" and not is_an_outline(node):
             return self._definitions(node)
         if tag == "formula":
             return [f"$$\n{node['tex']}\n$$"]

@@ -40,6 +40,8 @@ class PlainWriter:
         if tag == "pre":
             code = NOT_TEXT.sub("", node.raw_text()).replace("\xa0", " ").rstrip()
             return [self.code(node, re.sub(r"\A\s*\n", "", code))] if code else []
+        if tag == "dl" and is_an_outline(node):
+            return self.block(_as_a_list(node))
         if tag == "table":
             return self._table(node)
         if tag in ("ul", "ol", "menu", "blockquote", "footnote") and self._depth < _DEEPEST_INDENT:
@@ -137,3 +139,24 @@ class PlainWriter:
 
 def _whole_number(text: str, default: int) -> int:
     return int(text) if re.fullmatch(r"[0-9]{1,8}", text) else default
+
+
+def is_an_outline(terms: Node) -> bool:
+    """A definition list that defines nothing, as some generators write a table of contents."""
+
+    def is_a_level(part: Node) -> bool:
+        inner = part.elements
+        return [each.tag for each in inner] == ["dl"] and inner[0].size == part.size and is_an_outline(inner[0])
+
+    parts = terms.elements
+    is_all_in_parts = 0 < terms.size == sum(part.size for part in parts)
+    return is_all_in_parts and all(part.tag == "dt" or is_a_level(part) for part in parts)
+
+
+def _as_a_list(outline: Node) -> Node:
+    items = Node("ul", {})
+    for part in outline.elements:
+        item = Node("li" if part.tag == "dt" else "ul", {})
+        item.children = part.children if part.tag == "dt" else _as_a_list(part.elements[0]).children
+        items.children.append(item)
+    return items
