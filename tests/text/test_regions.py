@@ -52,6 +52,7 @@ def test_an_index_page_keeps_its_table_of_contents():
     [
         ("<nav><a href=x>Home</a></nav><div>hello</div><script>no()</script><p hidden>no</p>", "hello"),
         ("<nav>only this</nav>", "only this"),
+        ("<nav>Menu</nav><main></main>", ""),
         ("<table><tr><td><h1>Old</h1>layout</td><td>side</td></tr></table>", "# Old\n\nlayout\n\nside"),
         ('<?xml version="1.0" encoding="UTF-8"?><html><body>one\x00two\x1b[2J', "onetwo[2J"),
         ("<p>Use &lt;script&gt; or <code>&lt;b&gt;</code>", "Use \\<script> or `<b>`"),
@@ -165,6 +166,7 @@ def test_furniture_inside_the_content_is_removed(furniture):
         "<h3><button aria-expanded=false>Where?</button></h3><div hidden><p><a href=/m>Kept</a></p></div>",
         "<h3><button aria-controls=order-status>When?</button></h3><div id=order-status hidden>Kept</div>",
         "<section><h2>Related work</h2><p>Kept: both <a href=/a>Ann</a> and <a href=/b>Bob</a> timed the tides here.</p></section>",
+        "<div><h2>Related modules</h2><ul><li><a href=/a>Kept, the module for tides</a><li><a href=/b>And that for berths</a></div>",
         "<figure class=wp-lightbox-container><figcaption>Kept</figcaption></figure>",
         "<p>Write <code><span class='token comment'># Kept</span></code></p>",
         "<div class=market-share>Kept</div>",

@@ -23,6 +23,7 @@ from duracrawl.parse.text.tree import Node, Tree, outermost
 from duracrawl.urls.normal_form import resolve
 from duracrawl.urls.tracking_and_sessions import without_noise
 
+_CONTENT_MAY_COME = "script[src], main, [role=main], #root, #app, #__next"  # An empty shell has no text.
 _TARGET = re.compile(r"(?<=\]\()https?://[^\s)#]+")
 
 
@@ -36,7 +37,7 @@ class Text:
 
 def extract_text(document: LexborHTMLParser, job: ParseJob) -> Text:
     found = _extract(document, job)
-    if found.text or job.content or document.css_first("script[src]"):  # With scripts, its content may be yet to come.
+    if found.text or job.content or document.css_first(_CONTENT_MAY_COME):
         return found
     # A page that is nothing but furniture, such as a menu in a frame, has that as its content.
     return _extract(document, replace(job, content=["body"]))

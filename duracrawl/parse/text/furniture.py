@@ -61,7 +61,9 @@ _BESIDE = names("sidebar|side-bar|aside|rail|footer|widget-area")
 _PART_OF_THE_TEXT = names("note|tip|hint|warning|caution|important|danger|callout|admonition|quote|onebox|footnotes?")
 _BYLINE = names("byline|(?:post|entry|article)-(?:meta|date|info|author)|reading-time|read-time|avatar|credit")
 _OVER_TEASERS = re.compile(
-    r"(?:related|similar|recommended|popular|trending|most (?:read|popular|viewed)|recently viewed|you (?:may|might)"
+    r"(?:(?:related|similar|recommended|popular|trending)"
+    r"(?=\W*$| (?:post|article|stor|news|product|item|thread|topic|question|content|video|reading|search|for|now))"
+    r"|most (?:read|popular|viewed)|recently viewed|you (?:may|might)"
     r"|more (?:from|like|stories|articles|posts|on|to explore)|(?:people|customers) (?:who|also)"
     r"|(?:read|up) next|read more"
     r"|(?:recent|latest) (?:posts|articles|stories|news)|frequently bought|complete the look|don.t miss|keep reading"
