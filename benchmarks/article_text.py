@@ -1,6 +1,6 @@
 """Score the main text on Zyte's article-extraction benchmark, beside trafilatura alone.
 
-Usage: python benchmarks/article_text.py CLONE_OF_scrapinghub/article-extraction-benchmark
+Usage: python -m benchmarks.article_text CLONE_OF_scrapinghub/article-extraction-benchmark
 """
 
 import gzip
