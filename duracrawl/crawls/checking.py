@@ -12,7 +12,7 @@ from duracrawl.crawls.cleaning import borrowed
 from duracrawl.model.errors import SegmentMissing
 from duracrawl.model.states import CrawlState, UrlKind, UrlState
 from duracrawl.store.database import Database
-from duracrawl.store.rows import CHUNK, get_crawl, site_ids_of
+from duracrawl.store.rows import get_crawl, read_by_url_id, site_ids_of
 from duracrawl.store.segments import SegmentStore
 from duracrawl.store.tables import Batch, Crawl, Page, Url
 from duracrawl.store.warc import is_record_of
@@ -80,13 +80,8 @@ def _pages_by_segment(database: Database, crawl_id: str) -> Iterator[tuple[str, 
         .join(Page, col(Page.url_id) == Url.id)
         .where(Url.crawl_id == crawl_id, Url.kind == UrlKind.PAGE, Url.state == UrlState.COMPLETED, Page.segment != "")
     )
-    after = 0
-    while True:
-        with database.read() as session:
-            pages = session.exec(stored.where(Url.id > after).order_by(col(Url.id)).limit(CHUNK)).all()
-        if not pages:
-            return
-        after, by_segment = pages[-1].id, defaultdict(list)
+    for pages in read_by_url_id(database, stored):
+        by_segment = defaultdict(list)
         for page in pages:
             by_segment[page.segment].append(page)
         yield from by_segment.items()

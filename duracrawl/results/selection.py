@@ -10,7 +10,7 @@ from duracrawl.model.states import UrlKind, UrlState
 from duracrawl.results import sites
 from duracrawl.results.records import RECORDS_AT_ONCE, Record, read_records
 from duracrawl.store.database import Database
-from duracrawl.store.rows import CHUNK, fingerprint
+from duracrawl.store.rows import fingerprint, read_by_url_id
 from duracrawl.store.tables import Crawl, Site, Url
 from duracrawl.urls import patterns
 
@@ -68,13 +68,7 @@ def page_urls(database: Database, crawl: Crawl) -> Iterator[list[str]]:
     query = select(Url.id, Url.url).where(
         Url.crawl_id == crawl.id, Url.kind == UrlKind.PAGE, Url.state == UrlState.COMPLETED
     )
-    after = 0
-    while True:
-        with database.read() as session:
-            rows = session.exec(query.where(Url.id > after).order_by(col(Url.id)).limit(CHUNK)).all()
-        if not rows:
-            return
-        after = rows[-1][0]
+    for rows in read_by_url_id(database, query):
         yield [url for _, url in rows]
 
 

@@ -11,6 +11,7 @@ from sqlmodel import Session, col, select
 from duracrawl.model.errors import CrawlNotFound
 from duracrawl.model.states import UrlKind
 from duracrawl.model.wording import printable
+from duracrawl.store.database import Database
 from duracrawl.store.tables import Crawl, SeedChunk, Site, Table, Url
 
 Item = TypeVar("Item")
@@ -24,6 +25,18 @@ def fingerprint(url: str, kind: str = UrlKind.PAGE) -> bytes:
 def in_chunks(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
     """Databases limit the number of values in one statement."""
     return (items[start : start + CHUNK] for start in range(0, len(items), CHUNK))
+
+
+def read_by_url_id(database: Database, query: Any) -> Iterator[Sequence[Any]]:
+    """The rows of a query that selects `Url.id`, a chunk at a time, each read in a transaction of its own."""
+    after = 0
+    while True:
+        with database.read() as session:
+            rows = session.exec(query.where(Url.id > after).order_by(col(Url.id)).limit(CHUNK)).all()
+        if not rows:
+            return
+        after = rows[-1].id
+        yield rows
 
 
 def insert_rows(

@@ -8,6 +8,7 @@ from duracrawl.parse.text.idioms import CALLOUT
 from duracrawl.parse.text.tree import HEADINGS, PARAGRAPH, Node, words_of
 from duracrawl.urls.normal_form import resolve, split
 
+PRODUCT_TYPES = {"Product", "ProductGroup", "product"}
 _BODY = re.compile(
     r" (?:\S*-)?(?:entry|post|article|story|blog|news)-?(?:content|body|text)(?:-\S*)? "
     r"| (?:markdown-body|prose|w-richtext) "
@@ -43,7 +44,7 @@ def longest_text(body: Node) -> Node | None:
 def is_an_article(types: set[str], core: Node | None, main: Node) -> bool:
     if core is None or _says_article(types):
         return core is not None
-    if types & {"Product", "ProductGroup", "product"}:
+    if types & PRODUCT_TYPES:
         return False
     size = sum(map(_own_prose, core.elements))
     is_marked = any(node.tag == "article" or _is_body(node) for node in (core, *islice(core.ancestors(), 4)))

@@ -2,7 +2,7 @@
 
 import re
 
-from duracrawl.parse.text.articles import article_in, is_an_article, longest_text
+from duracrawl.parse.text.articles import PRODUCT_TYPES, article_in, is_an_article, longest_text
 from duracrawl.parse.text.furniture import Kind, remove_buttons, remove_furniture
 from duracrawl.parse.text.generators import generated_content
 from duracrawl.parse.text.threads import find_posts, tidy_posts
@@ -26,7 +26,7 @@ def find_content(tree: Tree, url: str) -> list[Node]:
         kind = "thread"
     elif is_an_article(types, core, next((main for main in mains if core and core.is_in(main)), tree.body)):
         kind = "article"
-    elif types & {"Product", "ProductGroup", "product"}:
+    elif types & PRODUCT_TYPES:
         kind = "product"
 
     remove_buttons(tree)
