@@ -111,7 +111,10 @@ class ServerClock(Clock):
 
 
 class VirtualClock(Clock):
-    """Every timer fires almost at once, and the time that workflows see jumps to when it was due."""
+    """A timer fires almost at once, and the time that workflows see jumps to when it was due.
+
+    One that is weeks away never fires, or a test would have to race what it ends.
+    """
 
     def __init__(self, environment):
         super().__init__(environment)
@@ -134,7 +137,8 @@ class VirtualClock(Clock):
             if command.HasField("start_timer"):
                 timeout = command.start_timer.start_to_fire_timeout
                 self._due[activation.run_id, command.start_timer.seq] = now + timeout.ToTimedelta().total_seconds()
-                timeout.FromTimedelta(min(timeout.ToTimedelta(), timedelta(milliseconds=200)))
+                if timeout.ToTimedelta() < timedelta(weeks=2):
+                    timeout.FromTimedelta(min(timeout.ToTimedelta(), timedelta(milliseconds=200)))
         return completion
 
 
