@@ -236,6 +236,8 @@ class Leaser:
             delay=pace.delay,
             connections=min(grant.connections, len(rows)),
             timeout=settings.timeout,
+            max_size=settings.max_size,
+            no_guard=[*settings.no_guard],
             failure_streak_limit=outages.streak_limit(self._site),
             **parse_choices(settings),
         )
@@ -272,5 +274,6 @@ def _manifest_entry(row: Url, earlier: EarlierPage | None) -> ManifestEntry:
         kind=UrlKind(row.kind),
         may_be_sitemap=may_be_sitemap,
         is_retry=row.attempts > 0,
+        is_seed=row.is_seed,
         earlier=earlier,
     )

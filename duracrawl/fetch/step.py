@@ -7,6 +7,8 @@ import statistics
 import time
 from collections import Counter, deque
 
+from duracrawl.fetch.not_now import says_not_now
+from duracrawl.fetch.switches import without_switches
 from duracrawl.fetch.unchanged import conditions, if_unchanged
 from duracrawl.fetch.warc_writer import Archive
 from duracrawl.hosts.robots import MAX_ROBOTS_BYTES, MAX_ROBOTS_REDIRECTS, decode_robots, robots_name
@@ -160,9 +162,14 @@ class _BatchFetch:
             response = await self._request(entry, connection, result)
             result.status = response.status
             self._bytes += len(response.body) + sum(len(name) + len(value) for name, value in response.headers)
-            self._note_load(entry, response)
+            refusal = says_not_now(response, self._manifest.no_guard)
+            self._note_load(
+                entry, 503 if refusal and response.status != 429 else response.status, response.wait_seconds
+            )
             result.content_type = printable(response.media_type if response.is_success else response.declared_type, 200)
-            if entry.kind == UrlKind.ROBOTS and not is_transient_status(response.status):
+            if refusal:  # For robots.txt too: it hides the rules, and does not say that there are none.
+                result.failure, result.retry_after = Failure.of(refusal), response.retry_after(time.time())
+            elif entry.kind == UrlKind.ROBOTS and not is_transient_status(response.status):
                 # No robots.txt, for any lasting reason, means no rules (RFC 9309, 2.3.1.3).
                 result.robots_text = decode_robots(response.body) if response.is_success else ""
             elif unchanged := if_unchanged(entry.earlier, response):
@@ -191,6 +198,8 @@ class _BatchFetch:
                 result.started_at = result.started_at or time.time()
                 on_bytes = functools.partial(self._note_arrival, entry.url_id)
                 response = await connection.get(url, on_sent, limit, conditions(entry.earlier), on_bytes)
+            may_switch = entry.is_seed or "languages" in self._manifest.no_guard
+            self._visitor.learn(url, response if may_switch else without_switches(url, response))
             if not is_robots or response.location is None or (target := resolve(response.location, url)) is None:
                 break
             url = target
@@ -206,13 +215,13 @@ class _BatchFetch:
         ):
             raise WindowClosed
 
-    def _note_load(self, entry: ManifestEntry, response: Response) -> None:
+    def _note_load(self, entry: ManifestEntry, status: int, wait_seconds: float) -> None:
         # One page that keeps answering 503 is broken, which says nothing of the load on its host.
-        if response.status == 503 and (entry.is_retry or entry.kind != UrlKind.PAGE):
+        if status == 503 and (entry.is_retry or entry.kind != UrlKind.PAGE):
             return
-        self._waits.append(response.wait_seconds)
-        if response.status in (429, 503):
-            self._refusals.append(response.status)
+        self._waits.append(wait_seconds)
+        if status in (429, 503):
+            self._refusals.append(status)
 
     def _note(self, result: UrlResult) -> None:
         self._results.append(result)

@@ -17,8 +17,13 @@ ScopeKind = Literal["prefix", "host", "domain", "page"]
 TextFormat = Literal["markdown", "text", "none"]
 RenderMode = Literal["never", "auto", "always"]
 
-GUARDS = ("session-ids", "tracking", "growing", "calendars")
+GUARDS = (
+    *("session-ids", "tracking", "growing", "calendars", "actions"),  # Of links.
+    *("soft-404", "bot-checks", "maintenance", "logins", "shells", "languages", "series"),  # Of answers.
+)
 MAX_PRIORITY = 1000
+DEFAULT_MAX_SIZE = 100 * 2**20
+_LARGEST_SIZE = 2**30 * 3 // 2  # A record's length is stored in 31 bits.
 _MOST_SITES = 1000  # Temporal lets a workflow have 2,000 children or signals pending.
 _MOST_FIELDS = 200
 
@@ -43,6 +48,14 @@ def _positive_duration(most: float = float("inf")) -> Reader:
         return seconds
 
     return read
+
+
+def _size(value: object, option: str) -> int:
+    match = re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]+)?) ?(?:([kmg])i?)?b?", str(value).strip().lower())
+    size = int(float(match[1]) * 1024 ** " kmg".index(match[2] or " ")) if match else 0
+    if not 1024 <= size <= _LARGEST_SIZE:
+        raise InvalidInput(f"{option} takes a size from 1KB to 1.5GB, such as 500MB, not {value!r}.")
+    return size
 
 
 def _one_of(*choices: str) -> Reader:
@@ -142,6 +155,9 @@ class CrawlSettings:
         None, "N", "Sites at once. Default: 50, or 200 with a Temporal of your own.", _whole_number(1, _MOST_SITES)
     )
     timeout: float = flag(30, "SECONDS", "For one whole request. Default: 30.", _positive_duration(3600))
+    max_size: int = flag(
+        DEFAULT_MAX_SIZE, "SIZE", "The largest file to store, such as 500MB or 1GB. Default: 100MB.", _size
+    )
     retry_delays: Sequence[float] = flag(
         (1, 5, 60, 300, 900, 3600), "LIST", "Waits before each retry. Default: 1s,5s,1m,5m,15m,1h.", _delays
     )
@@ -189,9 +205,7 @@ class CrawlSettings:
         _user_agent,
         affects="admission",
     )
-    no_guard: Sequence[str] = flag(
-        (), "NAME", "Switch off session-ids, tracking, growing, calendars or all.", _guards, affects="admission"
-    )
+    no_guard: Sequence[str] = flag((), "NAME", f"Switch off {', '.join(GUARDS)} or all.", _guards, affects="admission")
 
     def __post_init__(self) -> None:
         # Values also arrive as text from the command line and as JSON from the Web UI, so each is converted here.

@@ -59,9 +59,7 @@ class Connection:
         `on_bytes` gets the size of the body so far, and may raise to break off.
         """
         async with self._exchange(url):
-            response = await self._read(await self._send(url, on_sent, headers or {}), limit, on_bytes)
-        self._visitor.learn(url, response)
-        return response
+            return await self._read(await self._send(url, on_sent, headers or {}), limit, on_bytes)
 
     async def request(self, method: str, url: str, headers: Headers, body: bytes | None) -> Response:
         """On behalf of a page in the browser. Raises `FetchError`."""

@@ -12,6 +12,7 @@ from duracrawl.model.errors import SegmentMissing
 from duracrawl.model.identity import Identity
 from duracrawl.model.parsing import ParseChoices, ParsedPage, Refused, RenderTrouble, Sitemap
 from duracrawl.model.responses import FetchError
+from duracrawl.model.settings import DEFAULT_MAX_SIZE
 from duracrawl.model.states import UrlKind
 from duracrawl.model.wording import printable
 from duracrawl.store.segments import SegmentStore
@@ -36,6 +37,7 @@ class ManifestEntry:
     kind: UrlKind = UrlKind.PAGE
     may_be_sitemap: bool = False
     is_retry: bool = False
+    is_seed: bool = False
     earlier: EarlierPage | None = None
 
 
@@ -50,7 +52,9 @@ class Manifest(ParseChoices):
     delay: float = 0
     connections: int = 1
     timeout: float = 30
+    max_size: int = DEFAULT_MAX_SIZE
     failure_streak_limit: int = 5
+    no_guard: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)

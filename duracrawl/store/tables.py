@@ -140,6 +140,7 @@ class Site(Table, table=True):
     false_alarms: int = 0
     faults: int = 0  # Batches in a row that an error of our own has cost their results.
     probe_id: int | None = Field(default=None, sa_type=_BIG_ID)  # Set while the host may be down.
+    not_found: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)  # How each host says so, as far as is known.
     place: float = Field(default=0, sa_type=Double)  # In the line for a turn: when its last one ended.
     turn_started_at: float | None = Field(default=None, sa_type=Double)
     announced: str = ""  # Its state in its last event.
@@ -248,6 +249,7 @@ class Page(Table, table=True):
     text_version: int = 1
     anchors: dict[str, str] = Field(default_factory=dict, sa_type=JSON)  # Of the text's headings, by line, from 0.
     is_unmatched: bool = False  # --content found nothing in it.
+    gist: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)  # Only of a page that may say "not found".
 
 
 class RobotsFile(Table, table=True):
@@ -318,6 +320,7 @@ class Batch(Table, table=True):
     manifest: str
     manifest_content: bytes | None = Field(default=None, sa_type=LargeBinary)  # Written out after the commit.
     alone: bool = False  # Suspected of crashing workers, so no other batch of its site runs beside it.
+    has_old_credentials: bool = False  # The user has given new ones since it was leased.
     connections: int  # 0 once the lease is given back.
     delay: float = Field(sa_type=Double)
     concurrency: int  # The limit under which it was leased.

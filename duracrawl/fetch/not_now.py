@@ -1,0 +1,159 @@
+"""Telling a bot check or a maintenance page from a page: the site says "not now", whatever its status.
+
+This is judged while fetching, so that the host is left alone at once. No parser runs here, where a page that crashed
+it would take the worker along. A page with something of its own to say is never one, whatever its subject.
+"""
+
+import html
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+from duracrawl.model.parsing import Refused
+from duracrawl.model.responses import Response
+from duracrawl.model.states import Cause
+
+_LARGEST_BYTES = 400_000  # Such pages often carry their fonts and pictures inline.
+_SMALL_BYTES = 12_000  # A larger page is only read on if its title, heading or scripts give cause.
+_A_NOTICE = 600  # Characters, without links and navigation.
+_A_LINE = 40
+_ENDS_FOR_GOOD = (401, 404, 410)
+
+_CHECK_HEADERS = (b"cf-mitigated", b"x-amzn-waf-action", b"x-vercel-mitigated")
+# Only in the checks themselves. Their makers put other scripts on every page.
+_CHECK_SCRIPTS = (
+    *(b"_cf_chl_opt", b"cf-browser-verification", b"captcha-delivery.com", b"px-captcha", b"AwsWafIntegration.check"),
+    *(b"anubis_challenge", b"sec-if-cpt-container", b"Incapsula incident", b"sucuri_cloudproxy_js", b"/sgcaptcha/"),
+    b"/.well-known/ddos-guard/js-challenge",
+)
+_CHECK_TITLE = re.compile(
+    r"just a moment|one moment(?:,? please)?|please wait|attention required|security (?:check(?:point)?|verification)"
+    r"|(?:human|bot|browser) (?:verification|check)|captcha|robot check|client challenge|ddos-guard"
+    r"|(?:nur )?einen moment(?:,? bitte)?|un (?:instant|momento)|um momento|even geduld|один момент"
+    r"|请稍候|しばらくお待ちください"
+)
+_CHECK_WORDS = re.compile(
+    r"(?:checking|verifying) (?:your browser|if the site connection is secure)|pardon our interruption"
+    r"|(?:verify(?:ing)?|confirm|prove|making sure|make sure)(?: that)? you(?: are|'re) "
+    r"(?:a |not a )?(?:human|bot|robot)"
+    r"|are you (?:a )?(?:human|robot)|enable javascript and cookies to continue|unusual traffic from your"
+    r"|your request is being verified|complete the (?:security check|captcha)|press (?:&|and) hold to confirm"
+    r"|dass sie (?:ein mensch|kein roboter) sind|vous (?:êtes (?:un )?humain|n'êtes pas un robot)"
+    r"|que (?:eres|usted es) (?:un ser )?humano|что вы не робот"
+)
+_MAINTENANCE_TITLE = re.compile(
+    r"(?:(?:web)?site |scheduled |planned )?maintenance(?: mode)?|(?:service )?(?:temporarily )?unavailable"
+    r"|wartung(?:smodus|sarbeiten)?|mantenimiento|manutenzione|manutenção|onderhoud|технические работы"
+)
+_WHOLE_SITE = r"(?:site|website|shop|store|service|forum|server|system|portal|app|we|we're)"
+_MAINTENANCE_WORDS = re.compile(
+    rf"(?:^|\b{_WHOLE_SITE}(?: (?:is|are))? )(?:(?:currently|temporarily|briefly) )?"
+    r"(?:(?:down|offline|closed|unavailable) (?:for|due to)|under(?:going)?|performing|doing|in)"
+    r" (?:some )?(?:(?:scheduled|planned|routine|essential) )?maintenance"
+    rf"|\b{_WHOLE_SITE} is (?:currently |temporarily )(?:unavailable|offline|down)"
+    r"|^(?:we'll|we will) be (?:right )?back(?: soon| shortly)?$|maintenance mode is on|maintenance in progress"
+    r"|wegen wartungsarbeiten.{0,40}nicht (?:erreichbar|verfügbar)|(?:führen|finden).{0,20} wartungsarbeiten"
+    r"|im wartungsmodus|sit(?:e|io|o)(?: web)?(?: \w+){0,2} (?:en|in|em) (?:cours de )?"
+    r"(?:maintenance|mantenimiento|manutenzione|manutenção)|メンテナンス中|维护中|ведутся технические работы"
+)
+_COMING_BACK = re.compile(
+    r"be back|back (?:soon|shortly|online|in)|(?:check|come) back|try again|in kürze|später|bientôt|pronto|em breve"
+)
+_GIVES_CAUSE = (_CHECK_TITLE, _CHECK_WORDS, _MAINTENANCE_TITLE, _MAINTENANCE_WORDS)
+_HINTS = (b"maint", b"manten", b"manuten", b"wartung", b"human", b"robot", b"browser", b"mensch", b"javascript and")
+
+_HEADING = re.compile(rb"<(?:title|h1)\b[^>]{0,300}>(.{0,400}?)</(?:title|h1)", re.I | re.S)
+_TAG = re.compile(r"<(/?)([a-z][a-z0-9]*|!--|!)[^<>]*>", re.I)
+_UNREAD = frozenset({"script", "style", "svg", "template", "title", "a", "nav", "footer", "select"})
+_INLINE = frozenset({"b", "i", "em", "strong", "span", "small"})
+_OF_A_REAL_PAGE = re.compile(rb"<(?:pre|code|textarea|blockquote)\b|datePublished|published_time", re.I)
+
+
+class _Notice(NamedTuple):
+    headings: list[str]
+    sentences: list[str]  # The rest of what it says.
+
+
+def says_not_now(response: Response, guards_off: Collection[str] = ()) -> Refused | None:
+    """The failure to record, with its reason."""
+    judges_checks, judges_maintenance = "bot-checks" not in guards_off, "maintenance" not in guards_off
+    if judges_checks and (name := next(filter(response.header, _CHECK_HEADERS), None)):
+        return _bot_check(f"its {name.decode()} header says so")
+    body = response.body
+    if not (response.is_html and len(body) <= _LARGEST_BYTES) or response.status in _ENDS_FOR_GOOD:
+        return None
+    headings = [part for found in _HEADING.findall(body[:100_000])[:3] for part in _parts(_TAG.sub(" ", _text(found)))]
+    script = next((mark.decode() for mark in _CHECK_SCRIPTS if mark in body), None)
+    gives_cause = script or any(pattern.search(part) for part in headings for pattern in _GIVES_CAUSE)
+    if not (gives_cause or (len(body) <= _SMALL_BYTES and any(map(body.lower().__contains__, _HINTS)))):
+        return None
+    if (notice := _notice(body, headings)) is None:
+        return None
+    if judges_checks and (sign := _sign_of_a_check(notice, body, script)):
+        return _bot_check(sign)
+    if judges_maintenance and response.is_success and (words := _words_of_maintenance(notice)):
+        return Refused(Cause.MAINTENANCE, f"a maintenance page: it says '{words}' and little else", transient=True)
+    return None
+
+
+def _bot_check(sign: str) -> Refused:
+    return Refused(Cause.BOT_CHECK, f"a bot check: {sign}", transient=True)
+
+
+def _sign_of_a_check(notice: _Notice, body: bytes, script: str | None) -> str | None:
+    if script and not _OF_A_REAL_PAGE.search(body):
+        return f"it has the script of one ({script}) and no content"
+    if _OF_A_REAL_PAGE.search(body) or not re.search(rb"<(?:script|form|iframe)\b|http-equiv=.?refresh", body, re.I):
+        return None
+    title = next(filter(_CHECK_TITLE.fullmatch, notice.headings), None)
+    if title and sum(map(len, notice.sentences)) <= _A_LINE:
+        return f"it says '{title}' and has no content"
+    # Under another title, such words may belong to a form or to a short note about checks.
+    for line in [*notice.headings, *notice.sentences]:
+        if (words := _CHECK_WORDS.search(line)) and (title or _is_all_it_says(notice, _CHECK_WORDS, words)):
+            return f"it says '{words[0]}' and has no content"
+    return None
+
+
+def _words_of_maintenance(notice: _Notice) -> str | None:
+    title = next(filter(_MAINTENANCE_TITLE.fullmatch, notice.headings), None)
+    for line in [*notice.headings, *notice.sentences]:
+        if (words := _MAINTENANCE_WORDS.search(line)) and (title or _is_all_it_says(notice, _MAINTENANCE_WORDS, words)):
+            return words[0].strip()
+    return title if any(map(_COMING_BACK.search, notice.sentences)) else None
+
+
+def _is_all_it_says(notice: _Notice, pattern: re.Pattern[str], words: re.Match[str]) -> bool:
+    if words.string not in notice.headings:
+        return sum(map(len, notice.sentences)) <= 4 * _A_LINE and words.string in notice.sentences[:2]
+    is_the_heading = words.start() <= 12 and len(words.string) - words.end() <= 30
+    is_repeated = any(pattern.search(line) or _COMING_BACK.search(line) for line in notice.sentences)
+    return is_the_heading and (is_repeated or sum(map(len, notice.sentences)) <= 2 * _A_LINE)
+
+
+def _notice(body: bytes, headings: list[str]) -> _Notice | None:
+    """None for a page that says more than a notice does."""
+    source, pieces, size, position, inside = _text(body), [], 0, 0, ""
+    for tag in _TAG.finditer(source):
+        name = tag[2].lower()
+        if not inside:
+            pieces += [text := " ".join(source[position : tag.start()].split()), " " if name in _INLINE else "\n"]
+            if (size := size + len(text)) > _A_NOTICE:
+                return None
+            inside = name if name in _UNREAD and not tag[1] else ""
+        elif tag[1] and name == inside:
+            inside = ""
+        position = tag.end()
+    if size + len(rest := "" if inside else source[position:].strip()) > _A_NOTICE:
+        return None
+    return _Notice(headings, [part for part in _parts("".join(pieces) + rest) if part not in headings])
+
+
+def _text(markup: bytes) -> str:
+    return markup.decode(errors="replace")
+
+
+def _parts(text: str) -> list[str]:
+    """Sentences, and the parts of a title, in one spelling."""
+    parts = re.split(r"[|·•–—…!?。\n]|\.+(?:\s|$)|\s-\s", html.unescape(text).lower().replace("’", "'"))
+    return [words for part in parts if (words := " ".join(part.split()))]
