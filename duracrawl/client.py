@@ -126,11 +126,22 @@ class Client(Reader):
         return requeued
 
     async def update(
-        self, crawl_id: str | None = None, *, seeds: str | Sequence[str] = (), **settings: Any
+        self,
+        crawl_id: str | None = None,
+        *,
+        seeds: str | Sequence[str] = (),
+        access: Access | None = None,
+        **settings: Any,
     ) -> CrawlStatus:
-        """Add seeds, or change settings by their names in `CrawlSettings`. A finished crawl that gains work goes on."""
+        """Add seeds, or change settings by their names in `CrawlSettings`. A finished crawl that gains work goes on.
+
+        The headers and cookies of `access` take the place of those with their names.
+        """
+        if access and (access.proxy or access.ca_bundle or access.insecure or not access.allow_private):
+            raise InvalidInput("Of a crawl's access, only header, cookie, cookies_file and auth can change.")
+        secrets = capture(access) if access else None
         urls = await asyncio.to_thread(seeding.parse_seeds, seeds) if seeds else []
-        crawl, _ = await self._change(crawl_id, lambda ledger: control.update(ledger, settings, urls))
+        crawl, _ = await self._change(crawl_id, lambda ledger: control.update(ledger, settings, urls, secrets))
         await asyncio.to_thread(seeding.admit_waiting_seeds, self._database, crawl.id)
         return await self._run(crawl)
 

@@ -11,6 +11,12 @@ from duracrawl.store.batch_files import Failure, UrlResult
 from duracrawl.store.tables import FailedAttempt, Site, Url
 
 
+def fail_afterwards(ledger: Ledger, site: Site, row: Url, failure: Failure) -> None:
+    """For an answer that was committed before it could be judged."""
+    times = {"started_at": row.started_at or 0, "finished_at": row.finished_at or 0}
+    commit_failure(ledger, site, row, UrlResult(url_id=row.id, url=row.url, status=row.status, **times), failure)  # type: ignore[arg-type]
+
+
 def commit_failure(ledger: Ledger, site: Site, row: Url, result: UrlResult, failure: Failure) -> None:
     times: dict[str, Any] = {"started_at": result.started_at, "finished_at": result.finished_at}
     ledger.session.add(FailedAttempt(url_id=row.id, status=result.status, reason=failure.reason, **times))
@@ -29,6 +35,6 @@ def commit_failure(ledger: Ledger, site: Site, row: Url, result: UrlResult, fail
     else:
         ledger.move(row, UrlState.RETRYING, failure.cause, failure.reason)
         # The whole site waits for a robots.txt or a probe, and nobody wants to wait long for a guess.
-        stands_for_host = is_a_guess or row.kind in (UrlKind.ROBOTS, UrlKind.PROBE)
+        stands_for_host = is_a_guess or row.kind not in (UrlKind.PAGE, UrlKind.SITEMAP)
         asked_for = min(result.retry_after, LONGEST_HOST_PAUSE) if stands_for_host else result.retry_after
         row.retry_at = ledger.now + max(min(delay, 1) if is_a_guess else delay, asked_for)

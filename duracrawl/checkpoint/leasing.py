@@ -47,6 +47,7 @@ _BATCHES_OF_A_DOMAIN = 16
 _LEASING_SECONDS = 1  # Bounds one transaction when robots.txt forbids long runs of URLs.
 _LEAST_ROUNDS = 8  # However busy the worker is.
 _DUE_RETRIES_AT_ONCE = 2000
+_READ_AS_PAGES = (UrlKind.SESSION, UrlKind.ABSENT)
 
 
 class Leaser:
@@ -271,7 +272,7 @@ def _manifest_entry(row: Url, earlier: EarlierPage | None) -> ManifestEntry:
     return ManifestEntry(
         url_id=row.id,
         url=row.url,
-        kind=UrlKind(row.kind),
+        kind=UrlKind.PAGE if row.kind in _READ_AS_PAGES else UrlKind(row.kind),
         may_be_sitemap=may_be_sitemap,
         is_retry=row.attempts > 0,
         is_seed=row.is_seed,

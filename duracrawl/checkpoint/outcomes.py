@@ -1,73 +1,65 @@
 """Committing what became of a batch: pages, failures, redirects and new links."""
 
+from collections.abc import Callable
 from typing import Any
 
 from sqlalchemy import delete
 from sqlmodel import col
 
-from duracrawl.checkpoint import probes, sitemaps
+from duracrawl.checkpoint import logins, probes, sitemaps, soft_404
 from duracrawl.checkpoint.failures import commit_failure
-from duracrawl.checkpoint.pages import page_values, take_over
-from duracrawl.checkpoint.probes import commit_probe
+from duracrawl.checkpoint.pages import complete, failure_of_shell, page_values, take_over
 from duracrawl.checkpoint.recrawl import earlier_values
-from duracrawl.checkpoint.redirects import commit_redirect
+from duracrawl.checkpoint.redirects import commit_redirect, diverted_to
 from duracrawl.checkpoint.robots_files import commit_robots, robots_text
-from duracrawl.frontier import events
 from duracrawl.frontier.admission import Found, admit, found_in_links, readmit
 from duracrawl.frontier.ledger import Ledger
-from duracrawl.frontier.screening import watch_calendar
 from duracrawl.frontier.trust import learn_from
 from duracrawl.hosts import outages
 from duracrawl.model.responses import LONGEST_HOST_PAUSE
-from duracrawl.model.states import Cause, UrlKind, UrlState
-from duracrawl.store.batch_files import Results
+from duracrawl.model.states import NOT_NOW, Cause, UrlKind, UrlState
+from duracrawl.store.batch_files import Results, UrlResult
 from duracrawl.store.rows import insert_rows, load_urls
 from duracrawl.store.tables import Batch, Page, Site, Url
 from duracrawl.urls.tracking_and_sessions import has_ambiguous_session
 
 _FOUND_AT_ONCE = 50_000  # PostgreSQL takes a transaction that is long silent for abandoned.
+_QUESTIONS: dict[str, Callable[[Ledger, Site, Url, UrlResult], None]] = {
+    UrlKind.PROBE: probes.commit_probe,
+    UrlKind.SESSION: logins.commit_witness,
+    UrlKind.ABSENT: soft_404.commit_answer,
+}
 
 
 def commit_results(ledger: Ledger, site: Site, batch: Batch, results: Results) -> None:
     rows = {row.id: row for row in load_urls(ledger.session, batch.url_ids)}
-    finished: dict[int, Url] = {}
-    pages: dict[int, dict[str, Any]] = {}
+    pages: list[tuple[Url, dict[str, Any]]] = []
     found: list[Found] = []
-    learn_from(ledger, site, results)
+    learn_from(ledger, site, batch, results)
     earlier = earlier_values(ledger, (rows[result.url_id] for result in results.urls if result.unchanged))
     for result in results.urls:
         if result.unchanged and rows[result.url_id].fingerprint not in earlier:
             continue  # The earlier crawl has been deleted since, so the page is asked for again in full.
-        row = finished[result.url_id] = rows.pop(result.url_id)
-        row.attempts += 1
-        row.crashes = 0
-        if row.barrier:  # A setting has lifted it. Or a link from this very page would pass for a better way to it.
-            row.barrier = Cause.NONE
-        row.started_at, row.finished_at = result.started_at, result.finished_at
-        row.status, row.content_type = result.status, result.content_type or None
-        if row.kind == UrlKind.PROBE:
-            commit_probe(ledger, site, row, result)
+        if batch.has_old_credentials and logins.asks_to_log_in(result):
             continue
-        if row.kind == UrlKind.ROBOTS and (text := robots_text(ledger, site, row, result)) is not None:
-            commit_robots(ledger, site, row, text)
-        elif result.failure:
-            commit_failure(ledger, site, row, result, result.failure)
-        elif result.location is not None and row.kind == UrlKind.SITEMAP:
-            sitemaps.follow_redirect(ledger, site, row, result.location)
-        elif result.location is not None:
-            found += commit_redirect(ledger, site, row, result)
-        elif result.sitemap or row.kind == UrlKind.SITEMAP:
-            found += sitemaps.commit_sitemap(ledger, site, row, result.sitemap)
+        row = rows.pop(result.url_id)
+        _count_attempt(row, result)
+        if row.kind in _QUESTIONS:
+            _QUESTIONS[row.kind](ledger, site, row, result)
+            continue
+        if (onward := _commit_unless_a_page(ledger, site, row, result)) is not None:
+            found += onward
         else:
-            ledger.move(row, UrlState.COMPLETED, reason="")
-            page = pages[row.id] = (
+            page = (
                 take_over(ledger, row, result.unchanged, earlier[row.fingerprint])
                 if result.unchanged
                 else page_values(ledger, row, result, results)
             )
-            watch_calendar(ledger, row, page["calendar_shape"], page["links"])
-            facts = {"url": row.url, "status": row.status, "title": page["title"], "unchanged": page["is_unchanged"]}
-            events.emit(ledger.session, "page", **facts)
+            pages.append((row, page))
+            if soft_404.gives_cause(ledger, site, row, page) and not result.unchanged:
+                soft_404.hold(ledger, row)
+            else:
+                complete(ledger, row, page)
         if not (result.failure and result.failure.transient):
             outages.note_answer(site, row)
         # A URL that was told to wait longer than its host must not come back early with the end of an outage.
@@ -76,9 +68,57 @@ def commit_results(ledger: Ledger, site: Site, batch: Batch, results: Results) -
     for unrequested in rows.values():
         readmit(ledger, unrequested)
     if pages:  # A page whose response was lost keeps its old text up to here.
-        ledger.session.connection().execute(delete(Page).where(col(Page.url_id).in_(list(pages))))
-    insert_rows(ledger.session, Page, list(pages.values()))
-    _admit_links(ledger, [(finished[url_id], page) for url_id, page in pages.items()], found)
+        ledger.session.connection().execute(delete(Page).where(col(Page.url_id).in_([row.id for row, _ in pages])))
+    insert_rows(ledger.session, Page, [page for _, page in pages])
+    _admit_links(ledger, [(row, page) for row, page in pages if row.state == UrlState.COMPLETED], found)
+
+
+def _count_attempt(row: Url, result: UrlResult) -> None:
+    row.attempts += 1
+    row.crashes = 0
+    if row.barrier:  # A setting has lifted it. Or a link from this very page would pass for a better way to it.
+        row.barrier = Cause.NONE
+    row.started_at, row.finished_at = result.started_at, result.finished_at
+    row.status, row.content_type = result.status, result.content_type or None
+
+
+def _commit_unless_a_page(ledger: Ledger, site: Site, row: Url, result: UrlResult) -> list[Found] | None:
+    """Returns the URLs that it leads to, or None for a page."""
+    if row.kind == UrlKind.ROBOTS and (text := robots_text(ledger, site, row, result)) is not None:
+        commit_robots(ledger, site, row, text)
+    elif row.kind == UrlKind.PAGE and (sign := logins.sign_of_a_wall(ledger, result)):
+        for shut_out in _meant_by(ledger, row, Cause.LOGIN, sign) if result.page else [row]:
+            logins.hold(ledger, shut_out, sign)
+    elif result.failure and result.failure.cause in NOT_NOW and row.kind == UrlKind.PAGE:
+        for refused in _meant_by(ledger, row, result.failure.cause, result.failure.reason):
+            commit_failure(ledger, site, refused, result, result.failure)
+    elif result.failure:
+        commit_failure(ledger, site, row, result, result.failure)
+    elif result.location is not None and row.kind == UrlKind.SITEMAP:
+        sitemaps.follow_redirect(ledger, site, row, result.location)
+    elif result.location is not None:
+        found = commit_redirect(ledger, site, row, result)
+        soft_404.judge_redirect(ledger, site, row)
+        return found
+    elif result.sitemap or row.kind == UrlKind.SITEMAP:
+        return sitemaps.commit_sitemap(ledger, site, row, result.sitemap)
+    elif result.page and (failure := failure_of_shell(ledger, result.page)):
+        commit_failure(ledger, site, row, result, failure)
+        nofollow = "nofollow" in result.page.directives
+        return found_in_links(ledger, row, result.page.links, depth=row.depth + 1, nofollow=nofollow)
+    else:
+        return None
+    return []
+
+
+def _meant_by(ledger: Ledger, notice: Url, cause: str, reason: str) -> list[Url]:
+    """The URLs whose answer this is: those that were sent here, or else its own."""
+    if not (diverted := diverted_to(ledger, notice)):
+        return [notice]
+    ledger.move(notice, UrlState.SKIPPED, cause, reason)
+    for row in diverted:
+        row.redirects_to = None
+    return diverted
 
 
 def _admit_links(ledger: Ledger, pages: list[tuple[Url, dict[str, Any]]], found: list[Found]) -> None:

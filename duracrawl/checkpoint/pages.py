@@ -1,13 +1,18 @@
-"""The row that a stored page gets."""
+"""Committing a page, and the row that it gets."""
 
+from collections.abc import Sequence
 from typing import Any
 
+from duracrawl.frontier import events
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.page_content import content_of, note_problem
+from duracrawl.frontier.screening import watch_calendar
 from duracrawl.model.parsing import TEXT_VERSION, ParsedPage
-from duracrawl.store.batch_files import EarlierPage, Results, UrlResult
+from duracrawl.model.states import Cause, UrlState
+from duracrawl.store.batch_files import EarlierPage, Failure, Results, UrlResult
 from duracrawl.store.tables import Url
 from duracrawl.urls.normal_form import split
+from duracrawl.urls.roles import is_later_page
 
 
 def page_values(ledger: Ledger, row: Url, result: UrlResult, results: Results) -> dict[str, Any]:
@@ -23,7 +28,8 @@ def page_values(ledger: Ledger, row: Url, result: UrlResult, results: Results) -
         "url_id": row.id,
         "crawl_id": row.crawl_id,
         "canonical": canonical,
-        "is_alias": _is_alias(row.url, canonical),
+        "is_alias": _is_alias(row.url, canonical, ledger.settings.no_guard),
+        "gist": vars(page.gist) if page.gist and page.gist.not_found else {},
         "noindex": "noindex" in directives,
         "nofollow": "nofollow" in directives,
         "segment": results.warc if ledger.settings.keep_raw else "",
@@ -37,12 +43,30 @@ def page_values(ledger: Ledger, row: Url, result: UrlResult, results: Results) -
     }
 
 
+def complete(ledger: Ledger, row: Url, page: dict[str, Any]) -> None:
+    ledger.move(row, UrlState.COMPLETED, reason="")
+    watch_calendar(ledger, row, page["calendar_shape"], page["links"])
+    facts = {"url": row.url, "status": row.status, "title": page["title"], "unchanged": page["is_unchanged"]}
+    events.emit(ledger.session, "page", **facts)
+
+
+def failure_of_shell(ledger: Ledger, page: ParsedPage | None) -> Failure | None:
+    """One that has the user's fields in it is what they came for."""
+    settings = ledger.settings
+    if not (page and page.gist and page.gist.is_shell) or settings.render != "never" or "shells" in settings.no_guard:
+        return None
+    reason = "an empty shell that only scripts fill; use --render auto, or --no-guard shells to keep it as it is"
+    return None if any(page.fields.values()) else Failure(cause=Cause.SHELL, reason=reason, transient=False)
+
+
 def take_over(ledger: Ledger, row: Url, validators: EarlierPage, earlier: dict[str, Any]) -> dict[str, Any]:
     row.status, row.content_type = earlier.pop("status"), earlier.pop("content_type")
     ledger.crawl.unchanged += 1
     return {**earlier, **vars(validators), "url_id": row.id, "crawl_id": row.crawl_id, "is_unchanged": True}
 
 
-def _is_alias(url: str, canonical: str | None) -> bool:
+def _is_alias(url: str, canonical: str | None, guards_off: Sequence[str]) -> bool:
+    if canonical is None or canonical == url or ("series" not in guards_off and is_later_page(url, canonical)):
+        return False
     # A common mistake in templates makes every page name the home page.
-    return canonical is not None and canonical != url and (split(canonical).target != "/" or split(url).target == "/")
+    return split(canonical).target != "/" or split(url).target == "/"

@@ -1,9 +1,11 @@
 """Committing a redirect. Its target goes through the frontier like any link."""
 
+from sqlmodel import col
+
 from duracrawl.checkpoint.failures import commit_failure
 from duracrawl.frontier.admission import Found, found_by_redirect, readmit
 from duracrawl.frontier.ledger import Ledger
-from duracrawl.model.states import Cause, UrlState
+from duracrawl.model.states import NOT_NOW, Cause, UrlKind, UrlState
 from duracrawl.model.wording import printable
 from duracrawl.store.batch_files import Failure, UrlResult
 from duracrawl.store.rows import find_url, urls_where
@@ -11,19 +13,24 @@ from duracrawl.store.tables import Site, Url
 from duracrawl.urls.normal_form import MAX_URL_LENGTH, resolve
 
 MAX_REDIRECTS = 20  # As in the Fetch Standard.
+TEMPORARY_REDIRECTS = (302, 303, 307)
 
 
 def commit_redirect(ledger: Ledger, site: Site, row: Url, result: UrlResult) -> list[Found]:
     target = resolve(result.location or "", row.url)
+    known = find_url(ledger.session, ledger.crawl.id, target) if target else None
     if target is None or len(target) > MAX_URL_LENGTH:
         problem = f"redirects to {printable(result.location or '', 200)}, which cannot be fetched"
     elif row.hops >= MAX_REDIRECTS:
         problem = f"more than {MAX_REDIRECTS} redirects in a row"
-    elif (start := _start_of_loop(ledger, target, row)) and (start.was_looped or not site.cookies):
+    elif (start := _start_of_loop(ledger, known, row)) and (start.was_looped or not site.cookies):
         problem = f"redirects in a loop, back to {printable(target, 200)}"
     else:
         row.redirects_to = target
         ledger.move(row, UrlState.SKIPPED, Cause.REDIRECT, f"redirects to {target}")
+        if known and known.state == UrlState.SKIPPED and known.cause in (*NOT_NOW, Cause.LOGIN):
+            known.attempts = 0  # Only asking again can tell whether it still stands in the way.
+            readmit(ledger, known)
         if start is None:
             return [found_by_redirect(ledger, row)]
         # The way round may have set a cookie that it asks for, as may every other URL that was sent the same way.
@@ -37,9 +44,18 @@ def commit_redirect(ledger: Ledger, site: Site, row: Url, result: UrlResult) -> 
     return []
 
 
-def _start_of_loop(ledger: Ledger, target: str, row: Url) -> Url | None:
-    """The target's row, if its own redirects lead to `row`."""
-    start = step = find_url(ledger.session, ledger.crawl.id, target)
+def diverted_to(ledger: Ledger, row: Url) -> list[Url]:
+    """The URLs that were sent here for the time being. If this is a notice and no page, it is meant for them."""
+    if not row.hops:
+        return []
+    redirects = (Url.site_id == row.site_id, Url.state == UrlState.SKIPPED, Url.cause == Cause.REDIRECT)
+    to_here = (Url.kind == UrlKind.PAGE, Url.redirects_to == row.url, col(Url.status).in_(TEMPORARY_REDIRECTS))
+    return list(urls_where(ledger.session, *redirects, *to_here))
+
+
+def _start_of_loop(ledger: Ledger, start: Url | None, row: Url) -> Url | None:
+    """`start`, if its own redirects lead to `row`."""
+    step = start
     for _ in range(MAX_REDIRECTS):
         if step is row:
             return start

@@ -68,6 +68,12 @@ class RobotsGate:
         return self._files[origin]
 
 
+def is_allowed(ledger: Ledger, site: Site, url: str) -> bool:
+    """For a single request of the crawler's own, on an origin where it has fetched a page."""
+    file = ledger.session.get(RobotsFile, (site.id, split(url).origin))
+    return ledger.settings.ignore_robots or not file or parse_robots(file.text, ledger.settings.user_agent).allows(url)
+
+
 def robots_text(ledger: Ledger, site: Site, row: Url, result: UrlResult) -> str | None:
     """The rules to go by after this result, or None if there are none to be had yet."""
     if result.robots_text is not None:

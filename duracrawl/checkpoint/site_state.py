@@ -38,9 +38,11 @@ def review_site(ledger: Ledger, site: Site, waits: list[Wait], *, is_busy: bool)
         return max(min(timers), 0) if timers else None
 
     if probe and probe.state == UrlState.FAILED:
-        _end(ledger, site, SiteState.FAILED, f"{site.key} went down and did not come back: {probe.reason}")
+        went_down = "" if probe.cause == Cause.LOGIN else f"{site.key} went down and did not come back: "
+        _end(ledger, site, SiteState.FAILED, went_down + probe.reason)
         return None
-    if not (probe and retry_at) and any_url(session, *queued(site)):
+    holds_logins = count(site.tally, UrlState.PENDING, Cause.AWAITING_LOGIN)  # The next checkpoint looks into them.
+    if not (probe and retry_at) and (holds_logins or any_url(session, *queued(site))):
         if timed_waits:
             site.waiting_until, site.reason = timed_waits[0]
     elif next_retry and retry_at:
@@ -53,7 +55,7 @@ def review_site(ledger: Ledger, site: Site, waits: list[Wait], *, is_busy: bool)
 
 
 def _describe_retry(site: Site, row: Url) -> str:
-    if row.kind == UrlKind.PROBE:
+    if row.kind in (UrlKind.PROBE, UrlKind.SESSION, UrlKind.ABSENT):
         return f"{site.key} to come back ({row.reason})"
     if row.kind == UrlKind.ROBOTS:
         return f"a retry of {row.url}, without which nothing there may be fetched ({row.reason})"

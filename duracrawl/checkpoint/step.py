@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pydantic import TypeAdapter
 from sqlmodel import Session, col, select
 
+from duracrawl.checkpoint import logins, soft_404
 from duracrawl.checkpoint.batch_sizes import next_batch_size
 from duracrawl.checkpoint.leasing import Leaser
 from duracrawl.checkpoint.look_ahead import LookAhead, look_ahead
@@ -121,13 +122,16 @@ class _Checkpoint:
             must_slow_down |= release_host(ledger.session, self.batches[release.batch_id], release)
             crawl.lateness = max(release.late_by, crawl.lateness / 2)
             if isinstance(fetched := self._results.get(release.cookies_in or ""), Results):
-                learn_cookies(ledger, site, fetched, fetched.fetched_cookies)
+                learn_cookies(ledger, site, self.batches[release.batch_id], fetched, fetched.fetched_cookies)
         for output in request.finished:
             self._commit(self.batches.pop(output.batch_id), output)
         if request.pause_because:
             pause(ledger, request.pause_because)
         limits.tick(crawl, ledger.now)
         ledger.flush()
+        if not crawl.is_being_deleted:
+            soft_404.review(ledger, site)
+            logins.review(ledger, site)
 
         in_flight = list(self.batches.values())
         leaser = Leaser(ledger, site, in_flight, self._ahead)

@@ -18,6 +18,7 @@ from duracrawl.cli.common import (
     show_json,
 )
 from duracrawl.cli.following import Following
+from duracrawl.crawls.inputs.access import ACCESS_FLAGS, Access
 from duracrawl.model.errors import InvalidInput
 from duracrawl.model.settings import ADMISSION_SETTINGS, FIXED_SETTINGS, REPARSE_SETTINGS, SETTINGS, settings_among
 from duracrawl.model.states import CrawlState
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from duracrawl.results.status import CrawlStatus
 
 app = typer.Typer()
+_CREDENTIALS = ("header", "cookie", "cookies_file", "auth")
 
 
 @app.command()
@@ -102,7 +104,8 @@ async def retry(
 
 @app.command()
 @asynchronous
-@options.with_flags(SETTINGS.values(), hidden=FIXED_SETTINGS)  # Those are taken only to be refused with the reason.
+# The hidden ones are taken only to be refused with the reason.
+@options.with_flags([*SETTINGS.values(), *(ACCESS_FLAGS[name] for name in _CREDENTIALS)], hidden=FIXED_SETTINGS)
 async def update(
     crawl_id: LatestId = None,
     seed: Annotated[list[str] | None, typer.Option(metavar="URL", help="Add a seed. Repeatable.")] = None,
@@ -113,17 +116,19 @@ async def update(
     as_json: AsJson = False,
     **flags: Any,
 ) -> None:
-    """Change a crawl's pace, limits or rules, or add seeds. Rules are added to those that it has."""
-    cleared, changes = _cleared(clear), settings_among(options.given(flags))
-    if not (changes or cleared or seed):
+    """Change a crawl's pace, limits, rules or credentials, or add seeds. Rules are added to those that it has."""
+    cleared, changes = _cleared(clear), settings_among(given := options.given(flags))
+    credentials = {name: given[name] for name in _CREDENTIALS if name in given}
+    if not (changes or cleared or seed or credentials):
         raise InvalidInput("Say what to change, as in `crawl update --delay 2`.")
     client = open_client()
     before = await client.status(crawl_id)
     for name in changes.keys() & ADMISSION_SETTINGS - cleared.keys():
         if SETTINGS[name].is_repeatable:
             changes[name] = list(dict.fromkeys([*changes[name], *getattr(before.settings, name)]))
-    status = await client.update(before.id, seeds=seed or (), **(cleared | changes))
-    say(*texts.update_summary(before, status, len(seed or ())))
+    access = Access(**credentials) if credentials else None
+    status = await client.update(before.id, seeds=seed or (), access=access, **(cleared | changes))
+    say(*texts.update_summary(before, status, len(seed or ()), has_new_credentials=bool(credentials)))
     if as_json:
         show_json(status)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from duracrawl.cli.common import command_line, uses_embedded_stack, with_own_command
 from duracrawl.model.durations import format_duration
-from duracrawl.model.states import ACTIVE_CRAWL_STATES, GUARD_OF_CAUSE, Cause, CrawlState, SiteState
+from duracrawl.model.states import ACTIVE_CRAWL_STATES, GUARD_OF_CAUSE, NO_PAGE, Cause, CrawlState, SiteState
 from duracrawl.model.wording import count_of
 
 if TYPE_CHECKING:
@@ -16,6 +16,11 @@ if TYPE_CHECKING:
     from duracrawl.results.status import CrawlStatus, SiteStatus
 
 _SITES_SHOWN = 3
+_REMEDIES = {
+    Cause.SHELL: "An empty shell needs a browser: start a crawl with --render auto.",
+    Cause.LOGIN: "For a login page, `crawl update --cookie` or --header gives other credentials.",
+    Cause.TOO_LARGE: "For a file that is too large, raise --max-size with `crawl update`, and retry.",
+}
 
 
 def local_time(time: datetime) -> str:
@@ -97,6 +102,7 @@ def summary(status: CrawlStatus, exported: str | None = None) -> list[str]:
     for label, causes in (("Failed", status.failed_by_cause), ("Skipped", status.skipped_by_cause)):
         if causes:
             lines.append(_labelled(label, _causes(causes)))
+    lines += [_labelled("", remedy) for cause, remedy in _REMEDIES.items() if cause in status.failed_by_cause]
     if status.waiting_for:
         lines.append(waiting(status))
     if status.state == CrawlState.RETRYING:
@@ -139,11 +145,15 @@ def site_report(site: SiteStatus) -> list[str]:
     return lines
 
 
-def update_summary(before: CrawlStatus, after: CrawlStatus, seeds_added: int) -> list[str]:
+def update_summary(
+    before: CrawlStatus, after: CrawlStatus, seeds_added: int, *, has_new_credentials: bool
+) -> list[str]:
     old, new = dataclasses.asdict(before.settings), dataclasses.asdict(after.settings)
     changes = [f"  --{name.replace('_', '-')}: {_value(new[name])}" for name in new if new[name] != old[name]]
     if seeds_added:
         changes.append(f"  {count_of(seeds_added, 'seed')} added")
+    if has_new_credentials:
+        changes.append("  new credentials")
     lines = [f"Crawl {after.id} {'now has:' if changes else 'had these settings already.'}", *changes]
     if after.settings.max_pages and after.counts["completed"] >= after.settings.max_pages:
         return [*lines, "It has reached --max-pages, so it fetches nothing until that is raised."]
@@ -218,9 +228,8 @@ def _web_ui(status: CrawlStatus) -> list[str]:
 
 def _causes(causes: dict[str, int], shown: int = 4) -> str:
     # Whatever a guard skipped is always named, since it may have been wrong.
-    named = [
-        cause for rank, cause in enumerate(causes) if rank < shown or cause in (*GUARD_OF_CAUSE, Cause.TOO_MANY_URLS)
-    ]
+    always = (*GUARD_OF_CAUSE, *NO_PAGE, Cause.TOO_MANY_URLS, Cause.TOO_LARGE)
+    named = [cause for rank, cause in enumerate(causes) if rank < shown or cause in always]
     commonest = [f"{causes[cause]:,} {cause}" for cause in named]
     return f"{sum(causes.values()):,} ({', '.join(commonest)}{', ...' if len(named) < len(causes) else ''})"
 

@@ -8,13 +8,14 @@ from sqlmodel import Session, col, select
 
 from duracrawl.crawls.reparsing import REPARSE_NOTE
 from duracrawl.crawls.seeding import SEEDS_SHOWN, parse_seeds, record_seeds
-from duracrawl.frontier import events, limits, matches
+from duracrawl.frontier import credentials, events, limits, matches
 from duracrawl.frontier.admission import RULE_CAUSES, SLOW_PATTERN_NOTE, find_unrecorded, readmit
 from duracrawl.frontier.alerts import alert_sites
 from duracrawl.frontier.crawl_state import set_state
 from duracrawl.frontier.ledger import Ledger, most_skipped, queued
 from duracrawl.frontier.outside_queue import discard_queues
 from duracrawl.model.errors import CrawlNotFound, InvalidInput
+from duracrawl.model.identity import Secrets
 from duracrawl.model.settings import ADMISSION_SETTINGS, FIXED_SETTINGS, REPARSE_SETTINGS, CrawlSettings
 from duracrawl.model.states import (
     ENDED_CRAWL_STATES,
@@ -33,6 +34,7 @@ from duracrawl.store.tally import count
 from duracrawl.urls.patterns import too_slow
 
 Result = TypeVar("Result")
+_STAND_FOR_A_SITE = (UrlKind.ROBOTS, UrlKind.PROBE, UrlKind.SESSION)
 
 
 def change(database: Database, crawl_id: str | None, command: Callable[[Ledger], Result]) -> tuple[Crawl, Result]:
@@ -109,7 +111,9 @@ def fetch_again(ledger: Ledger, url_ids: Sequence[int]) -> int:
     return requeued
 
 
-def update(ledger: Ledger, changes: Mapping[str, Any], seeds: Sequence[str] = ()) -> None:
+def update(
+    ledger: Ledger, changes: Mapping[str, Any], seeds: Sequence[str] = (), secrets: Secrets | None = None
+) -> None:
     """Pages already stored stay. The new rules apply to every URL that has yet to be fetched."""
     crawl, old = ledger.crawl, ledger.settings
     new, urls = old.changed(changes), parse_seeds(seeds) if seeds else []
@@ -130,6 +134,11 @@ def update(ledger: Ledger, changes: Mapping[str, Any], seeds: Sequence[str] = ()
     overflowed = [site for site in ledger.sites() if _has_unrecorded_urls(site, lifted, old)] if lifted else []
     if changed & ADMISSION_SETTINGS:
         _judge_again(ledger)
+    if secrets:
+        credentials.renew(ledger, secrets)
+    elif "logins" in {*new.no_guard} - {*old.no_guard}:
+        for site in ledger.sites():
+            credentials.try_login_again(ledger, site)
     record_seeds(ledger, urls)
     for site in overflowed:
         find_unrecorded(ledger, site)
@@ -168,12 +177,14 @@ def _start_afresh(ledger: Ledger, row: Url) -> None:
 def _revive_failed_sites(ledger: Ledger) -> int:
     """Try again the robots.txt files and probes that sites were given up for. Returns how many URLs awaited them."""
     waiting = 0
-    for row in _urls_of_crawl(ledger, Url.state == UrlState.FAILED, col(Url.kind).in_((UrlKind.ROBOTS, UrlKind.PROBE))):
+    for row in _urls_of_crawl(ledger, Url.state == UrlState.FAILED, col(Url.kind).in_(_STAND_FOR_A_SITE)):
         site = ledger.site(row.site_id)
         if site.state == SiteState.FAILED:
             waiting += count(site.tally, UrlState.PENDING) + count(site.tally, UrlState.RETRYING)
             site.state = SiteState.PENDING
-        if site.state == SiteState.PENDING or site.id in ledger.sites_with_new_work:
+        if row.kind == UrlKind.SESSION:
+            credentials.try_login_again(ledger, site)
+        elif site.state == SiteState.PENDING or site.id in ledger.sites_with_new_work:
             _start_afresh(ledger, row)
     return waiting
 

@@ -17,6 +17,7 @@ _LARGEST_BYTES = 400_000  # Such pages often carry their fonts and pictures inli
 _SMALL_BYTES = 12_000  # A larger page is only read on if its title, heading or scripts give cause.
 _A_NOTICE = 600  # Characters, without links and navigation.
 _A_LINE = 40
+_IF_WRONG = "if it is a page, use --no-guard"
 _ENDS_FOR_GOOD = (401, 404, 410)
 
 _CHECK_HEADERS = (b"cf-mitigated", b"x-amzn-waf-action", b"x-vercel-mitigated")
@@ -60,13 +61,20 @@ _COMING_BACK = re.compile(
     r"be back|back (?:soon|shortly|online|in)|(?:check|come) back|try again|in kürze|später|bientôt|pronto|em breve"
 )
 _GIVES_CAUSE = (_CHECK_TITLE, _CHECK_WORDS, _MAINTENANCE_TITLE, _MAINTENANCE_WORDS)
+_BOILERPLATE = re.compile(
+    r"browser|javascript|cookies|security|connection|seconds|minutes|redirect|request|ray id|reference|\bip\b|automat"
+    r"|sorry|apolog|inconvenien|patience|thank|contact|support|team|upgrad|updat|improv|maintenance|©|verständnis|bitte"
+    r"|merci|gracias|disculp|grazie|obrigad|извин|お願い|申し訳"
+)
+_OF_A_NOTICE = (_BOILERPLATE, _COMING_BACK, _CHECK_WORDS, _MAINTENANCE_WORDS)
+_ANOTHER_TIME = re.compile(r"\b(?:on|next|last|this) (?:\w+day|week|\d)|\b(?:was|were|will)\b(?! be (?:right )?back)")
 _HINTS = (b"maint", b"manten", b"manuten", b"wartung", b"human", b"robot", b"browser", b"mensch", b"javascript and")
 
 _HEADING = re.compile(rb"<(?:title|h1)\b[^>]{0,300}>(.{0,400}?)</(?:title|h1)", re.I | re.S)
 _TAG = re.compile(r"<(/?)([a-z][a-z0-9]*|!--|!)[^<>]*>", re.I)
 _UNREAD = frozenset({"script", "style", "svg", "template", "title", "a", "nav", "footer", "select"})
 _INLINE = frozenset({"b", "i", "em", "strong", "span", "small"})
-_OF_A_REAL_PAGE = re.compile(rb"<(?:pre|code|textarea|blockquote)\b|datePublished|published_time", re.I)
+_OF_A_REAL_PAGE = re.compile(rb"<(?:pre|textarea|blockquote)\b|datePublished|published_time", re.I)
 
 
 class _Notice(NamedTuple):
@@ -87,48 +95,51 @@ def says_not_now(response: Response, guards_off: Collection[str] = ()) -> Refuse
     gives_cause = script or any(pattern.search(part) for part in headings for pattern in _GIVES_CAUSE)
     if not (gives_cause or (len(body) <= _SMALL_BYTES and any(map(body.lower().__contains__, _HINTS)))):
         return None
-    if (notice := _notice(body, headings)) is None:
+    if (notice := _notice(body, headings)) is None or _OF_A_REAL_PAGE.search(body):
         return None
     if judges_checks and (sign := _sign_of_a_check(notice, body, script)):
         return _bot_check(sign)
     if judges_maintenance and response.is_success and (words := _words_of_maintenance(notice)):
-        return Refused(Cause.MAINTENANCE, f"a maintenance page: it says '{words}' and little else", transient=True)
+        return Refused(
+            Cause.MAINTENANCE,
+            f"maintenance page: it says '{words}' and little else; {_IF_WRONG} maintenance",
+            transient=True,
+        )
     return None
 
 
 def _bot_check(sign: str) -> Refused:
-    return Refused(Cause.BOT_CHECK, f"a bot check: {sign}", transient=True)
+    return Refused(Cause.BOT_CHECK, f"bot check: {sign}; {_IF_WRONG} bot-checks", transient=True)
 
 
 def _sign_of_a_check(notice: _Notice, body: bytes, script: str | None) -> str | None:
-    if script and not _OF_A_REAL_PAGE.search(body):
+    if script:
         return f"it has the script of one ({script}) and no content"
-    if _OF_A_REAL_PAGE.search(body) or not re.search(rb"<(?:script|form|iframe)\b|http-equiv=.?refresh", body, re.I):
+    if not re.search(rb"<(?:script|form|iframe)\b|http-equiv=.?refresh", body, re.I):
         return None
     title = next(filter(_CHECK_TITLE.fullmatch, notice.headings), None)
-    if title and sum(map(len, notice.sentences)) <= _A_LINE:
-        return f"it says '{title}' and has no content"
-    # Under another title, such words may belong to a form or to a short note about checks.
-    for line in [*notice.headings, *notice.sentences]:
-        if (words := _CHECK_WORDS.search(line)) and (title or _is_all_it_says(notice, _CHECK_WORDS, words)):
-            return f"it says '{words[0]}' and has no content"
-    return None
+    words = title if title and sum(map(len, notice.sentences)) <= _A_LINE else _all_it_says(notice, _CHECK_WORDS)
+    return words and f"it says '{words}' and has no content"
 
 
 def _words_of_maintenance(notice: _Notice) -> str | None:
     title = next(filter(_MAINTENANCE_TITLE.fullmatch, notice.headings), None)
-    for line in [*notice.headings, *notice.sentences]:
-        if (words := _MAINTENANCE_WORDS.search(line)) and (title or _is_all_it_says(notice, _MAINTENANCE_WORDS, words)):
-            return words[0].strip()
-    return title if any(map(_COMING_BACK.search, notice.sentences)) else None
+    if title and any(map(_COMING_BACK.search, notice.sentences)) and _is_all_boilerplate(notice):
+        return title
+    return _all_it_says(notice, _MAINTENANCE_WORDS)
 
 
-def _is_all_it_says(notice: _Notice, pattern: re.Pattern[str], words: re.Match[str]) -> bool:
-    if words.string not in notice.headings:
-        return sum(map(len, notice.sentences)) <= 4 * _A_LINE and words.string in notice.sentences[:2]
-    is_the_heading = words.start() <= 12 and len(words.string) - words.end() <= 30
-    is_repeated = any(pattern.search(line) or _COMING_BACK.search(line) for line in notice.sentences)
-    return is_the_heading and (is_repeated or sum(map(len, notice.sentences)) <= 2 * _A_LINE)
+def _all_it_says(notice: _Notice, pattern: re.Pattern[str]) -> str | None:
+    """The words, if the page begins with them and goes on as such notices do."""
+    words = next(filter(None, map(pattern.search, [*notice.headings, *notice.sentences[:3]])), None)
+    return (
+        words[0].strip() if words and _is_all_boilerplate(notice) and not _ANOTHER_TIME.search(words.string) else None
+    )
+
+
+def _is_all_boilerplate(notice: _Notice) -> bool:
+    own = (line for line in notice.sentences if not any(pattern.search(line) for pattern in _OF_A_NOTICE))
+    return sum(map(len, own)) <= 2 * _A_LINE
 
 
 def _notice(body: bytes, headings: list[str]) -> _Notice | None:

@@ -68,7 +68,7 @@ def find_unrecorded(ledger: Ledger, site: Site) -> None:
     for row in urls_where(
         ledger.session, Url.site_id == site.id, Url.state == UrlState.COMPLETED, Url.kind == UrlKind.PAGE
     ):
-        admit(ledger, _stored_links(ledger, row))
+        admit(ledger, stored_links(ledger, row))
     for row in urls_where(
         ledger.session, Url.site_id == site.id, Url.state == UrlState.SKIPPED, Url.cause == Cause.SITEMAP
     ):
@@ -235,12 +235,12 @@ def _improve(ledger: Ledger, row: Url, better: Found) -> list[Found]:
     if row.state == UrlState.PENDING or (row.state == UrlState.SKIPPED and row.cause in RULE_CAUSES):
         readmit(ledger, row)
     elif row.state == UrlState.COMPLETED:
-        return _stored_links(ledger, row)
+        return stored_links(ledger, row)
     elif row.cause == Cause.REDIRECT:
         return [found_by_redirect(ledger, row)]
     return []
 
 
-def _stored_links(ledger: Ledger, row: Url) -> list[Found]:
+def stored_links(ledger: Ledger, row: Url) -> list[Found]:
     links, nofollow = ledger.session.exec(select(Page.links, Page.nofollow).where(Page.url_id == row.id)).one()
     return found_in_links(ledger, row, links, depth=row.depth + 1, nofollow=nofollow)

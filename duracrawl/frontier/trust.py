@@ -1,6 +1,7 @@
 """What the hosts of the user's own seeds are trusted with: the credentials, and being at a private address."""
 
 import dataclasses
+from collections import defaultdict
 from collections.abc import Sequence
 
 from pydantic import TypeAdapter
@@ -10,7 +11,7 @@ from duracrawl.frontier.ledger import Ledger
 from duracrawl.model.cookies import Cookie, jar_domain, merge_cookies
 from duracrawl.model.identity import Identity, Secrets
 from duracrawl.store.batch_files import Results
-from duracrawl.store.tables import SeedHost, Site, shortened
+from duracrawl.store.tables import Batch, SeedHost, Site, shortened
 from duracrawl.urls.normal_form import UrlParts, is_ip_address, split
 from duracrawl.urls.scope import site_key
 
@@ -37,6 +38,24 @@ def trust_seeds(ledger: Ledger, seeds: Sequence[str]) -> None:
             _change_cookies(site, [mine for cookie in cookies for mine in _cookies_for(parts, cookie)])
 
 
+def replace_credentials(ledger: Ledger, given: Secrets) -> None:
+    """Each header or cookie takes the place of those with its name, whatever path or domain the site set them for."""
+    old, names = _SECRETS.validate_python(ledger.crawl.secrets), {cookie.name for cookie in given.cookies}
+    cookies = [*(cookie for cookie in old.cookies if cookie.name not in names), *given.cookies]
+    new = dataclasses.replace(old, headers=old.headers | given.headers, cookies=cookies)
+    ledger.crawl.secrets = dataclasses.asdict(new)
+    renewed: defaultdict[str, list[Cookie]] = defaultdict(list)
+    for origins in ledger.session.exec(select(SeedHost.origins).where(SeedHost.crawl_id == ledger.crawl.id)).all():
+        for seed in (f"{origin}/" for origin in origins):
+            mine = (mine for cookie in given.cookies for mine in _cookies_for(split(seed), cookie))
+            renewed[site_key(seed, ledger.settings.scope)] += mine
+    for key, changes in renewed.items():
+        if changes and (site := ledger.site_named(key)):
+            names = {cookie.name for cookie in changes}
+            site.cookies = [cookie for cookie in site.cookies if cookie["name"] not in names]
+            _change_cookies(site, changes)
+
+
 def pass_on_trust(source: Site, target: Site, url: str) -> None:
     """A seed that leads to another port of its own host is still the host that the user named."""
     if (host := split(url).host) in source.seed_hosts:
@@ -60,15 +79,17 @@ def identity_for(ledger: Ledger, site: Site, url: str) -> Identity:
     )
 
 
-def learn_from(ledger: Ledger, site: Site, results: Results) -> None:
-    learn_cookies(ledger, site, results, results.cookies)
+def learn_from(ledger: Ledger, site: Site, batch: Batch, results: Results) -> None:
+    learn_cookies(ledger, site, batch, results, results.cookies)
     if results.urls and results.seed_is_public:
         name = split(results.urls[0].url).bare_host
         if host := ledger.session.get(SeedHost, (ledger.crawl.id, name)):
             host.is_public = True
 
 
-def learn_cookies(ledger: Ledger, site: Site, results: Results, changes: list[Cookie]) -> None:
+def learn_cookies(ledger: Ledger, site: Site, batch: Batch, results: Results, changes: list[Cookie]) -> None:
+    if batch.has_old_credentials:  # What it was given would take the place of the new ones.
+        return
     if results.urls and site_key(results.urls[0].url, ledger.settings.scope) == site.key:
         _change_cookies(site, changes)
 

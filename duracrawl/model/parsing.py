@@ -75,6 +75,19 @@ class ParseJob(ParseChoices):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Gist:
+    """Of a page that may be none. Its words are in lower case."""
+
+    heading: str  # Its title and its first heading.
+    text: str  # The start of what it says, without links and the site's frame,
+    length: int  # and how long all of that is.
+    not_found: str = ""  # The words that may mean so.
+    is_plainly_not_found: bool = False  # They hardly mean anything else, and it begins with them.
+    is_login_form: bool = False
+    is_shell: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
 class ParsedPage:
     title: str | None = None
     text: str | None = None
@@ -92,6 +105,7 @@ class ParsedPage:
     open_graph: dict[str, str] = field(default_factory=dict)
     json_ld: list[Any] = field(default_factory=list)
     fields: dict[str, Any] = field(default_factory=dict)
+    gist: Gist | None = None
     problem: str = ""  # Why its text may be missing or cut short.
 
     @property

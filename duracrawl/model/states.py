@@ -18,7 +18,9 @@ class UrlKind(StrEnum):
     PAGE = "page"
     ROBOTS = "robots"
     SITEMAP = "sitemap"
-    PROBE = "probe"
+    PROBE = "probe"  # Is the host down?
+    SESSION = "session"  # Has the login run out?
+    ABSENT = "absent"  # How does the host answer for an address that cannot exist?
 
 
 class CrawlState(StrEnum):
@@ -52,6 +54,8 @@ class Cause(StrEnum):
     # Pending, but kept out of the queue.
     TOO_DEEP = "max-depth"
     AWAITING_ROBOTS = "awaiting robots.txt"
+    AWAITING_NOT_FOUND = "may be a soft 404"
+    AWAITING_LOGIN = "asked to log in"
     # Skipped.
     OUT_OF_SCOPE = "out of scope"
     EXCLUDED = "excluded"
@@ -66,6 +70,7 @@ class Cause(StrEnum):
     TRACKING = "tracking parameters"
     GROWING = "growing URL"
     CALENDAR = "endless calendar"
+    ACTION = "link that acts"
     TOO_MANY_URLS = "max-urls"
     # Retrying or failed.
     DNS = "DNS"
@@ -79,6 +84,9 @@ class Cause(StrEnum):
     PROXY = "proxy"
     BOT_CHECK = "bot check"
     MAINTENANCE = "maintenance"
+    SOFT_404 = "soft 404"
+    LOGIN = "login page"
+    SHELL = "empty shell"
     PRIVATE_ADDRESS = "private address"
     BAD_REDIRECT = "bad redirect"
     ROBOTS_UNREADABLE = "robots.txt unreadable"
@@ -93,4 +101,9 @@ GUARD_OF_CAUSE = {
     Cause.TRACKING: "tracking",
     Cause.GROWING: "growing",
     Cause.CALENDAR: "calendars",
+    Cause.ACTION: "actions",
 }
+NOT_NOW = (Cause.BOT_CHECK, Cause.MAINTENANCE)
+# Answers that only look like pages. A guard of their own judges each.
+NO_PAGE = (*NOT_NOW, Cause.SOFT_404, Cause.LOGIN, Cause.SHELL)
+REFUSED_WITHOUT_LOGIN = ("HTTP 401", "HTTP 403")

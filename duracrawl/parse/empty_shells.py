@@ -9,6 +9,13 @@ from duracrawl.model.parsing import RenderTrouble
 _SCRIPTS = "script:not([type]), script[type=''], script[type*=script i], script[type=module i]"
 _MOUNTS = "#root, #app, #__next, #__nuxt, #___gatsby, #svelte, #main, #content, main, app-root, [ng-view], [ui-view]"
 _ASKS_FOR_SCRIPTS = re.compile(r"<noscript.{0,300}?javascript", re.IGNORECASE | re.DOTALL)
+_NO_CONTENT = re.compile(
+    r"(?:(?:\w+ ){0,2}(?:loading|please wait|wird geladen|lädt|chargement|cargando|caricamento|carregando|загрузка"
+    r"|読み込み中|加载中)(?:\W+(?:please|wait|app|page|content|data))*\W*"
+    r"|.{0,80}(?:enable|requires?|without) javascript.{0,80})?"
+)
+_CONTENT_WITHOUT_WORDS = "input, textarea, iframe, video, audio, embed, object, pre, meta[http-equiv=refresh i]"
+_LINKS_OF_A_FRAME = 10
 _NEARLY_NOTHING = 40  # Characters: "Loading, please wait".
 _A_NOTICE = 200
 _A_FRAME = 1500  # Navigation and a footer.
@@ -30,6 +37,17 @@ def is_empty_shell(source: str) -> bool:
         or (length < _A_NOTICE and _ASKS_FOR_SCRIPTS.search(source) is not None)
         or any(is_bare)
     )
+
+
+def is_only_a_shell(document: LexborHTMLParser, own: LexborHTMLParser, text: str, links: int) -> bool:
+    """Stricter, since this fails the page. `own` is the page without its frame and links, and has this `text`."""
+    if not (_NO_CONTENT.fullmatch(text) and links <= _LINKS_OF_A_FRAME and document.css_first(_SCRIPTS)):
+        return False
+    if own.css_first(_CONTENT_WITHOUT_WORDS) or len(own.css("img")) > 1:  # One may be a logo or a spinner.
+        return False
+    if text or not (own.css_first("img") or document.css_first("a[href]")):
+        return True
+    return any(not (node.text(strip=True) or node.css_first("a[href], img")) for node in document.css(_MOUNTS))
 
 
 def has_stayed_empty(rendered: str, unrendered: bytes, trouble: RenderTrouble) -> bool:

@@ -13,12 +13,14 @@ from duracrawl.parse.decoding import decode_html
 from duracrawl.parse.documents import parse_document
 from duracrawl.parse.empty_shells import has_stayed_empty, is_empty_shell
 from duracrawl.parse.fields import no_fields, read_metadata, select_fields
+from duracrawl.parse.gist import find_gist
 from duracrawl.parse.hooks import run_hooks
 from duracrawl.parse.language import declared_language, detect_language
 from duracrawl.parse.links import TooManyLinks, find_canonical, find_links
 from duracrawl.parse.nesting import MAX_NESTING, is_nested_too_deep
 from duracrawl.parse.published import find_published
 from duracrawl.parse.sitemaps import read_sitemap
+from duracrawl.parse.streamed import place_streamed_parts
 from duracrawl.parse.text.extraction import extract_text
 from duracrawl.parse.text.tree import NOT_TEXT
 from duracrawl.urls.traps import calendar_template, undated_words
@@ -45,10 +47,13 @@ def parse_page(job: ParseJob) -> ParsedPage | Refused | NeedsBrowser:
     if (trouble := job.render_trouble) and has_stayed_empty(source, job.unrendered, trouble):
         return Refused(trouble.cause, trouble.reason, trouble.transient)
     document = LexborHTMLParser(source)
+    if place_streamed_parts(document):
+        source = document.html or source
     lacks_content = job.render == "auto" and (
         (job.wait_for and not document.css_first(job.wait_for)) or is_empty_shell(source)
     )
-    if lacks_content or job.render == "always":
+    gist = None if lacks_content or job.render == "always" else find_gist(document)
+    if lacks_content or job.render == "always" or (job.render == "auto" and gist and gist.is_shell):
         return NeedsBrowser()
     try:
         links = find_links(document, job.url, encoding, job.refresh)
@@ -58,6 +63,7 @@ def parse_page(job: ParseJob) -> ParsedPage | Refused | NeedsBrowser:
         title=_title(document),
         language=declared_language(document, job.content_language),
         links=links,
+        gist=gist,
         canonical=find_canonical(document, job.url),
         directives=_directives(document, job.robots_name),
         fields=select_fields(document, job.url, job.fields),

@@ -123,7 +123,7 @@ def _compared(database: Database, crawl: Crawl, other: Crawl) -> Iterator[tuple[
 
 def _is_gone(cause: str | None, status: int | None) -> bool:
     """A temporary redirect may lead to a login or a notice of maintenance."""
-    return cause in ("HTTP 404", "HTTP 410") or (cause == Cause.REDIRECT and status in (301, 308))
+    return cause in ("HTTP 404", "HTTP 410", Cause.SOFT_404) or (cause == Cause.REDIRECT and status in (301, 308))
 
 
 def _changed_and_added(database: Database, segments: SegmentStore, old: Crawl, new: Crawl) -> Iterator[list[Change]]:

@@ -10,8 +10,9 @@ from duracrawl.model.errors import InvalidInput
 from duracrawl.model.states import Cause, SiteState, UrlKind, UrlState
 from duracrawl.results.times import as_datetime
 from duracrawl.store.rows import find_url, way_back
-from duracrawl.store.tables import Crawl, FailedAttempt, Site, Url
+from duracrawl.store.tables import Crawl, FailedAttempt, Page, Site, Url
 from duracrawl.urls.normal_form import parse_seed, resolve
+from duracrawl.urls.roles import is_later_page
 from duracrawl.urls.scope import site_key
 
 
@@ -59,6 +60,8 @@ def explain(session: Session, crawl: Crawl, typed_url: str) -> Explanation:
     reason = "deeper than --max-depth" if row.cause == Cause.TOO_DEEP else row.reason or row.cause
     if row.state == UrlState.PENDING and (site := session.get_one(Site, row.site_id)).state == SiteState.FAILED:
         reason = f"its site failed: {site.reason}"
+    if row.state == UrlState.COMPLETED and _is_kept_as_a_later_page(session, row):
+        reason = "a later page of a series, so its canonical link does not make it a duplicate (--no-guard series)"
     return Explanation(
         url=url,
         state=UrlState(row.state),
@@ -69,6 +72,11 @@ def explain(session: Session, crawl: Crawl, typed_url: str) -> Explanation:
         attempts=_attempts_of(session, row),
         retry_at=as_datetime(row.retry_at),
     )
+
+
+def _is_kept_as_a_later_page(session: Session, row: Url) -> bool:
+    canonical = session.exec(select(Page.canonical).where(Page.url_id == row.id, ~col(Page.is_alias))).first()
+    return canonical is not None and is_later_page(row.url, canonical)
 
 
 def _path_to(session: Session, row: Url) -> tuple[str, ...]:

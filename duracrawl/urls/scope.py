@@ -9,6 +9,7 @@ from typing import Any
 from duracrawl.model.settings import CrawlSettings, ScopeKind, split_priority_rule
 from duracrawl.model.states import GUARD_OF_CAUSE, Cause
 from duracrawl.urls import patterns
+from duracrawl.urls.actions import what_it_does
 from duracrawl.urls.normal_form import MAX_URL_LENGTH, is_ip_address, split
 
 # An extension starts with a letter, so /docs/3.11 is a folder and /docs/intro.html is not.
@@ -77,6 +78,8 @@ class UrlRules:
             return Verdict(f"outside --scope {self._scope}", Cause.OUT_OF_SCOPE)
         if verdict := self._first_match(url, "--exclude", self._settings.exclude, Cause.EXCLUDED):
             return verdict
+        if "actions" not in self._settings.no_guard and (deed := what_it_does(url)):
+            return Verdict(f"it {deed}, to go by its address; --no-guard actions lets it through", Cause.ACTION)
         if barrier == Cause.NOFOLLOW and not self._settings.ignore_robots:
             return Verdict("linked only from pages marked nofollow", Cause.NOFOLLOW)
         if barrier and (guard := GUARD_OF_CAUSE.get(Cause(barrier))) and guard not in self._settings.no_guard:

@@ -32,7 +32,6 @@ _POPS_UP = re.compile(
 
 def remove_hidden(tree: Tree, wanted: list[Node]) -> None:
     """`wanted` and what is around it stay, hidden or not."""
-    _place_streamed_parts(tree)
     kept = {node for part in wanted for node in (part, *part.ancestors())}
     hidden = [node for node in tree.having("hidden") if node["hidden"] != "until-found"]
     hidden += [node for node in tree.having("style") if _HIDING_STYLE.search(node["style"])]
@@ -107,14 +106,3 @@ def _is_the_only_real_image(noscript: Node) -> bool:
     if noscript.size or image is None or not before or before[0].tag != "img":
         return False
     return not any(before[0][name] and not before[0][name].startswith("data:") for name in IMAGE_SOURCES)
-
-
-def _place_streamed_parts(tree: Tree) -> None:
-    """React sends slow parts of a page last and hidden, and a script moves each to its place."""
-    for part in tree.having("hidden"):
-        if match := re.fullmatch(r"(.*)S:(\w+)", part["id"]):
-            place = tree.by_id.get(f"{match[1]}B:{match[2]}") or tree.by_id.get(f"{match[1]}P:{match[2]}")
-            if place and place.tag == "template" and not place.is_in(part) and len(list(place.ancestors())) < 60:
-                children = part.children
-                part.remove()
-                place.become("span", children)

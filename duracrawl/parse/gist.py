@@ -1,0 +1,102 @@
+"""What a page says in its own words, if that gives cause to doubt that it is a page.
+
+These are only signs. The checkpoint judges, with what it knows of the site. A page with much to say gives none.
+"""
+
+import re
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from duracrawl.model.parsing import Gist
+from duracrawl.model.wording import printable
+from duracrawl.parse.empty_shells import is_only_a_shell
+
+_MUCH_TO_SAY = 2000  # Characters, here and below.
+_FRAME = ["script", "style", "noscript", "template", "svg", "nav", "footer", "aside", "dialog", "select"]
+_MORE_FRAME = "header, [role=banner], [role=navigation], [role=contentinfo], [role=dialog], .modal"
+
+_A_PAGE = r"(?:page|url|address|link|content|document|file|resource|article|post|product|item|listing|what you)"
+_PLAINLY_NOT_FOUND = re.compile(
+    rf"{_A_PAGE}\b.{{0,80}}?(?:(?:not|n't|cannot)(?: be| been)? (?:found|located)|(?:not|n't|no longer) exist"
+    r"|(?:is|are) (?:no longer available|missing|gone)|(?:isn't|is not) (?:here|available)|been (?:removed|deleted))"
+    rf"|(?:not|n't|cannot|unable to)(?: seem to)? (?:find|locate) (?:\w+ ){{0,3}}?{_A_PAGE}|no such {_A_PAGE}"
+    r"|not found|nothing (?:was )?found|(?:error|fehler|erreur|errore|erro|ошибка) 404|404 error"
+    r"|nicht (?:gefunden|finden)|(?:existiert|gibt es)(?: \w+){0,2} nicht|introuvable|non trouvée?"
+    r"|n'existe (?:pas|plus)|nie (?:została? )?znalezion"
+    r"|no (?:se )?(?:ha |hemos |pudo )?(?:encontrad[ao]|encontr[óa]r?|encuentra|existe)|non (?:è stata )?trovat[ao]"
+    r"|non esiste|não (?:foi )?encontrad[ao]|não existe|niet (?:gevonden|vinden)|bestaat niet"
+    r"|nie istnieje|nenalezen|nebyla nalezena|hittades inte|inte hittas|ikke (?:fundet|funnet)|ei löy(?:dy|tynyt)"
+    r"|nem található|nu a fost găsit|bulunamadı|tidak ditemukan|không tìm thấy|δεν βρέθηκε|не найден|не существует"
+    r"|не знайден|見つかりません|存在しません|不存在|找不到|未找到|찾을 수 없|غير موجود|לא נמצא|ไม่พบ"
+)
+_MAY_BE_NOT_FOUND = re.compile(
+    r"\b(?:404|wh?oops|oops|uh[- ]oh|hoppla|oups|nothing (?:to see )?here|dead end|wrong turn|broken link"
+    r"|(?:you're|you are|you seem|you look|got) lost|unknown (?:page|address|url)|invalid (?:page|url))\b"
+)
+_LOG_IN = re.compile(
+    r"\b(?:(?:log|sign)(?:ged|ed)?[ -]?(?:in|on|out)|session (?:has )?(?:expired|timed out|ended)|authenticat\w+"
+    r"|anmeld\w+|einloggen|connexion|connecte[rz]|inici\w+ (?:de )?sesión|accedi|entrar|inloggen|zaloguj|войти|вход)\b"
+    r"|ログイン|登录|登入|로그인"
+)
+_NAMED_LOG_IN = re.compile(rf"(?:(?:please|user|member|customer) )?(?:{_LOG_IN.pattern})(?: to .{{1,40}}| required)?")
+
+
+def find_gist(document: LexborHTMLParser) -> Gist | None:
+    headings = [_words(node) for selector in ("title:not(svg title)", "h1") if (node := document.css_first(selector))]
+    heading = " | ".join(headings)[:500]
+    if not (_LOG_IN.search(heading) or _sign_of_not_found(heading)) and _has_much_to_say(document):
+        return None
+    own = document.clone()
+    own.strip_tags(_FRAME)
+    for node in own.css(_MORE_FRAME):
+        node.remove(recursive=False)
+    if own.body is None:
+        return None
+    links = len(own.css("a[href]"))
+    own.strip_tags(["a", "button", "label"])
+    text = _words(own.body)
+    phrase = _sign_of_not_found(heading) or (_sign_of_not_found(text) if len(text) <= _MUCH_TO_SAY else "")
+    is_login_form, is_shell = _is_login_form(own, headings), is_only_a_shell(document, own, text, links)
+    if not (phrase or is_login_form or is_shell):
+        return None
+    return Gist(
+        heading=heading,
+        text=text[:_MUCH_TO_SAY],
+        length=len(text),
+        not_found=phrase,
+        is_plainly_not_found=any(map(_PLAINLY_NOT_FOUND.search, (heading, text[:300]))),
+        is_login_form=is_login_form,
+        is_shell=is_shell,
+    )
+
+
+def _has_much_to_say(document: LexborHTMLParser) -> bool:
+    size = 0
+    return any((size := size + len(node.text())) > 2 * _MUCH_TO_SAY for node in document.css("p, pre"))
+
+
+def _sign_of_not_found(text: str) -> str:
+    found = _PLAINLY_NOT_FOUND.search(text) or _MAY_BE_NOT_FOUND.search(text)
+    return found[0] if found else ""
+
+
+def _is_login_form(own: LexborHTMLParser, headings: list[str]) -> bool:
+    """A form that is all there is. One that stands beside content, or that sets a password, is a part of a page."""
+    if not own.css_first("input"):
+        return False
+    main = own.css_first("main, [role=main]") or own.body
+    assert main
+    text, forms = _words(main), main.css("form") or [main]
+    named = [part.strip(" .!:") for heading in headings for part in re.split(r"[|·•–—‹»:]| - ", heading)]
+    is_so_named = any(map(_NAMED_LOG_IN.fullmatch, named))
+    passwords = [form.css("input[type=password i]") for form in forms]
+    if not any(len(each) == 1 and each[0].attributes.get("autocomplete") != "new-password" for each in passwords):
+        asks_for_a_name = main.css_first("input[type=email i], input[autocomplete=username], input[name*=user i]")
+        return is_so_named and len(text) <= 200 and not any(passwords) and asks_for_a_name is not None
+    if is_so_named:
+        return len(text) <= 500
+    return len(text) <= (200 if _LOG_IN.search(" ".join([*headings, text])) else 40)
+
+
+def _words(node: LexborNode) -> str:
+    return printable(" ".join(node.text(separator=" ").split())).lower().replace("’", "'")

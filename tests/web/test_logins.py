@@ -1,0 +1,112 @@
+import pytest
+
+from duracrawl import Access
+from duracrawl.crawls import control
+from duracrawl.crawls.inputs.access import capture
+from tests.support.frontier import Frontier
+from tests.support.site import Reply, page, redirect, tree
+from tests.text.pages import PROSE
+
+FIELDS = "<form method=post><input name=user><input type=password name=word><button>Log in</button></form>"
+FORM = Reply(f"<title>Sign in | Harbour</title><nav><a href='/'>Home</a></nav><h1>Sign in</h1>{FIELDS}")
+WALLS = {
+    "form": lambda path: FORM,
+    "form in an unknown language": lambda path: Reply(f"<title>Mewngofnodi</title>{FIELDS}"),
+    "redirect": lambda path: redirect(f"/login?next={path}"),
+    "redirect to another host": lambda path: redirect("http://sso.harbour.test/x"),
+    "redirect to an odd address": lambda path: redirect("/gate"),
+    "401": lambda path: Reply(status=401),
+}
+
+
+def expire_after(site, requests, wall, public=()):
+    """`sid=1` is good for that many requests, and `sid=2` for ever."""
+
+    def check(path):
+        cookie = site.current.headers.get("Cookie", "")
+        if path.startswith(("/login", "/gate")):
+            return FORM
+        is_in = "sid=2" in cookie or ("sid=1" in cookie and len(site.requests) <= requests)
+        return None if is_in or path in ("/robots.txt", "/sitemap.xml", *public) else wall(path)
+
+    site.intercept = check
+
+
+def frontier_with_a_session(folder, site, **settings):
+    frontier = Frontier(folder, site, **settings)
+    renew(frontier, "sid=1")
+    return frontier
+
+
+def renew(frontier, cookie):
+    with frontier.changing() as ledger:
+        control.update(ledger, {}, secrets=capture(Access(cookie=cookie)))
+
+
+async def run(frontier):
+    await frontier.finish(frontier.step().batches)
+    return await frontier.home.client.status("c")
+
+
+@pytest.mark.parametrize("wall", WALLS)
+async def test_a_session_that_runs_out_stops_the_site_until_it_is_renewed(tmp_path, site, wall):
+    site.serve(tree(60))
+    expire_after(site, 20, WALLS[wall], public=["/", "/30"])
+    frontier = frontier_with_a_session(tmp_path, site)
+    status = await run(frontier)
+    assert (status.state, status.counts["failed"]) == ("failed", 0)
+    assert "has run out" in status.reason and "crawl update c --cookie" in status.reason
+
+    renew(frontier, "sid=wrong")
+    status = await run(frontier)
+    assert (status.state, status.counts["failed"]) == ("failed", 0)
+    renew(frontier, "sid=2")
+    assert (await run(frontier)).state == "completed"
+    records = await frontier.home.records("c")
+    assert {path: (record.title, record.attempts) for path, record in records.items()} == dict.fromkeys(
+        tree(60), ("T", 1)
+    )
+
+
+async def test_credentials_that_are_renewed_under_a_batch_lose_it_no_url(tmp_path, site):
+    site.serve(tree(20, fanout=20))
+    signed_out = Reply(FORM.body, headers={"Content-Type": "text/html", "Set-Cookie": "sid=guest"})
+    expire_after(site, 5, lambda path: signed_out)
+    frontier = frontier_with_a_session(tmp_path, site)
+    [batch] = await frontier.past_the_seed()
+    output = await frontier.work(batch)
+    renew(frontier, "sid=2")
+    records = await frontier.finish(frontier.step(output).batches)
+    assert {(record.state, record.title) for record in records.values()} == {("completed", "T")}
+
+
+async def test_pages_that_a_good_session_has_no_right_to_fail_and_the_site_goes_on(crawl, site):
+    site.serve(tree(30) | {"/3": page("/admin", "/staff", "/secret", "/login", "/password", "/how-to", "/boxed")})
+    site.serve(
+        {
+            "/admin": redirect("/login?next=/admin"),
+            "/staff": FORM,
+            "/secret": Reply(status=403),
+            "/login": FORM,
+            "/login?next=/admin": FORM,
+            "/password": Reply("<h1>Password</h1><form><input type=password><input type=password></form>"),
+            "/how-to": Reply(f"<title>Logging in</title><h1>Log in</h1><p>{PROSE * 6}</p>{FIELDS}"),
+            "/boxed": Reply(f"<title>Fees</title><header>{FIELDS}</header><p>Ten pounds.</p>"),
+        }
+    )
+    crawled = await crawl(access=Access(cookie="sid=1"))
+    assert crawled.causes("failed") == {"/admin": "login page", "/staff": "login page", "/secret": "HTTP 403"}
+    assert (crawled.status.state, crawled.status.queued) == ("completed", 0)
+    assert {"/login", "/password", "/how-to", "/boxed"} <= {*crawled.pages}
+    for anyone in (await crawl(), await crawl(access=Access(cookie="sid=1"), no_guard=["logins"])):
+        assert (anyone.causes("failed"), "/staff" in anyone.pages) == ({"/secret": "HTTP 403"}, True)
+
+
+async def test_credentials_that_never_worked_can_be_replaced(tmp_path, site):
+    site.serve(tree(5))
+    expire_after(site, 0, WALLS["redirect"])
+    frontier = frontier_with_a_session(tmp_path, site)
+    status = await run(frontier)
+    assert (status.state, "login page" in status.reason) == ("failed", True)
+    renew(frontier, "sid=2")
+    assert (await run(frontier)).counts["completed"] == 5
