@@ -17,6 +17,7 @@ _LARGEST_BYTES = 400_000  # Such pages often carry their fonts and pictures inli
 _SMALL_BYTES = 12_000  # A larger page is only read on if its title, heading or scripts give cause.
 _A_NOTICE = 600  # Characters, without links and navigation.
 _A_LINE = 40
+_MOST_PARAGRAPHS = 12
 _IF_WRONG = "if it is a page, use --no-guard"
 _ENDS_FOR_GOOD = (401, 404, 410)
 
@@ -68,7 +69,10 @@ _BOILERPLATE = re.compile(
 )
 _OF_A_NOTICE = (_BOILERPLATE, _COMING_BACK, _CHECK_WORDS, _MAINTENANCE_WORDS)
 _ANOTHER_TIME = re.compile(r"\b(?:on|next|last|this) (?:\w+day|week|\d)|\b(?:was|were|will)\b(?! be (?:right )?back)")
-_HINTS = (b"maint", b"manten", b"manuten", b"wartung", b"human", b"robot", b"browser", b"mensch", b"javascript and")
+_HINTS = (
+    *(b"maintenance", b"mantenim", b"manuten", b"wartung", "メンテナンス".encode(), "维护".encode(), b"unavailable"),
+    *(b"your browser", b"human", b"a robot", b"a bot", b"mensch", b"javascript and cookies", b"unusual traffic"),
+)
 
 _HEADING = re.compile(rb"<(?:title|h1)\b[^>]{0,300}>(.{0,400}?)</(?:title|h1)", re.I | re.S)
 _TAG = re.compile(r"<(/?)([a-z][a-z0-9]*|!--|!)[^<>]*>", re.I)
@@ -89,6 +93,8 @@ def says_not_now(response: Response, guards_off: Collection[str] = ()) -> Refuse
         return _bot_check(f"its {name.decode()} header says so")
     body = response.body
     if not (response.is_html and len(body) <= _LARGEST_BYTES) or response.status in _ENDS_FOR_GOOD:
+        return None
+    if body.count(b"</p>") > _MOST_PARAGRAPHS:
         return None
     headings = [part for found in _HEADING.findall(body[:100_000])[:3] for part in _parts(_TAG.sub(" ", _text(found)))]
     script = next((mark.decode() for mark in _CHECK_SCRIPTS if mark in body), None)

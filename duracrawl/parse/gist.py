@@ -11,9 +11,13 @@ from duracrawl.model.parsing import Gist
 from duracrawl.model.wording import printable
 from duracrawl.parse.empty_shells import is_only_a_shell
 
-_MUCH_TO_SAY = 2000  # Characters, here and below.
-_FRAME = ["script", "style", "noscript", "template", "svg", "nav", "footer", "aside", "dialog", "select"]
-_MORE_FRAME = "header, [role=banner], [role=navigation], [role=contentinfo], [role=dialog], .modal"
+_MUCH_TO_SAY = 1500  # Characters, here and below.
+_OPENING = 400
+_FRAME = ["script", "style", "template", "svg", "nav", "footer", "aside", "dialog", "select"]
+_FRAME_ROLES = ("banner", "navigation", "contentinfo", "dialog")
+_MORE_FRAME = ", ".join(["header", ".modal", *(f"[role={role}]" for role in _FRAME_ROLES)])
+_NOT_ITS_OWN = frozenset({*_FRAME, "header", "a"})
+_HIDDEN = "[hidden], .hidden, form[id*=hidden], [style*='display:none'], [style*='display: none']"
 
 _A_PAGE = r"(?:page|url|address|link|content|document|file|resource|article|post|product|item|listing|what you)"
 _PLAINLY_NOT_FOUND = re.compile(
@@ -41,21 +45,22 @@ _LOG_IN = re.compile(
 _NAMED_LOG_IN = re.compile(rf"(?:(?:please|user|member|customer) )?(?:{_LOG_IN.pattern})(?: to .{{1,40}}| required)?")
 
 
-def find_gist(document: LexborHTMLParser) -> Gist | None:
+def find_gist(document: LexborHTMLParser, source: str) -> Gist | None:
     headings = [_words(node) for selector in ("title:not(svg title)", "h1") if (node := document.css_first(selector))]
     heading = " | ".join(headings)[:500]
     if not (_LOG_IN.search(heading) or _sign_of_not_found(heading)) and _has_much_to_say(document):
         return None
-    own = document.clone()
+    own = LexborHTMLParser(source)
     own.strip_tags(_FRAME)
-    for node in own.css(_MORE_FRAME):
+    # Some applications have all of their content for visitors without scripts.
+    for node in [*own.css(_MORE_FRAME), *(node for node in own.css("noscript") if len(_words(node)) < 300)]:
         node.remove(recursive=False)
     if own.body is None:
         return None
     links = len(own.css("a[href]"))
     own.strip_tags(["a", "button", "label"])
     text = _words(own.body)
-    phrase = _sign_of_not_found(heading) or (_sign_of_not_found(text) if len(text) <= _MUCH_TO_SAY else "")
+    phrase = _sign_of_not_found(heading) or (_sign_of_not_found(text[:_OPENING]) if len(text) <= _MUCH_TO_SAY else "")
     is_login_form, is_shell = _is_login_form(own, headings), is_only_a_shell(document, own, text, links)
     if not (phrase or is_login_form or is_shell):
         return None
@@ -64,15 +69,24 @@ def find_gist(document: LexborHTMLParser) -> Gist | None:
         text=text[:_MUCH_TO_SAY],
         length=len(text),
         not_found=phrase,
-        is_plainly_not_found=any(map(_PLAINLY_NOT_FOUND.search, (heading, text[:300]))),
+        is_plainly_not_found=any(map(_PLAINLY_NOT_FOUND.search, (heading, text[:_OPENING]))),
         is_login_form=is_login_form,
         is_shell=is_shell,
     )
 
 
 def _has_much_to_say(document: LexborHTMLParser) -> bool:
-    size = 0
-    return any((size := size + len(node.text())) > 2 * _MUCH_TO_SAY for node in document.css("p, pre"))
+    """At a glance, which spares most pages a second parse."""
+    size, waiting = 0, [document.body]
+    while waiting and size <= _MUCH_TO_SAY:
+        if (node := waiting.pop()) is None:
+            continue
+        waiting.append(node.next)
+        if (tag := node.tag) in ("-text", "p", "pre"):
+            size += len(node.text().strip())
+        elif tag not in _NOT_ITS_OWN and not (tag == "div" and node.attributes.get("role") in _FRAME_ROLES):
+            waiting.append(node.child)
+    return size > _MUCH_TO_SAY
 
 
 def _sign_of_not_found(text: str) -> str:
@@ -86,6 +100,9 @@ def _is_login_form(own: LexborHTMLParser, headings: list[str]) -> bool:
         return False
     main = own.css_first("main, [role=main]") or own.body
     assert main
+    for node in main.css(_HIDDEN):
+        if node.css_first("input[type=password i]"):
+            node.remove(recursive=False)
     text, forms = _words(main), main.css("form") or [main]
     named = [part.strip(" .!:") for heading in headings for part in re.split(r"[|·•–—‹»:]| - ", heading)]
     is_so_named = any(map(_NAMED_LOG_IN.fullmatch, named))

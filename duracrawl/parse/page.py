@@ -52,7 +52,7 @@ def parse_page(job: ParseJob) -> ParsedPage | Refused | NeedsBrowser:
     lacks_content = job.render == "auto" and (
         (job.wait_for and not document.css_first(job.wait_for)) or is_empty_shell(source)
     )
-    gist = None if lacks_content or job.render == "always" else find_gist(document)
+    gist = None if lacks_content or job.render == "always" else find_gist(document, source)
     if lacks_content or job.render == "always" or (job.render == "auto" and gist and gist.is_shell):
         return NeedsBrowser()
     try:

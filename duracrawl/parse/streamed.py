@@ -39,7 +39,8 @@ def _fill(place: LexborNode, part: LexborNode, stand_in: list[LexborNode]) -> No
 
 def _react_stand_in(place: LexborNode) -> list[LexborNode]:
     """What is shown until the part arrives, which may have such places of its own."""
-    nodes, depth, node = [], 1, place.next
+    nodes: list[LexborNode] = []
+    depth, node = 1, place.next
     while node:
         comment = node.html if node.is_comment_node else ""
         if not (depth := depth + (comment in _OPENS) - (comment == _CLOSES)):

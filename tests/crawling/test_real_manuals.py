@@ -62,6 +62,8 @@ async def test_a_manual_gives_the_pages_that_wget_finds_each_once_and_with_corre
     assert len(found_by_wget) > 500
     assert {path.removesuffix("index.html") for path in pages} == found_by_wget
     assert set(site.page_hits.values()) == {1}
+    assert sum("no-such-page" in path for path in site.paths) <= 1
+    assert "link that acts" not in status.skipped_by_cause
     assert status.failed_by_cause.keys() <= {"HTTP 404"}
     for path, sample in samples.items():
         assert sample in pages[path].text

@@ -81,7 +81,9 @@ async def test_credentials_that_are_renewed_under_a_batch_lose_it_no_url(tmp_pat
 
 
 async def test_pages_that_a_good_session_has_no_right_to_fail_and_the_site_goes_on(crawl, site):
-    site.serve(tree(30) | {"/3": page("/admin", "/staff", "/secret", "/login", "/password", "/how-to", "/boxed")})
+    site.serve(
+        tree(30) | {"/3": page("/admin", "/staff", "/secret", "/login", "/password", "/how-to", "/boxed", "/forum")}
+    )
     site.serve(
         {
             "/admin": redirect("/login?next=/admin"),
@@ -91,13 +93,14 @@ async def test_pages_that_a_good_session_has_no_right_to_fail_and_the_site_goes_
             "/login?next=/admin": FORM,
             "/password": Reply("<h1>Password</h1><form><input type=password><input type=password></form>"),
             "/how-to": Reply(f"<title>Logging in</title><h1>Log in</h1><p>{PROSE * 6}</p>{FIELDS}"),
+            "/forum": Reply(f"<title>Stalls</title><noscript><p>{PROSE * 4}</p></noscript><div hidden>{FIELDS}</div>"),
             "/boxed": Reply(f"<title>Fees</title><header>{FIELDS}</header><p>Ten pounds.</p>"),
         }
     )
     crawled = await crawl(access=Access(cookie="sid=1"))
     assert crawled.causes("failed") == {"/admin": "login page", "/staff": "login page", "/secret": "HTTP 403"}
     assert (crawled.status.state, crawled.status.queued) == ("completed", 0)
-    assert {"/login", "/password", "/how-to", "/boxed"} <= {*crawled.pages}
+    assert {"/login", "/password", "/how-to", "/boxed", "/forum"} <= {*crawled.pages}
     for anyone in (await crawl(), await crawl(access=Access(cookie="sid=1"), no_guard=["logins"])):
         assert (anyone.causes("failed"), "/staff" in anyone.pages) == ({"/secret": "HTTP 403"}, True)
 
