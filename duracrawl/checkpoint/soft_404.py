@@ -44,6 +44,7 @@ class HostsWay:
     redirect: str = ""  # without its query;
     gist: dict[str, Any] = dataclasses.field(default_factory=dict)
     mark: str = ""
+    redirect_says_so: bool = False  # The page there has been read.
 
 
 def gives_cause(ledger: Ledger, site: Site, row: Url, page: dict[str, Any]) -> bool:
@@ -66,10 +67,19 @@ def judge_redirect(ledger: Ledger, site: Site, row: Url) -> None:
     if _GUARD in ledger.settings.no_guard or not (target := row.redirects_to) or roles.is_a_way_into(row.url, target):
         return
     way, is_to_home = _way(site, row.url), roles.is_home(target) and split(target).origin == split(row.url).origin
-    if _without_query(target) == way.redirect:
+    # Any other target may be a gate that all visitors pass, and the way back from one leads home.
+    is_suspect = (is_to_home and not row.hops) or roles.is_named_not_found(target)
+    if _without_query(target) == way.redirect and (is_suspect or way.redirect_says_so):
         _fail(ledger, site, row, f"it redirects to {printable(target, 200)}, {_AS_FOR_NONE}")
-    elif not way.asked and (is_to_home or roles.is_named_not_found(target)):
+    elif is_suspect and not way.asked:
         _ask(ledger, site, row.url)
+
+
+def _judge_earlier_redirects(ledger: Ledger, site: Site, target: str) -> None:
+    sent_on = (Url.site_id == site.id, Url.state == UrlState.SKIPPED, Url.cause == Cause.REDIRECT)
+    there = col(Url.redirects_to).startswith(target, autoescape=True)
+    for earlier in urls_where(ledger.session, *sent_on, there, Url.kind == UrlKind.PAGE):
+        judge_redirect(ledger, site, earlier)
 
 
 def commit_answer(ledger: Ledger, site: Site, row: Url, result: UrlResult) -> None:
@@ -81,21 +91,17 @@ def commit_answer(ledger: Ledger, site: Site, row: Url, result: UrlResult) -> No
         return
     ledger.move(row, UrlState.COMPLETED, reason="")
     target = resolve(result.location, row.url) if result.location is not None else None
-    is_telling = target is not None and not roles.is_login_address(target, seen_from=row.url)
     page, stored = result.page, result.stored
     _learn(
         site,
         row.url,
         asked=row.url,
-        redirect=_without_query(target) if target and is_telling else "",
+        redirect=_without_query(target or ""),
         gist=vars(page.gist) if page and page.gist and page.gist.not_found else {},
         mark=_mark(stored.signature, page.links) if page and stored and not result.rendered else "",
     )
-    if is_telling:
-        sent_on = (Url.site_id == site.id, Url.state == UrlState.SKIPPED, Url.cause == Cause.REDIRECT)
-        there = col(Url.redirects_to).startswith(_way(site, row.url).redirect, autoescape=True)
-        for earlier in urls_where(ledger.session, *sent_on, there, Url.kind == UrlKind.PAGE):
-            judge_redirect(ledger, site, earlier)
+    if target:
+        _judge_earlier_redirects(ledger, site, _without_query(target))
 
 
 def review(ledger: Ledger, site: Site) -> None:
@@ -120,10 +126,13 @@ def review(ledger: Ledger, site: Site) -> None:
         if not reason:  # Others have taken the last of --max-pages meanwhile.
             row.attempts -= 1
             readmit(ledger, row)
-        elif row.hops and _without_query(row.url) == way.redirect:  # The URLs that lead here have failed for it.
+        elif row.hops and _without_query(row.url) == way.redirect:  # The URLs that lead here fail for it.
             ledger.move(row, UrlState.SKIPPED, Cause.SOFT_404, reason)
         else:
             _fail(ledger, site, row, reason)
+        if reason and _without_query(row.url) == way.redirect and not way.redirect_says_so:
+            _learn(site, row.url, redirect_says_so=True)
+            _judge_earlier_redirects(ledger, site, way.redirect)
     for chunk in in_chunks(dropped):
         ledger.session.connection().execute(delete(Page).where(col(Page.url_id).in_(chunk)))
     ledger.flush()

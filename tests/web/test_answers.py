@@ -62,6 +62,12 @@ async def test_a_redirect_to_where_every_unknown_address_leads_is_a_soft_404(cra
     assert len(made_up(site)) == 1
 
 
+async def test_a_gate_that_unknown_addresses_pass_too_is_no_sign_of_not_found(crawl, site):
+    serve_unknown(site, lambda path: redirect("/consent"), consent=page(), short=ABOUT_404["short"])
+    site.serve({"/robots.txt": robots(""), "/sitemap.xml": Reply(status=404)})
+    assert ((await crawl()).causes("failed"), len(made_up(site))) == ({}, 1)
+
+
 ABOUT_404 = {
     "error_404": framed(f"<h1>Error 404</h1><p>{PROSE * 6}</p><a href='/deep'>More</a>", "Error 404"),
     "page_not_found": framed(f"<h1>Page not found</h1><p>{PROSE * 6}</p>"),
