@@ -1,6 +1,6 @@
 import pytest
 
-from duracrawl import Access
+from duracrawl import Access, InvalidInput
 from duracrawl.crawls import control
 from duracrawl.crawls.inputs.access import capture
 from tests.support.frontier import Frontier
@@ -113,3 +113,8 @@ async def test_credentials_that_never_worked_can_be_replaced(tmp_path, site):
     assert (status.state, "login page" in status.reason) == ("failed", True)
     renew(frontier, "sid=2")
     assert (await run(frontier)).counts["completed"] == 5
+
+
+async def test_only_credentials_can_be_given_again(tmp_path, site):
+    with pytest.raises(InvalidInput, match="only header, cookie"):
+        await Frontier(tmp_path, site).home.client.update("c", access=Access(insecure=True))
