@@ -5,7 +5,6 @@ them, so all that this copy needs is there afterwards, unless its crawl is delet
 """
 
 import contextlib
-import io
 import secrets
 import shutil
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from duracrawl.model.errors import InvalidInput, SegmentMissing, StorageError
 from duracrawl.store.database import Database
 from duracrawl.store.installation import leave_mark
 from duracrawl.store.opening import open_database
+from duracrawl.store.segment_reading import local_copy
 from duracrawl.store.segments import FolderSegments, SegmentStore, sync_path
 from duracrawl.store.tables import Crawl, Page
 
@@ -79,7 +79,8 @@ def _copy_segments(database: Database, source: SegmentStore, target: SegmentStor
     missing = []
     for key in keys:
         try:
-            target.write(key, io.BytesIO(source.read(key)))
+            with local_copy(source, key) as copy:
+                target.write(key, copy)
         except SegmentMissing:
             missing.append(key)
     leave_mark(database, target)

@@ -13,6 +13,7 @@ from duracrawl.model.errors import SegmentMissing
 from duracrawl.model.states import CrawlState, UrlKind, UrlState
 from duracrawl.store.database import Database
 from duracrawl.store.rows import get_crawl, read_by_url_id, site_ids_of
+from duracrawl.store.segment_reading import Records
 from duracrawl.store.segments import SegmentStore
 from duracrawl.store.tables import Batch, Crawl, Page, Url
 from duracrawl.store.warc import is_record_of
@@ -90,14 +91,12 @@ def _pages_by_segment(database: Database, crawl_id: str) -> Iterator[tuple[str, 
 def _read(segments: SegmentStore, key: str, pages: Sequence[Any]) -> tuple[Problem, list[int]]:
     spans = [(page, page.segment_offset, page.segment_length) for page in pages]
     spans += [(page, page.rendered_offset, page.rendered_length) for page in pages if page.rendered_length]
-    first, end = min(offset for _, offset, _ in spans), max(offset + length for _, offset, length in spans)
     try:
-        content = segments.read(key, first, end - first)
+        segments.read(key, 0, 1)  # A large record is only read later, when its absence would pass for damage.
+        records = Records(segments, key, [(offset, length) for _, offset, length in spans])
     except SegmentMissing:
         return "missing", [page.id for page in pages]
-    damaged = {
-        page.id for page, at, length in spans if not is_record_of(page.url, content[at - first : at - first + length])
-    }
+    damaged = {page.id for page, at, length in spans if not is_record_of(page.url, records.pieces((at, length)))}
     return "damaged", sorted(damaged)
 
 

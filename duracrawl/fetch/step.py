@@ -8,21 +8,15 @@ import time
 from collections import Counter, deque
 
 from duracrawl.fetch.not_now import says_not_now
+from duracrawl.fetch.sizes import limit_for, too_large
 from duracrawl.fetch.switches import without_switches
 from duracrawl.fetch.unchanged import conditions, if_unchanged
 from duracrawl.fetch.warc_writer import Archive
-from duracrawl.hosts.robots import MAX_ROBOTS_BYTES, MAX_ROBOTS_REDIRECTS, decode_robots, robots_name
+from duracrawl.hosts.robots import MAX_ROBOTS_REDIRECTS, decode_robots, robots_name
 from duracrawl.model import pulse
 from duracrawl.model.cookies import Cookie
 from duracrawl.model.messages import BatchOutput, HostRelease, LeasedBatch
-from duracrawl.model.parsing import MAX_SITEMAP_BYTES
-from duracrawl.model.responses import (
-    LONGEST_HOST_PAUSE,
-    MAX_BODY_BYTES,
-    FetchError,
-    Response,
-    is_transient_status,
-)
+from duracrawl.model.responses import LONGEST_HOST_PAUSE, FetchError, Response, is_transient_status
 from duracrawl.model.states import UrlKind
 from duracrawl.model.wording import printable
 from duracrawl.network.budget import ConnectionBudget
@@ -44,7 +38,7 @@ from duracrawl.store.segments import SegmentStore, sibling_key
 from duracrawl.urls.normal_form import resolve
 
 STOP_GRACE_SECONDS = 2  # For requests under way when the fetch is told to stop.
-_MOST_BYTES_ARRIVING = 4 * BATCH_BYTES  # Of requests that are under way together.
+_MOST_BYTES_ARRIVING = 4 * BATCH_BYTES  # In the temporary files of requests that are under way together.
 _PATIENCE_MARGIN_SECONDS = 60
 
 
@@ -158,10 +152,11 @@ class _BatchFetch:
 
     async def _fetch(self, entry: ManifestEntry, connection: Connection) -> UrlResult:
         result = UrlResult(url_id=entry.url_id, url=entry.url, started_at=0, finished_at=0)
+        response = None
         try:
             response = await self._request(entry, connection, result)
             result.status = response.status
-            self._bytes += len(response.body) + sum(len(name) + len(value) for name, value in response.headers)
+            self._bytes += response.size + sum(len(name) + len(value) for name, value in response.headers)
             refusal = says_not_now(response, self._manifest.no_guard)
             self._note_load(
                 entry, 503 if refusal and response.status != 429 else response.status, response.wait_seconds
@@ -172,7 +167,7 @@ class _BatchFetch:
             elif entry.kind == UrlKind.ROBOTS and not is_transient_status(response.status):
                 # No robots.txt, for any lasting reason, means no rules (RFC 9309, 2.3.1.3).
                 result.robots_text = decode_robots(response.body) if response.is_success else ""
-            elif unchanged := if_unchanged(entry.earlier, response):
+            elif unchanged := await if_unchanged(entry.earlier, response):
                 result.unchanged = unchanged
             elif response.location is not None:
                 result.location = response.location
@@ -180,19 +175,21 @@ class _BatchFetch:
                 result.failure = _status_failure(response)
                 result.retry_after = response.retry_after(time.time()) if result.failure.transient else 0
             elif entry.kind != UrlKind.PROBE:
-                result.stored = await self._archive.add(entry, response)
+                result.failure = too_large(entry, response, self._manifest.max_size)
+                result.stored = None if result.failure else await self._archive.add(entry, response)
         except FetchError as error:
             result.failure = Failure.of(error)
         finally:
             self._arriving.pop(entry.url_id, None)
+            if response:
+                response.close()
         result.finished_at = time.time()
         return result
 
     async def _request(self, entry: ManifestEntry, connection: Connection, result: UrlResult) -> Response:
         """Only robots.txt's redirects are followed here. A page's go through the frontier and all its rules."""
         is_robots = entry.kind == UrlKind.ROBOTS
-        url = entry.url
-        limit = MAX_ROBOTS_BYTES if is_robots else MAX_SITEMAP_BYTES if entry.may_be_sitemap else MAX_BODY_BYTES
+        url, limit = entry.url, limit_for(entry, self._manifest.max_size)
         for _ in range(MAX_ROBOTS_REDIRECTS + 1):
             async with self._window.next_request() as on_sent:
                 result.started_at = result.started_at or time.time()

@@ -1,7 +1,8 @@
 """What goes into and comes out of a parser process. Light to import, unlike the parser."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from duracrawl.model.settings import CrawlSettings, RenderMode, TextFormat
@@ -62,6 +63,7 @@ def parse_choices(settings: CrawlSettings) -> dict[str, Any]:
 class ParseJob(ParseChoices):
     url: str
     body: bytes
+    body_file: str | None = None  # Has the whole of a large one, of which `body` is then the start.
     content_type: str | None = None
     content_language: str | None = None
     refresh: str | None = None  # The Refresh header.
@@ -72,6 +74,9 @@ class ParseJob(ParseChoices):
     render_trouble: RenderTrouble | None = None
     unrendered: bytes = b""  # With trouble: the response that the browser began from.
     headers: dict[str, str] = field(default_factory=dict)  # For hooks.
+
+    def with_whole_body(self) -> "ParseJob":
+        return replace(self, body=Path(self.body_file).read_bytes(), body_file=None) if self.body_file else self
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,18 +1,20 @@
 """What one request got, and how to read it."""
 
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 from functools import cached_property
-from typing import Final
+from typing import IO, Final
 from urllib.parse import quote_from_bytes
 
 from duracrawl.model.document_types import DOCUMENT_TYPES, UNKNOWN_TYPES, is_vague, sniff_document
 from duracrawl.model.states import Cause
 
-MAX_BODY_BYTES = 20 * 1024 * 1024
+MAX_BODY_BYTES = 20 * 1024 * 1024  # Of HTML, and of what a page in the browser requests.
+PIECE_BYTES = 1024 * 1024  # A larger body is kept in a file.
 MAX_RETRY_AFTER = 7 * 24 * 3600  # For the URL that got the answer. Without a limit, a crawl might never end.
 LONGEST_HOST_PAUSE = 3600  # For the other URLs of its host, for which the answer may not be meant.
 REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
@@ -25,6 +27,7 @@ _LOOKS_LIKE_HTML = re.compile(
     re.IGNORECASE,
 )
 _CANONICAL_LINK = re.compile(r"""<([^<>]*)>[^,<]*rel\s*=\s*"?canonical\b""", re.IGNORECASE)
+_STREAMS = ("audio/", "video/", "application/ogg", "text/event-stream", "multipart/x-mixed-replace")
 _ASCII = bytes(range(128))
 
 
@@ -42,9 +45,23 @@ class Response:
     status_text: str = ""
     http_version: str = "HTTP/1.1"
     headers: Final[Sequence[tuple[bytes, bytes]]] = ()
-    body: bytes = b""  # With its Content-Encoding undone.
+    body: bytes = b""  # With its Content-Encoding undone. Only its first piece, if there is a `file`.
+    file: IO[bytes] | None = None  # The whole of a large body.
     truncated: bool = False
     wait_seconds: float = 0  # From the request's leaving to the headers' arrival.
+
+    @property
+    def size(self) -> int:
+        return self.file.seek(0, os.SEEK_END) if self.file else len(self.body)
+
+    def pieces(self) -> Iterator[bytes]:
+        """The whole body."""
+        return pieces_of(self.file) if self.file else iter([self.body])
+
+    def close(self) -> None:
+        if self.file:
+            self.file.close()
+            self.file = None
 
     def header(self, name: bytes) -> str | None:
         return lines[-1] if (lines := self.header_lines(name)) else None
@@ -68,12 +85,29 @@ class Response:
         return re.split(r"[;,]", self.header(b"content-type") or "")[0].strip().lower()
 
     @property
+    def declared_size(self) -> int | None:
+        length = self.header(b"content-length") or ""
+        return int(length) if length.isdecimal() and len(length) < 20 else None
+
+    @property
+    def is_stream(self) -> bool:
+        """Whether it may never end."""
+        return self.declared_type.startswith(_STREAMS) and self.declared_size is None
+
+    @property
     def media_type(self) -> str:
-        if is_vague(self.declared_type) and (document_type := sniff_document(self.body)):
+        if is_vague(self.declared_type) and (document_type := sniff_document(self.body + self._end())):
             return document_type
         if self.declared_type not in UNKNOWN_TYPES:
             return self.declared_type
         return "text/html" if _LOOKS_LIKE_HTML.match(self.body[:1445]) else "application/octet-stream"
+
+    def _end(self) -> bytes:
+        """Where a ZIP file lists its parts."""
+        if not self.file:
+            return b""
+        self.file.seek(max(self.size - PIECE_BYTES, len(self.body)))
+        return self.file.read()
 
     @property
     def is_html(self) -> bool:
@@ -106,6 +140,13 @@ class Response:
         except (ValueError, OverflowError):
             return 0
         return min(max(seconds, 0), MAX_RETRY_AFTER)
+
+
+def pieces_of(file: IO[bytes]) -> Iterator[bytes]:
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    for at in range(0, size, PIECE_BYTES):
+        yield file.read(min(size - at, PIECE_BYTES))
 
 
 def may_be_document(media_type: str | None) -> bool:

@@ -19,5 +19,11 @@ def as_markdown(text: str) -> str:
     return re.sub(r"\\(?=[^\w\s])|<|\](?=[(:])", r"\\\g<0>", text)
 
 
+def size_of(size: int) -> str:
+    """In the units of --max-size."""
+    power = min(max(size.bit_length() - 1, 0) // 10, 3)
+    return f"{size / 1024**power:,.1f}".removesuffix(".0") + " " + ("bytes", "KB", "MB", "GB")[power]
+
+
 def count_of(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,17 +1,15 @@
 """The address guard: a site must not be able to point the crawler at the machine or the network that it runs on."""
 
-import asyncio
 import ipaddress
 from collections.abc import Iterable
 
 from duracrawl.model.responses import FetchError
 from duracrawl.model.states import Cause
-from duracrawl.network.sockets import Network, Stream
+from duracrawl.network.sockets import Network
 from duracrawl.urls.normal_form import is_ip_address, is_loopback
 
 _CARRIERS_OF_IPV4 = [ipaddress.IPv6Network(prefix) for prefix in ("::ffff:0:0/96", "::/96", "64:ff9b::/96")]
 _GLOBAL_UNICAST = ipaddress.IPv6Network("2000::/3")
-_SECONDS_PER_ADDRESS = 4  # Unless it is the host's last.
 
 
 def is_public(text: str) -> bool:
@@ -32,7 +30,7 @@ def is_plainly_private(host: str) -> bool:
 
 
 class AddressGuard:
-    """Resolves a name once, and connects to an address that it checked, so a second DNS answer cannot change it.
+    """Resolves a name once, and gives only addresses that it checked, so a second DNS answer cannot change it.
 
     `private_hosts` are the names under which the user gave one host as a seed, and may have meant a private one. That
     ends as soon as it shows a public address.
@@ -47,7 +45,8 @@ class AddressGuard:
         if not self._is_seed(host) and is_plainly_private(host):
             raise _refusal(f"{host} is a private address")
 
-    async def connect(self, host: str, port: int) -> Stream:
+    async def addresses_of(self, host: str, port: int) -> tuple[list[str], int]:
+        """Those that may be connected to, and the port."""
         found = [host] if ":" in host or is_ip_address(host) else await self._network.resolve(host, port)
         allowed = [address for address in found if is_public(address)]
         if self._is_seed(host):
@@ -55,18 +54,7 @@ class AddressGuard:
             allowed = allowed if self.seed_is_public else found
         if not allowed:
             raise _refusal(f"{host} {'is a' if host == found[0] else f'resolves to {found[0]}, a'} private address")
-        *others, last = sorted(allowed, key=lambda address: ":" in address)  # Broken IPv6 is the commoner fault.
-        refusal = None
-        for address in others:
-            try:
-                return await asyncio.wait_for(self._network.connect(address, port), _SECONDS_PER_ADDRESS)
-            except OSError as error:
-                refusal = refusal or (None if isinstance(error, TimeoutError) else error)
-        try:
-            return await self._network.connect(last, port)
-        except OSError as error:
-            first_error = refusal or error
-        raise first_error
+        return self._network.route(allowed, port)
 
     def _is_seed(self, host: str) -> bool:
         return host.strip("[]") in self._private_hosts

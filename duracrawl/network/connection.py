@@ -2,21 +2,17 @@
 
 import asyncio
 import contextlib
-import os
-import re
-import socket
-import ssl
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, cast
 
 import httpx
 
-from duracrawl.model.responses import MAX_BODY_BYTES, FetchError, Response
+from duracrawl.model.responses import FetchError, Response
 from duracrawl.model.states import Cause
-from duracrawl.network.compression import undo_content_encoding
-from duracrawl.network.transport import DirectTransport
+from duracrawl.model.wording import size_of
+from duracrawl.network.body import Body, Limit
+from duracrawl.network.transport import CurlTransport
 from duracrawl.network.visitor import Visitor
 from duracrawl.urls.normal_form import split
 
@@ -26,192 +22,124 @@ _HEADERS = {
     b"accept": b"text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
     b"accept-encoding": b"gzip, deflate, br, zstd",
 }
-_STREAMS = ("audio/", "video/", "text/event-stream", "multipart/x-mixed-replace")
-_MAX_ERROR_BODY_BYTES = 64 * 1024  # Read only so that the connection can be used again.
-_INLINE_INFLATE_BYTES = 16 * 1024
+_USUAL_LIMIT = Limit()
 
 
-def _ignore(_size: int) -> None:
+def _ignore(*_arguments: object) -> None:
     pass
 
 
 class Connection:
-    """Uses httpx's transport without its client, whose own handling of Location and cookies raises on real sites.
+    """Uses httpx's transport interface without its client, whose handling of Location and cookies raises on real sites.
 
-    One pool shared by many requests scans all its connections for each, so a connection has a transport to itself.
+    Every method raises `FetchError`, and follows no redirect.
     """
 
     def __init__(self, visitor: Visitor, timeout: float) -> None:
         self._visitor, self._timeout = visitor, timeout
-        self._transports: dict[str | None, httpx.AsyncBaseTransport] = {}
-        self._sent_at = 0.0
+        self._transport = CurlTransport(visitor)
 
     async def get(
         self,
         url: str,
         on_sent: Callable[[], None],
-        limit: int = MAX_BODY_BYTES,
+        limit: Limit = _USUAL_LIMIT,
         headers: Headers | None = None,
         on_bytes: Callable[[int], None] = _ignore,
     ) -> Response:
-        """Follow no redirect. Call `on_sent` as the request leaves, which is after connecting. Raises `FetchError`.
+        """Calls `on_sent` as the request leaves, which is after connecting. Close the response, which may have a file.
 
         `on_bytes` gets the size of the body so far, and may raise to break off.
         """
-        async with self._exchange(url):
-            return await self._read(await self._send(url, on_sent, headers or {}), limit, on_bytes)
+        return await self._exchange("GET", url, headers or {}, None, limit, on_sent, on_bytes)
 
     async def request(self, method: str, url: str, headers: Headers, body: bytes | None) -> Response:
-        """On behalf of a page in the browser. Raises `FetchError`."""
-        async with self._exchange(url):
-            return await self._read(
-                await self._send(url, lambda: None, headers, method, body), MAX_BODY_BYTES, keep_errors=True
-            )
+        """The whole answer is in memory, as a page in the browser needs it."""
+        with contextlib.closing(await self._exchange(method, url, headers, body, _USUAL_LIMIT)) as response:
+            response.body = b"".join(response.pieces())
+        return response
 
     async def post(self, url: str, headers: Headers, body: bytes) -> int:
-        """Returns the status, and reads no further. Raises `FetchError`."""
-        async with self._exchange(url):
-            reply = await self._send(url, lambda: None, {b"accept": b"*/*", **headers}, "POST", body)
-            await reply.aclose()
-        return reply.status_code
-
-    @contextlib.asynccontextmanager
-    async def _exchange(self, url: str) -> AsyncIterator[None]:
-        try:
-            async with asyncio.timeout(self._timeout):  # httpx's own timeouts are per read, so a drip never ends.
-                yield
-        except TimeoutError as error:
-            raise FetchError(Cause.TIMEOUT, f"no complete answer within {self._timeout:g} s") from error
-        except (httpx.InvalidURL, httpx.LocalProtocolError, UnicodeError) as error:
-            # Without the error's text, which can quote a header and so a credential.
-            raise FetchError(
-                Cause.CONNECTION, f"cannot be requested ({type(error).__name__})", transient=False
-            ) from None
-        except (httpx.HTTPError, OSError) as error:
-            raise _explain(error, split(url).host + split(url).port) from error
+        """Returns the status, and reads no further."""
+        return (await self._exchange("POST", url, {b"accept": b"*/*", **headers}, body, None)).status
 
     async def close(self) -> None:
-        for transport in self._transports.values():
-            await transport.aclose()
+        await self._transport.aclose()
 
-    async def _send(
-        self, url: str, on_sent: Callable[[], None], extra: Headers, method: str = "GET", body: bytes | None = None
-    ) -> httpx.Response:
+    async def _exchange(
+        self,
+        method: str,
+        url: str,
+        headers: Headers,
+        content: bytes | None,
+        limit: Limit | None,
+        on_sent: Callable[[], None] = _ignore,
+        on_bytes: Callable[[int], None] = _ignore,
+    ) -> Response:
+        sent_at, body = 0.0, None
+
         def note_sending() -> None:
-            self._sent_at = time.monotonic()
+            nonlocal sent_at
+            sent_at = time.monotonic()
             on_sent()
 
-        visitor, parts = self._visitor, split(url)
-        extensions: dict[str, Any]
-        if proxy := visitor.proxy_for(url):
-            visitor.guard.check_name(parts.host)
-            address, extensions = httpx.URL(url), {"trace": _trace_for(note_sending)}
-        else:  # httpx would escape the target again in its own way.
-            address, extensions = _origin(parts.origin), {"target": parts.target.encode(), "on_sent": note_sending}
-        if proxy not in self._transports:
-            self._transports[proxy] = (
-                httpx.AsyncHTTPTransport(verify=visitor.tls, proxy=proxy, limits=httpx.Limits(max_connections=1))
-                if proxy
-                else DirectTransport(visitor)
-            )
-        # Given a Host header, httpx leaves out its IDNA check, which refuses hosts that browsers accept.
-        headers = {b"host": (parts.host + parts.port).encode(), **_HEADERS, **visitor.headers_for(url), **extra}
-        lines = [(name.title(), value) for name, value in headers.items()]
-        return await self._transports[proxy].handle_async_request(
-            httpx.Request(method, address, headers=lines, content=body, extensions=extensions)
-        )
-
-    async def _read(
-        self, reply: httpx.Response, limit: int, on_bytes: Callable[[int], None] = _ignore, *, keep_errors: bool = False
-    ) -> Response:
-        response = Response(
-            status=reply.status_code,
-            status_text=reply.reason_phrase,
-            http_version=reply.http_version,
-            headers=list(reply.headers.raw),
-            wait_seconds=time.monotonic() - self._sent_at,
-        )
         try:
-            length = response.header(b"content-length") or ""
-            is_too_long = length.isdecimal() and int(length) > max(limit, MAX_BODY_BYTES)
-            if is_too_long or response.declared_type.startswith(_STREAMS):
-                response.truncated = True
-                return response
-            body = bytearray()
-            async for chunk in cast(httpx.AsyncByteStream, reply.stream):
-                body += chunk
-                on_bytes(len(body))
-                if len(body) > (limit if response.is_success else _MAX_ERROR_BODY_BYTES):
-                    response.truncated = True
-                    break
-        except httpx.HTTPError as error:
-            if response.is_success:
-                raise FetchError(Cause.CUT_BODY, "the connection ended before the body did") from error
-        finally:
-            await reply.aclose()
-        if response.is_success or (keep_errors and body and not response.truncated):
-            response.body = await _decompress(bytes(body), response, limit)
-            response.truncated = response.truncated or len(response.body) > limit
-        return response
+            try:
+                async with asyncio.timeout(self._timeout):
+                    reply = await self._send(method, url, headers, content, note_sending)
+                    async with contextlib.aclosing(reply):
+                        response = _head_of(reply, time.monotonic() - (sent_at or time.monotonic()))
+                        if limit is None:
+                            return response
+                        await (body := Body(response, limit)).receive(reply, on_bytes)
+            except (TimeoutError, FetchError) as error:
+                if body is None or body.response.is_success:
+                    if isinstance(error, TimeoutError):
+                        raise self._too_slow(url, body, was_sent=bool(sent_at)) from error
+                    raise
+            return await body.hand_over()
+        except BaseException:
+            if body:
+                body.close()
+            raise
+
+    async def _send(
+        self, method: str, url: str, extra: Headers, content: bytes | None, on_sent: Callable[[], None]
+    ) -> httpx.Response:
+        parts = split(url)
+        try:
+            # Given a Host header, httpx leaves out its IDNA check, which refuses hosts that browsers accept.
+            headers = {b"host": (parts.host + parts.port).encode(), **_HEADERS, **self._visitor.headers_for(url)}
+            lines = [(name.title(), value) for name, value in (headers | extra).items()]
+            # The target goes apart from the URL, in which httpx would escape it again in its own way.
+            extensions = {"target": parts.target.encode(), "on_sent": on_sent}
+            request = httpx.Request(
+                method, _origin(parts.origin), headers=lines, content=content, extensions=extensions
+            )
+            return await self._transport.handle_async_request(request)
+        except (httpx.InvalidURL, UnicodeError) as error:
+            # Without the error's text, which can quote a header and so a credential.
+            reason = f"cannot be requested ({type(error).__name__})"
+            raise FetchError(Cause.CONNECTION, reason, transient=False) from None
+
+    def _too_slow(self, url: str, body: Body | None, *, was_sent: bool) -> FetchError:
+        within = f"within {self._timeout:g} s"
+        if body and body.arrived:
+            whole = f" of {size_of(size)}" if (size := body.response.declared_size) else ""
+            return FetchError(Cause.TIMEOUT, f"only {size_of(body.arrived)}{whole} arrived {within}; raise --timeout")
+        if not was_sent and self._visitor.proxy_for(url):
+            return FetchError(Cause.TIMEOUT, f"no connection through the proxy {within}")
+        return FetchError(Cause.TIMEOUT, f"no complete answer {within}")
 
 
 _origin = lru_cache(maxsize=4096)(httpx.URL)
 
 
-def _trace_for(on_sent: Callable[[], None]) -> Callable[[str, dict[str, Any]], Awaitable[None]]:
-    """How httpx's own transport tells that a request has left."""
-    is_the_request = False  # And not a proxy's CONNECT.
-
-    async def trace(event: str, details: dict[str, Any]) -> None:
-        nonlocal is_the_request
-        if event == "http11.send_request_headers.started":
-            is_the_request = details["request"].method != b"CONNECT"
-        # Once it has left: a stall just before that would bring it closer to the next request.
-        elif event == "http11.send_request_headers.complete" and is_the_request:
-            on_sent()
-
-    return trace
-
-
-async def _decompress(body: bytes, response: Response, limit: int) -> bytes:
-    encodings = ",".join(response.header_lines(b"content-encoding"))
-    if not encodings or (len(body) <= _INLINE_INFLATE_BYTES and encodings == "gzip"):
-        return undo_content_encoding(body, encodings, limit, partial=response.truncated)
-    return await asyncio.to_thread(undo_content_encoding, body, encodings, limit, partial=response.truncated)
-
-
-def _explain(error: Exception, host: str) -> FetchError:
-    if isinstance(error, httpx.RemoteProtocolError) and not re.search("disconnected|closed", str(error)):
-        return FetchError(
-            Cause.BAD_RESPONSE, f"the answer is not valid HTTP: {_without_values(error)}", transient=False
-        )
-    for cause in _causes(error):
-        if isinstance(cause, socket.gaierror):
-            return FetchError(Cause.DNS, f"the name {host} does not resolve")
-        if isinstance(cause, ssl.SSLCertVerificationError):
-            return FetchError(
-                Cause.TLS, f"the certificate of {host} is not trusted ({cause.verify_message}); see --ca-bundle"
-            )
-        if isinstance(cause, ssl.SSLError) and isinstance(error, httpx.ConnectError):
-            return FetchError(
-                Cause.TLS, f"no TLS connection to {host}: {getattr(cause, 'reason', None) or 'it broke off'}"
-            )
-        if isinstance(cause, ConnectionRefusedError):
-            return FetchError(Cause.REFUSED, f"{host} refused the connection")
-        if isinstance(cause, OSError) and not isinstance(cause, ssl.SSLError) and cause.errno:
-            return FetchError(Cause.CONNECTION, f"the connection to {host} failed: {os.strerror(cause.errno)}")
-    return FetchError(Cause.CONNECTION, f"the connection to {host} failed: {str(error) or type(error).__name__}")
-
-
-def _without_values(error: Exception) -> str:
-    """The error quotes the line at fault, which may set a cookie."""
-    return re.split(r"[:(']", str(error))[0][:80]
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        yield error
-        if isinstance(error, BaseExceptionGroup):  # One error for each address of the host.
-            for member in error.exceptions:
-                yield from _causes(member)
-        error = error.__cause__ or error.__context__
+def _head_of(reply: httpx.Response, wait_seconds: float) -> Response:
+    return Response(
+        status=reply.status_code,
+        status_text=reply.reason_phrase,
+        http_version=reply.http_version,
+        headers=reply.headers.raw,
+        wait_seconds=wait_seconds,
+    )

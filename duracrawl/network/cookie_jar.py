@@ -1,5 +1,6 @@
 """A site's cookies while one batch is fetched."""
 
+import re
 import urllib.request
 import warnings
 from collections.abc import Iterable
@@ -10,8 +11,10 @@ from typing import Any
 
 from duracrawl.model.cookies import Cookie, merge_cookies
 from duracrawl.model.responses import Response
+from duracrawl.urls.normal_form import is_ip_address, split
 
 _MAX_COOKIE_BYTES = 4096
+_DOMAIN = re.compile(r";\s*domain\s*(?:=([^;]*))?(?=;|$)", re.IGNORECASE)
 
 
 class CookieJar:
@@ -30,7 +33,7 @@ class CookieJar:
         lines = [_shield(line) for line in response.header_lines(b"set-cookie") if len(line) <= _MAX_COOKIE_BYTES]
         for line in lines:  # One at a time, because the library drops them all for one that it cannot read.
             with warnings.catch_warnings(action="ignore"):
-                self._jar.extract_cookies(_response_setting(line), urllib.request.Request(url))
+                self._jar.extract_cookies(_response_setting(_for_library(line, url)), urllib.request.Request(url))
         if lines:
             self._fill(merge_cookies(self._cookies, _differences(self._cookies, map(_from_library, self._jar))))
 
@@ -50,6 +53,13 @@ def _differences(before: Iterable[Cookie], after: Iterable[Cookie]) -> list[Cook
     old, new = ({cookie.key: cookie for cookie in cookies} for cookies in (before, after))
     deleted = [replace(cookie, expires=0) for key, cookie in old.items() if key not in new]
     return [*deleted, *(cookie for key, cookie in new.items() if cookie != old.get(key))]
+
+
+def _for_library(line: str, url: str) -> str:
+    """Browsers keep a cookie for its host alone if its Domain is empty, or is that host and can have no subdomains."""
+    host = split(url).host
+    own = ("", host) if "." not in host or is_ip_address(host) else ("",)
+    return _DOMAIN.sub(lambda found: "" if (found[1] or "").strip().lower().lstrip(".") in own else found[0], line)
 
 
 def _response_setting(line: str) -> Any:

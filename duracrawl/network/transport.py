@@ -1,109 +1,123 @@
-"""An httpx transport for one direct connection, made through the address guard.
+"""An httpx transport on libcurl, for one connection: direct through the address guard, or through a proxy."""
 
-It speaks HTTP/1.1 through h11, as httpx's own does, at half the cost: it has no pool and no locks.
-"""
+import re
+from typing import Any
 
-import time
-from collections.abc import AsyncIterator
-
-import h11
 import httpx
+import pycurl  # type: ignore[import-untyped]
 
-from duracrawl.network.sockets import Stream
+from duracrawl.model.responses import FetchError
+from duracrawl.model.states import Cause
+from duracrawl.network.engine import engine_for
+from duracrawl.network.errors import Route, explain_os_error, refusal_by_proxy
+from duracrawl.network.proxies import for_libcurl
+from duracrawl.network.transfer import Transfer
 from duracrawl.network.visitor import Visitor
+from duracrawl.urls.normal_form import split
 
-_KEEP_ALIVE_SECONDS = 5
-_MAX_HEAD_BYTES = 100 * 1024
+# libcurl connects to this name whatever it makes of the URL, and knows no addresses for it but the guard's.
+_CHECKED = "checked.invalid"
+_BREAKS_A_LINE = re.compile(rb"[\r\n\0]")
 
 
-class DirectTransport(httpx.AsyncBaseTransport):
-    """A request's URL is only an origin. Its extensions give the `target`, and `on_sent` to call as it leaves."""
+class CurlTransport(httpx.AsyncBaseTransport):
+    """A request's URL is only an origin. Its extensions give the `target`, and `on_sent` to call as it leaves.
+
+    Failures are raised as `FetchError`. A response has to be closed before the next request.
+    """
 
     def __init__(self, visitor: Visitor) -> None:
         self._visitor = visitor
-        self._origin: object = None
         self._line: _Line | None = None
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        origin = request.url.scheme, request.url.raw_host, request.url.port
-        if not (self._line and self._line.is_free and origin == self._origin):
+        origin = f"{request.url.scheme}://{request.url.netloc.decode()}"
+        if not (self._line and self._line.is_open and self._line.route.origin == origin):
             await self.aclose()
-            self._origin, self._line = origin, _Line(await self._connect(request.url))
+            self._line = await self._open(origin)
         return await self._line.exchange(request)
 
     async def aclose(self) -> None:
         if self._line:
-            self._line.stream.close()
+            self._line.close()
         self._line = None
 
-    async def _connect(self, origin: httpx.URL) -> Stream:
-        host, is_secure = origin.raw_host.decode(), origin.scheme == "https"
-        port = origin.port if origin.port is not None else 443 if is_secure else 80
+    async def _open(self, origin: str) -> "_Line":
+        parts, guard = split(origin), self._visitor.guard
+        route = Route(origin, self._visitor.proxy_for(origin))
+        if route.proxy:
+            guard.check_name(parts.host)
+            return _Line(route, self._visitor, {pycurl.PROXY: for_libcurl(route.proxy)})
+        port = int(parts.port[1:] or (443 if parts.scheme == "https" else 80))
         try:
-            stream = await self._visitor.guard.connect(host, port)
-            try:
-                if is_secure:
-                    await stream.start_tls(self._visitor.tls, host)
-            except BaseException:
-                stream.close()
-                raise
+            addresses, port = await guard.addresses_of(parts.host.strip("[]"), port)
         except OSError as error:
-            raise httpx.ConnectError(str(error)) from error
-        return stream
+            raise explain_os_error(error, route) from error
+        listed = ",".join(f"[{address}]" if ":" in address else address for address in addresses)
+        pinned = {pycurl.CONNECT_TO: [f"::{_CHECKED}:{port}"], pycurl.RESOLVE: [f"{_CHECKED}:{port}:{listed}"]}
+        return _Line(route, self._visitor, pinned)
 
 
-class _Line(httpx.AsyncByteStream):
-    """An open connection. To httpx, it is the body of its latest response."""
+class _Line:
+    """The way to one origin. libcurl keeps its connection alive, and makes a new one when the server has closed it."""
 
-    def __init__(self, stream: Stream) -> None:
-        self.stream = stream
-        self._http = h11.Connection(h11.CLIENT, _MAX_HEAD_BYTES)
-        self._free_until = 0.0  # Stays 0 unless a response was read to its end.
-
-    @property
-    def is_free(self) -> bool:
-        return time.monotonic() < self._free_until and self.stream.is_quiet
+    def __init__(self, route: Route, visitor: Visitor, way: dict[int, Any]) -> None:
+        self.route, self.is_open = route, True
+        self._engine, self._curl, self._own = engine_for(visitor.ca_bundle), pycurl.Curl(), pycurl.CurlShare()
+        self._transfer: Transfer | None = None
+        # Left to the multi handle, connections and addresses would pass to crawls whose guard has not seen them.
+        self._own.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_CONNECT)
+        self._own.setopt(pycurl.SH_SHARE, pycurl.LOCK_DATA_DNS)
+        is_bad_at_http2 = route.origin in self._engine.bad_at_http2
+        options = {
+            pycurl.SHARE: self._own,
+            pycurl.URL: route.origin,
+            pycurl.PROTOCOLS: pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS,
+            pycurl.HTTP_VERSION: pycurl.CURL_HTTP_VERSION_1_1 if is_bad_at_http2 else pycurl.CURL_HTTP_VERSION_2TLS,
+            pycurl.HTTP09_ALLOWED: 1,  # Only to see, and quote, what came in place of a status line.
+            pycurl.PROXY: "",  # Or libcurl would read the worker's variables.
+            pycurl.NOPROXY: "",
+            pycurl.NETRC: pycurl.NETRC_IGNORED,
+            pycurl.NOSIGNAL: 1,
+            pycurl.BUFFERSIZE: 64 * 1024,
+        }
+        for option, value in (options | way).items():
+            self._curl.setopt(option, value)
+        if route.has_tls:
+            self._engine.set_up_tls(self._curl, insecure=visitor.insecure)
 
     async def exchange(self, request: httpx.Request) -> httpx.Response:
-        self._free_until = 0
+        self._prepare(request)
+        self._transfer = Transfer(self._engine, self._curl, self.route, request.extensions["on_sent"], self.close)
         try:
-            head = h11.Request(method=request.method, target=request.extensions["target"], headers=request.headers.raw)
-            events = (head, *([h11.Data(request.content)] if request.content else []), h11.EndOfMessage())
-            self.stream.write(b"".join([self._http.send(event) or b"" for event in events]))
-        except h11.LocalProtocolError as error:
-            raise httpx.LocalProtocolError(str(error)) from error
-        request.extensions["on_sent"]()
-        while not isinstance(answer := await self._next_event(), h11.Response):
-            pass  # Such as 103 Early Hints.
-        facts = {"http_version": b"HTTP/" + answer.http_version, "reason_phrase": answer.reason}
-        return httpx.Response(answer.status_code, headers=answer.headers.raw_items(), stream=self, extensions=facts)
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        while isinstance(event := await self._next_event(), h11.Data):
-            yield event.data
-        # Bytes beyond the end of one response must not be taken for the start of the next.
-        if self._http.their_state is h11.DONE and self._http.our_state is h11.DONE and not self._http.trailing_data[0]:
-            self._http.start_next_cycle()
-            self._free_until = time.monotonic() + _KEEP_ALIVE_SECONDS
-
-    async def aclose(self) -> None:
-        if not self._free_until:
-            self.stream.close()
-
-    async def _next_event(self) -> h11.Event:
-        try:
-            while (event := self._http.next_event()) is h11.NEED_DATA:
-                data = await self.stream.read()
-                if not data and self._http.their_state is h11.SEND_RESPONSE:
-                    raise httpx.RemoteProtocolError("Server disconnected without sending a response.")
-                self._http.receive_data(data)
-            if not isinstance(event, h11.Event):
-                raise httpx.RemoteProtocolError("it switches to another protocol")
-        except BaseException as error:
-            self.stream.close()
-            if isinstance(error, h11.RemoteProtocolError):
-                raise httpx.RemoteProtocolError(str(error)) from error
-            if isinstance(error, OSError):
-                raise httpx.ReadError(str(error)) from error
+            response = await self._transfer.response()
+            if refusal := refusal_by_proxy(response, self.route):
+                raise refusal
+        except BaseException:
+            self.close()
             raise
-        return event
+        return response
+
+    def close(self) -> None:
+        if self.is_open:
+            self.is_open = False
+            if self._transfer:
+                self._transfer.stop()
+            self._curl.close()
+            self._own.close()
+
+    def _prepare(self, request: httpx.Request) -> None:
+        curl, target = self._curl, request.extensions["target"]
+        # "Name;" is how libcurl is given an empty header, and "Name:" how it is kept from adding its own.
+        lines = [b"%s: %s" % (name, value) if value.strip() else name + b";" for name, value in request.headers.raw]
+        if _BREAKS_A_LINE.search(b"".join(lines)):  # libcurl would send it as it is.
+            raise FetchError(Cause.CONNECTION, "cannot be requested (a header has a line break)", transient=False)
+        curl.setopt(pycurl.HTTPGET, 1)
+        if request.method == "HEAD":
+            curl.setopt(pycurl.NOBODY, 1)
+        elif request.content:
+            curl.setopt(pycurl.POSTFIELDS, request.content)
+            lines += [b"%s:" % name.encode() for name in ("Expect", "Content-Type") if name not in request.headers]
+        curl.setopt(pycurl.CUSTOMREQUEST, request.method)
+        curl.setopt(pycurl.REQUEST_TARGET, self.route.origin.encode() + target if self.route.is_forwarded else target)
+        curl.setopt(pycurl.HTTPHEADER, lines)

@@ -1,10 +1,5 @@
 """What an identity means for each request of a batch."""
 
-import ssl
-from functools import lru_cache
-
-import httpx
-
 from duracrawl.model.identity import USER_AGENT, Identity
 from duracrawl.model.responses import Response
 from duracrawl.network.addresses import AddressGuard
@@ -21,10 +16,7 @@ class Visitor:
         self._identity = identity
         self.guard = AddressGuard(identity.private_hosts, network)
         self.cookies = CookieJar(identity.secrets.cookies)
-
-    @property
-    def tls(self) -> ssl.SSLContext:
-        return tls_context(self._identity.secrets.ca_bundle, self._identity.secrets.insecure)
+        self.ca_bundle, self.insecure = identity.secrets.ca_bundle, identity.secrets.insecure
 
     def proxy_for(self, url: str) -> str | None:
         return proxy_for(url, self._identity.secrets.proxies)
@@ -43,12 +35,3 @@ class Visitor:
     def learn(self, url: str, response: Response) -> None:
         if split(url).host_key == self._identity.host_key:
             self.cookies.learn(url, response)
-
-
-@lru_cache(maxsize=16)
-def tls_context(ca_bundle: str | None, insecure: bool) -> ssl.SSLContext:
-    context = httpx.create_ssl_context(verify=not insecure)
-    context.set_alpn_protocols(["http/1.1"])
-    if ca_bundle:
-        context.load_verify_locations(cadata=ca_bundle)
-    return context

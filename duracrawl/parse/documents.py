@@ -6,12 +6,14 @@ import time
 
 from duracrawl.model.document_types import OFFICE_TYPES, office_type
 from duracrawl.model.parsing import ParsedPage, ParseJob
+from duracrawl.model.responses import MAX_BODY_BYTES
 from duracrawl.model.wording import as_markdown, printable
 from duracrawl.parse.decoding import decode_html
 from duracrawl.parse.language import detect_language
 from duracrawl.parse.office.reading import parse_office
 
 _NOT_TEXT = re.compile("[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_CUT_SHORT = f"only its first {MAX_BODY_BYTES >> 20} MiB were read"
 _PDF_SECONDS = 15  # Of CPU time. Half of what would make it a poison page.
 
 
@@ -28,11 +30,17 @@ def parse_document(job: ParseJob) -> ParsedPage:
     elif "pdf" in declared:
         text, problem = "", "it is not a PDF file"
     else:
-        text = decode_html(job.body, job.content_type)[0]
+        text = decode_html(_start_of(job.body), job.content_type)[0]
+        problem = _CUT_SHORT if len(job.body) > MAX_BODY_BYTES else ""
     text = _NOT_TEXT.sub("", re.sub(r"\r\n?|\f", "\n", text)).strip()
     if job.text_format == "markdown":
         text = as_markdown(text)
     return ParsedPage(title=title, text=text or None, language=detect_language(text), problem=problem)
+
+
+def _start_of(body: bytes) -> bytes:
+    """Up to the end of a line, since half a character would make it another encoding."""
+    return body if len(body) <= MAX_BODY_BYTES else body[: body.rfind(b"\n", 0, MAX_BODY_BYTES) + 1 or MAX_BODY_BYTES]
 
 
 def _read_pdf(body: bytes) -> tuple[str | None, str, str]:

@@ -27,6 +27,7 @@ _MAX_TITLE_LENGTH = 1000
 
 
 def parse(job: ParseJob) -> Parsed:
+    job = job.with_whole_body()
     if job.may_be_sitemap and (sitemap := read_sitemap(job.body, job.url)):
         return sitemap
     if not (job.is_html or job.is_document):

@@ -10,17 +10,29 @@ from collections import deque
 from duracrawl.model import pulse
 from duracrawl.model.errors import SegmentMissing, ServiceUnavailable
 from duracrawl.model.messages import BatchOutput
-from duracrawl.model.parsing import CannotParse, NeedsBrowser, ParsedPage, ParseJob, Refused, Sitemap, parse_choices
+from duracrawl.model.parsing import (
+    TEXT_VERSION,
+    CannotParse,
+    NeedsBrowser,
+    ParsedPage,
+    ParseJob,
+    Refused,
+    Sitemap,
+    parse_choices,
+)
 from duracrawl.model.responses import Response
 from duracrawl.model.settings import CrawlSettings
 from duracrawl.model.states import Cause
 from duracrawl.model.wording import printable
+from duracrawl.parse.loading import Loaded, load, spans_of
 from duracrawl.parse.pool import PAGES_AHEAD, ParserPool, PoisonPage
 from duracrawl.store.batch_files import BATCH_BYTES, Failure, Results, UrlResult, read_batch_file, write_batch_file
+from duracrawl.store.segment_reading import Records
 from duracrawl.store.segments import SegmentStore, sibling_key
-from duracrawl.store.warc import RENDERED_TYPE, read_rendered, read_response
+from duracrawl.store.warc import RENDERED_TYPE
 
 _PATIENCE_MARGIN_SECONDS = 60
+_LARGEST_TO_PARSE = 512 * 1024 * 1024  # A parser holds the whole file, and has 2 GiB.
 
 
 async def parse_batch(fetched: BatchOutput, segments: SegmentStore, pool: ParserPool) -> BatchOutput:
@@ -31,7 +43,8 @@ async def parse_batch(fetched: BatchOutput, segments: SegmentStore, pool: Parser
     pulse.expect_beats(within=pool.longest_silence + _PATIENCE_MARGIN_SECONDS, behind=lambda: pool.answers)
     results = await asyncio.to_thread(read_batch_file, segments, source, Results)
     assert results.warc
-    size, left_out = await _parse_all(results, await asyncio.to_thread(segments.read, results.warc), pool)
+    spans = [span for result in results.urls if _is_unparsed(result) for span in spans_of(result)]
+    size, left_out = await _parse_all(results, await asyncio.to_thread(Records, segments, results.warc, spans), pool)
     parsed = dataclasses.replace(
         results,
         urls=[result for result in results.urls if result.url_id not in left_out],
@@ -58,7 +71,7 @@ def text_of_stored(
     return page.text, page.hash or hashlib.sha256(response.body).hexdigest()
 
 
-async def _parse_all(results: Results, warc: bytes, pool: ParserPool) -> tuple[int, set[int]]:
+async def _parse_all(results: Results, warc: Records, pool: ParserPool) -> tuple[int, set[int]]:
     """Returns the size of the pages, and the ids of the URLs for whose pages the batch had no room."""
     waiting = deque(result for result in results.urls if _is_unparsed(result))
     total, done, size, left_out = len(waiting), 0, 0, set[int]()
@@ -69,7 +82,8 @@ async def _parse_all(results: Results, warc: bytes, pool: ParserPool) -> tuple[i
             result = waiting.popleft()
             # A damaged record can be fetched again with its batch. In a reparse, the others have to go on.
             with contextlib.suppress(*([SegmentMissing] if results.is_reparse else [])):
-                await _parse(result, warc, results, pool)
+                async with load(result, warc) as stored:
+                    await _parse(result, stored, results, pool)
             if size > BATCH_BYTES and not results.is_reparse:
                 left_out.add(result.url_id)
                 result.page = None
@@ -85,17 +99,22 @@ async def _parse_all(results: Results, warc: bytes, pool: ParserPool) -> tuple[i
     return size, left_out | {result.url_id for result in waiting}
 
 
-async def _parse(result: UrlResult, warc: bytes, results: Results, pool: ParserPool) -> None:
+async def _parse(result: UrlResult, loaded: Loaded, results: Results, pool: ParserPool) -> None:
     assert result.stored
-    response = read_response(warc[result.stored.offset : result.stored.offset + result.stored.length])
+    response = loaded.response
     if not result.stored.body_hash and response.body:  # In a reparse, there was no fetch to take it.
-        result.stored = dataclasses.replace(result.stored, body_hash=hashlib.sha256(response.body).hexdigest())
+        result.stored = dataclasses.replace(result.stored, body_hash=await loaded.body_hash())
+    if response.size > _LARGEST_TO_PARSE:
+        problem = f"it is larger than {_LARGEST_TO_PARSE >> 20} MiB" if response.is_document else ""
+        result.page = ParsedPage(text_version=TEXT_VERSION, problem=problem)
+        return
     body, content_type = response.body, response.header(b"content-type")
-    if result.rendered:
-        body, content_type = read_rendered(warc[result.rendered[0] : sum(result.rendered)]), RENDERED_TYPE
+    if loaded.rendered is not None:
+        body, content_type = loaded.rendered, RENDERED_TYPE
     job = ParseJob(
         url=result.url,
         body=body,
+        body_file=response.file.name if response.file else None,
         content_type=content_type,
         content_language=response.header(b"content-language"),
         refresh=response.header(b"refresh"),

@@ -5,6 +5,7 @@ robots.txt and the scope have already governed every one.
 """
 
 import asyncio
+import contextlib
 import dataclasses
 import io
 import time
@@ -34,6 +35,7 @@ from duracrawl.store.batch_files import (
     read_batch_file,
     write_batch_file,
 )
+from duracrawl.store.segment_reading import local_copy
 from duracrawl.store.segments import SegmentStore, sibling_key
 from duracrawl.store.warc import read_response, rendered_record
 from duracrawl.urls.normal_form import split
@@ -51,7 +53,8 @@ class Renderer:
 
 async def render_batch(request: RenderInput, renderer: Renderer) -> BatchOutput:
     """Appends the pages' documents to a copy of the batch's WARC file. The batch then goes through parse again."""
-    return await (await asyncio.to_thread(_BatchRender, request, renderer)).run()
+    with contextlib.closing(await asyncio.to_thread(_BatchRender, request, renderer)) as batch:
+        return await batch.run()
 
 
 class _BatchRender:
@@ -62,7 +65,7 @@ class _BatchRender:
         self._manifest = read_batch_file(segments, request.manifest, Manifest)
         self._results = read_batch_file(segments, request.parsed.results, Results)
         assert self._results.warc
-        self._warc = io.BytesIO(segments.read(self._results.warc))
+        self._warc = local_copy(segments, self._results.warc)
         self._pages = [result for result in self._results.urls if result.needs_rendering]
         site_folder = request.manifest.rpartition("/")[0]
         self._session = Session(segments, site_folder, split(self._pages[0].url).host)
@@ -102,6 +105,9 @@ class _BatchRender:
         return BatchOutput(
             batch_id=self._parsed.batch_id, results=key, to_parse=to_parse, seconds=max(seconds, self._parsed.seconds)
         )
+
+    def close(self) -> None:
+        self._warc.close()
 
     async def _survives(self, pages: list[UrlResult]) -> bool:
         waiting, identity, self._done = deque(pages), self._manifest.identity, 0

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import time
 from dataclasses import dataclass, field
 
@@ -16,6 +17,7 @@ from duracrawl.render.requests import PageRequests
 from duracrawl.urls.normal_form import resolve
 
 _WANTED = ("script", "stylesheet", "xhr", "fetch")  # No images, fonts, media, beacons or streams.
+_HEADER_NAME = re.compile(rb"[!#$%&'*+.^_`|~\w-]+")  # Chromium skips others from a server, and refuses them from us.
 _STALE_HEADERS = (b"content-encoding", b"content-length", b"transfer-encoding", b"content-disposition", b"link")
 _MOST_REQUESTS = 500
 _LOOK_SECONDS = 0.1
@@ -146,7 +148,7 @@ class Tab:
 async def _fulfil(route: Route, response: Response) -> None:
     headers: dict[str, list[str]] = {}
     for name, value in response.headers:
-        if name.lower() not in _STALE_HEADERS:
+        if name.lower() not in _STALE_HEADERS and _HEADER_NAME.fullmatch(name):
             headers.setdefault(name.lower().decode("latin-1"), []).append(value.decode("latin-1"))
     joined = {name: ("\n" if name == "set-cookie" else ", ").join(values) for name, values in headers.items()}
     await route.fulfill(status=response.status, headers=joined, body=response.body)

@@ -31,11 +31,12 @@ class FakeInternet(Network):
             raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
         return self.names[host]
 
-    async def connect(self, host, port):
-        self.attempts.append(host)
-        if (host, port) not in self._sites:
-            raise ConnectionRefusedError
-        return await super().connect("127.0.0.1", self._sites[host, port].port)
+    def route(self, addresses, port):
+        for address in addresses:
+            self.attempts.append(address)
+            if (address, port) in self._sites:
+                return ["127.0.0.1"], self._sites[address, port].port
+        raise ConnectionRefusedError
 
     def close(self):
         for served in self._sites.values():

@@ -12,6 +12,7 @@ import trustme
 
 from duracrawl.model.identity import Identity, Secrets
 from duracrawl.model.responses import FetchError
+from duracrawl.network.body import Limit
 from duracrawl.network.connection import Connection
 from duracrawl.network.visitor import Visitor
 from tests.support.waiting import eventually
@@ -34,7 +35,7 @@ class Server(socketserver.ThreadingTCPServer):
         self.url, self.answers = f"{scheme}://127.0.0.1:{self.server_address[1]}", {}
         self.connections, self.ended = [], 0
         self.tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-        self.tls.set_alpn_protocols(["h2", "http/1.1"])
+        self.tls.set_alpn_protocols(["http/1.1"])
         AUTHORITY.issue_cert("127.0.0.1").configure_cert(self.tls)
 
     def finish_request(self, connection, _address):
@@ -66,7 +67,8 @@ async def connection():
 
 
 async def body_of(connection, url, **options):
-    return (await connection.get(url, lambda: None, **options)).body
+    with contextlib.closing(await connection.get(url, lambda: None, **options)) as response:
+        return b"".join(response.pieces())
 
 
 async def test_one_connection_serves_every_kind_of_whole_answer(server, connection):
@@ -94,7 +96,7 @@ async def test_a_connection_is_dropped_if_its_server_was_not_silent_in_between(s
 @pytest.mark.parametrize("answer", [ok(b"a") + STRAY, ok(b"x" * 3_000_000)], ids=["too much", "not read to its end"])
 async def test_the_rest_of_one_answer_is_never_taken_for_the_next(server, connection, answer):
     server.answers[b"/a"] = answer
-    await body_of(connection, f"{server.url}/a", limit=100)
+    await body_of(connection, f"{server.url}/a", limit=Limit(100))
     assert (await body_of(connection, f"{server.url}/b"), len(server.connections)) == (b"/b", 2)
 
 

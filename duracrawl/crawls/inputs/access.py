@@ -29,7 +29,7 @@ class Access:
     cookie: Sequence[str] | str = flag((), "NAME=VALUE", "Sent to the seeds' own sites only.")
     cookies_file: str | os.PathLike[str] | None = flag(None, "FILE", "A cookies.txt file, or a browser's JSON export.")
     auth: str | None = flag(None, "USER:PASSWORD", "Basic authentication for the seeds' own sites.")
-    proxy: str | None = flag(None, "URL", "Default: HTTP_PROXY and HTTPS_PROXY.")
+    proxy: str | None = flag(None, "URL", "HTTP, HTTPS or SOCKS. Default: HTTP_PROXY and HTTPS_PROXY.")
     ca_bundle: str | os.PathLike[str] | None = flag(None, "FILE", "More certificate authorities to trust, as PEM.")
     insecure: bool = switch(False, "Do not check certificates.")
     allow_private: bool = True  # Set it to False for seeds and webhooks that come from someone you do not trust.

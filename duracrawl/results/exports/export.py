@@ -76,7 +76,7 @@ class Export:
         self._chunks = self._counting(self._pages)
         self.records = 0
 
-    def parts(self, *, is_file: bool = True, compressed: bool = True) -> Iterator[bytes]:
+    def parts(self, *, is_file: bool = True, name: str | None = None) -> Iterator[bytes]:
         rows = ([values_of(record, self._columns) for record in chunk] for chunk in self._chunks)
         match self._format:
             case "jsonl":
@@ -95,7 +95,8 @@ class Export:
             case "llms-txt":
                 return self._counted(as_llms_txt(self._pages, is_plain=self._is_plain))
             case "warc" if self._segments:
-                return as_warc(self._chunks, self._database, self._segments, self._crawl.id, compressed=compressed)
+                name = name or f"{self._crawl.id}.warc.gz"
+                return as_warc(self._chunks, self._database, self._segments, self._crawl.id, name)
         raise InvalidInput("Markdown is a folder of files; name it, as in -o pages/.")
 
     def write(self, output: str | os.PathLike[str] | IO[Any]) -> Iterator[object]:
@@ -110,7 +111,7 @@ class Export:
         else:
             path = Path(output)
             with output_files.replacing(path) as file:
-                parts = self.parts(is_file=not output_files.is_stream(path), compressed=path.suffix.lower() != ".warc")
+                parts = self.parts(is_file=not output_files.is_stream(path), name=path.name)
                 yield from map(file.write, parts)
 
     def _write_folder(self, folder: Path, layout: Layout) -> Iterator[None]:

@@ -1,7 +1,7 @@
 """One WARC file, from the records that the crawl stored."""
 
-import gzip
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from sqlmodel import col, select
 
@@ -10,17 +10,18 @@ from duracrawl.model.wording import printable
 from duracrawl.results.records import Record
 from duracrawl.store.database import Database
 from duracrawl.store.rows import fingerprint
+from duracrawl.store.segment_reading import READ_BYTES, read_in_pieces
 from duracrawl.store.segments import SegmentStore
 from duracrawl.store.tables import Page, Url
-from duracrawl.store.warc import info_record, is_record_of
+from duracrawl.store.warc import info_record, is_record_of, unzipped
 
 
 def as_warc(
-    chunks: Iterable[list[Record]], database: Database, segments: SegmentStore, crawl_id: str, *, compressed: bool
+    chunks: Iterable[list[Record]], database: Database, segments: SegmentStore, crawl_id: str, file_name: str
 ) -> Iterator[bytes]:
     """Each record is a gzip member already, so it is checked and then copied as it is."""
-    unpack = bytes if compressed else gzip.decompress
-    yield unpack(info_record(crawl_id))
+    unpack = unzipped if file_name.lower().endswith(".warc") else iter
+    yield from unpack([info_record(crawl_id, file_name)])
     places = select(Url.url, Page.segment, Page.segment_offset, Page.segment_length).join(
         Url, col(Url.id) == Page.url_id
     )
@@ -29,14 +30,15 @@ def as_warc(
         with database.read() as session:
             found = session.exec(places.where(Url.crawl_id == crawl_id, chosen).order_by(col(Url.id))).all()
         for url, key, offset, length in found:
-            member, problem = b"", "damaged"
+            start, problem = b"", "damaged"
             try:
-                member = segments.read(key, offset, length)
+                start = segments.read(key, offset, min(length, READ_BYTES))
             except SegmentMissing:
                 problem = "missing"
-            if not is_record_of(url, member):
+            rest = segments, key, offset + READ_BYTES, length - READ_BYTES  # Read twice, so as not to be held.
+            if not is_record_of(url, chain([start], read_in_pieces(*rest))):
                 raise SegmentMissing(
                     f"The segment {key}, which has the response of {printable(url, 200)}, is {problem}; "
                     f"`crawl check {crawl_id}` finds all that is lost."
                 )
-            yield unpack(member)
+            yield from unpack(chain([start], read_in_pieces(*rest)))
