@@ -14,7 +14,7 @@ def limit_for(entry: ManifestEntry, max_size: int) -> Limit:
         return Limit(MAX_ROBOTS_BYTES, wants_start=True)  # RFC 9309, 2.5.
     if entry.kind == UrlKind.SITEMAP:
         return Limit(MAX_SITEMAP_BYTES)
-    if entry.kind == UrlKind.PROBE:
+    if entry.kind != UrlKind.PAGE:
         return Limit()
     # Sitemaps are often served as HTML.
     return Limit(max_size, html_size=MAX_SITEMAP_BYTES if entry.may_be_sitemap else MAX_BODY_BYTES)
@@ -29,7 +29,7 @@ def _reason(entry: ManifestEntry, response: Response, max_size: int) -> str | No
     if response.is_stream:
         return "a stream with no stated length, which may never end, is left out"
     if entry.kind != UrlKind.PAGE:
-        return f"larger than {MAX_SITEMAP_BYTES >> 20} MiB" if response.truncated else None
+        return f"larger than {limit_for(entry, max_size).size >> 20} MiB" if response.truncated else None
     declared = response.declared_size or 0
     is_past_any_flag = response.size > MAX_BODY_BYTES or (
         response.truncated and max(max_size, declared) > MAX_BODY_BYTES

@@ -11,7 +11,9 @@ _PARSED_HEADERS = (b"content-type", b"content-language", b"refresh", b"x-robots-
 
 
 def conditions(earlier: EarlierPage | None) -> dict[bytes, bytes]:
-    values = {b"if-none-match": earlier.etag, b"if-modified-since": earlier.last_modified} if earlier else {}
+    if not (earlier and earlier.signature):  # Older releases kept a large file's validators, but not its body.
+        return {}
+    values = {b"if-none-match": earlier.etag, b"if-modified-since": earlier.last_modified}
     return {name: value.encode("latin-1", "replace") for name, value in values.items() if value and value.isprintable()}
 
 

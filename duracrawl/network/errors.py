@@ -41,6 +41,7 @@ class Route(NamedTuple):
 
 def explain(code: int, text: str, curl: pycurl.Curl, route: Route, head: list[bytes], *, was_sent: bool) -> FetchError:
     """`head` has the lines that libcurl took before it gave up."""
+    text = text.partition(", value:")[0]  # Of a header that HTTP/2 forbids.
     if code == pycurl.E_URL_MALFORMAT:
         return FetchError(Cause.CONNECTION, "cannot be requested (its host is not valid)", transient=False)
     if route.proxy and not was_sent and (failure := _at_the_proxy(code, text, curl, route)):

@@ -1,4 +1,5 @@
 import contextlib
+import os
 import shutil
 
 import psutil
@@ -100,6 +101,16 @@ async def test_what_a_page_requests_is_under_the_guard_and_gets_no_secret_elsewh
     assert (crawled.pages["/"].text, own["X-Key"], own["Cookie"]) == ("Done.", "hunter2", "session=hunter2")
     assert [sorted(other.paths) for other in others] == [["/x", "/y"], ["/x"]]
     assert "hunter2" not in str([other.requests for other in others]) and "10.0.0.9" not in internet.attempts
+
+
+@needs_chromium
+async def test_a_page_with_untidy_headers_is_rendered_beside_a_large_file(crawl, site):
+    untidy = {"Content-Type": "text/html", "Cache Control": "no-cache", "X-Frame-Options ": "DENY"}
+    shell = running("fetch('/api').then((answer) => answer.text()).then((text) => root.append(text.trim()))")
+    site.serve({"/": Reply(shell.body, headers=untidy), "/api": Reply(" " * 2**21 + "Done.", headers=untidy)})
+    site.serve({"/file": Reply(os.urandom(5 * 2**20), headers={"Content-Type": "image/png"})})
+    crawled = await crawl([site.url("/file"), site.url()], render="always")
+    assert (crawled.pages["/"].text, (await crawled.home.client.check()).problems) == ("Done.", [])
 
 
 @needs_chromium
