@@ -108,14 +108,12 @@ class Connection:
     ) -> httpx.Response:
         parts = split(url)
         try:
-            # Given a Host header, httpx leaves out its IDNA check, which refuses hosts that browsers accept.
             headers = {b"host": (parts.host + parts.port).encode(), **_HEADERS, **self._visitor.headers_for(url)}
             lines = [(name.title(), value) for name, value in (headers | extra).items()]
             # The target goes apart from the URL, in which httpx would escape it again in its own way.
             extensions = {"target": parts.target.encode(), "on_sent": on_sent}
-            request = httpx.Request(
-                method, _origin(parts.origin), headers=lines, content=content, extensions=extensions
-            )
+            stream = httpx.ByteStream(content or b"")  # Given `content`, httpx would go through the headers again.
+            request = httpx.Request(method, _origin(parts.origin), headers=lines, stream=stream, extensions=extensions)
             return await self._transport.handle_async_request(request)
         except (httpx.InvalidURL, UnicodeError) as error:
             # Without the error's text, which can quote a header and so a credential.

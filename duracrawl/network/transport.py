@@ -115,8 +115,8 @@ class _Line:
         curl.setopt(pycurl.HTTPGET, 1)
         if request.method == "HEAD":
             curl.setopt(pycurl.NOBODY, 1)
-        elif request.content:
-            curl.setopt(pycurl.POSTFIELDS, request.content)
+        elif (content := request.read()) or request.method in ("POST", "PUT", "PATCH"):
+            curl.setopt(pycurl.POSTFIELDS, content)
             lines += [b"%s:" % name.encode() for name in ("Expect", "Content-Type") if name not in request.headers]
         curl.setopt(pycurl.CUSTOMREQUEST, request.method)
         curl.setopt(pycurl.REQUEST_TARGET, self.route.origin.encode() + target if self.route.is_forwarded else target)
