@@ -8,7 +8,7 @@ from duracrawl.store.batch_files import Failure
 
 _JITTER = 0.2
 # A mistyped or absent host should not keep someone waiting at a terminal.
-_UNREACHABLE = (Cause.DNS, Cause.REFUSED, Cause.TLS)
+_UNREACHABLE = (Cause.DNS, Cause.REFUSED, Cause.TLS, Cause.PROXY)
 _FAIL_FAST_ATTEMPTS = 3
 _FAIL_FAST_DELAY = 1
 

@@ -118,7 +118,7 @@ async def test_a_body_over_the_limit_fails_and_names_the_flag(crawl, site):
 async def test_a_higher_limit_and_a_retry_get_the_file(home, site):
     site.serve({"/": page("/a"), "/a": file(large_pdf("High water", 2 * MB), "application/pdf")})
     crawl_id = f"large-{site.port}"
-    home.run("start", site.url(), "--id", crawl_id, "--max-size", "1MB")
+    assert "--max-size" in home.run("start", site.url(), "--id", crawl_id, "--max-size", "1MB").stderr
     assert "--max-size" in home.run("failed", crawl_id).stdout
     await home.client.update(crawl_id, max_size="3MB")
     await home.client.retry(crawl_id)
