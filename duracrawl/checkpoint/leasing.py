@@ -276,5 +276,6 @@ def _manifest_entry(row: Url, earlier: EarlierPage | None) -> ManifestEntry:
         may_be_sitemap=may_be_sitemap,
         is_retry=row.attempts > 0,
         is_seed=row.is_seed,
+        was_sent_here=row.hops > 0 or row.was_looped,
         earlier=earlier,
     )

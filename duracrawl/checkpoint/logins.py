@@ -1,49 +1,65 @@
 """Telling a session that has run out from pages that it has no right to.
 
 A URL that is asked to log in is held, and uses up no attempt. The site then requests pages that worked before. If one
-of those is asked too, the site stops until it has new credentials. If none is, the URLs that were held fail.
+of those is asked too, the site stops until it has new credentials. If none is, the URLs that were held fail, or
+are taken as they are if the sign was weak.
 """
 
+from urllib.parse import unquote
+
+from sqlalchemy import String, cast
 from sqlmodel import col, select
 
 from duracrawl.checkpoint.failures import commit_failure, fail_afterwards
 from duracrawl.checkpoint.redirects import TEMPORARY_REDIRECTS
-from duracrawl.frontier.admission import own_request
+from duracrawl.frontier.admission import own_request, readmit
 from duracrawl.frontier.credentials import awaiting_login, has_credentials
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.hosts import outages
 from duracrawl.model.states import REFUSED_WITHOUT_LOGIN, Cause, UrlKind, UrlState
 from duracrawl.model.wording import printable
 from duracrawl.store.batch_files import Failure, UrlResult
-from duracrawl.store.rows import urls_where
-from duracrawl.store.tables import Site, Url
+from duracrawl.store.rows import find_url, urls_where
+from duracrawl.store.tables import Page, Site, Url
 from duracrawl.store.tally import count
-from duracrawl.urls.normal_form import resolve
-from duracrawl.urls.roles import is_login_address
+from duracrawl.urls.normal_form import resolve, split
+from duracrawl.urls.roles import is_home, is_login_address
 
 _GUARD = "logins"
 _WITNESSES = 3  # Some pages need no login.
 _LATEST_PAGES = 60
+_MAY = "it may"  # How a sign begins that real pages show too. Such a URL never fails for it.
+_CLEARED = "it seemed to be asked to log in, but the login still works"
 
 
 def asks_to_log_in(result: UrlResult) -> str | None:
-    """How this answer does. A site's own login page is a page."""
+    """How this answer does, or may. A site's own login page is a page."""
     if result.failure and result.failure.cause in REFUSED_WITHOUT_LOGIN:
         return result.failure.reason
-    target = resolve(result.location, result.url) if result.location is not None else None
-    if target and is_login_address(target, seen_from=result.url) and not is_login_address(result.url):
-        return f"it redirects to the login page {printable(target.partition('?')[0], 200)}"
-    if result.page and result.page.gist and result.page.gist.is_login_form and not is_login_address(result.url):
-        return "it shows a login form and little else"
-    return None
+    if is_login_address(result.url):
+        return None
+    if result.location is not None and (target := resolve(result.location, result.url)):
+        where, _, query = target.partition("?")
+        if is_login_address(target, seen_from=result.url):
+            return f"it redirects to the login page {printable(where, 200)}"
+        is_to_return = (path := split(result.url).path) != "/" and unquote(path) in unquote(query)
+        if result.status in TEMPORARY_REDIRECTS and (is_to_return or (is_home(target) and not is_home(result.url))):
+            return f"{_MAY} be sent to log in, at {printable(where, 200)}"
+    sign = result.page.gist.login if result.page and result.page.gist else ""
+    return {"plain": "it shows a login form and little else", "weak": f"{_MAY} be asked to log in", "": None}[sign]
 
 
-def sign_of_a_wall(ledger: Ledger, result: UrlResult) -> str | None:
+def is_a_login_form(result: UrlResult) -> bool:
+    return bool(result.page and result.page.gist and result.page.gist.login == "plain")
+
+
+def sign_of_a_wall(ledger: Ledger, row: Url, result: UrlResult) -> str | None:
     """Without credentials, a login page is what any visitor gets."""
     if _GUARD in ledger.settings.no_guard or result.status in ledger.settings.retry_status:
         return None
     sign = asks_to_log_in(result)
-    return sign if sign and has_credentials(ledger) else None
+    is_cleared = sign and sign.startswith(_MAY) and row.reason == _CLEARED
+    return sign if sign and not is_cleared and has_credentials(ledger) else None
 
 
 def hold(ledger: Ledger, row: Url, sign: str) -> None:
@@ -69,14 +85,20 @@ def review(ledger: Ledger, site: Site) -> None:
 def commit_witness(ledger: Ledger, site: Site, probe: Url, result: UrlResult) -> None:
     if site.probe_id != probe.id:  # New credentials have come meanwhile.
         ledger.move(probe, UrlState.COMPLETED, reason="")
-    elif sign := asks_to_log_in(result) or (result.status in TEMPORARY_REDIRECTS and "it redirects"):
+    elif sign := asks_to_log_in(result) or _leads_to_a_known_wall(ledger, result):
         renewal = f"give new credentials with `crawl update {ledger.crawl.id} --cookie ...` or --header, and it goes on"
         proof = f"{printable(probe.url, 200)} worked before, and now {_as_clause(sign)}"
         ledger.move(probe, UrlState.FAILED, Cause.LOGIN, f"the login to {site.key} has run out: {proof}; {renewal}")
-    elif result.failure and result.failure.transient:
+    elif result.failure and result.failure.transient and result.status != 500:  # That one page may have broken.
         commit_failure(ledger, site, probe, result, result.failure)
     else:
         _ask_next_witness(ledger, site, probe)
+
+
+def _leads_to_a_known_wall(ledger: Ledger, result: UrlResult) -> str | None:
+    target = resolve(result.location, result.url) if result.location is not None else None
+    known = find_url(ledger.session, ledger.crawl.id, target) if target else None
+    return "it redirects to a login form" if known and known.cause == Cause.LOGIN else None
 
 
 def _ask_next_witness(ledger: Ledger, site: Site, probe: Url) -> None:
@@ -90,6 +112,10 @@ def _ask_next_witness(ledger: Ledger, site: Site, probe: Url) -> None:
     ledger.move(probe, UrlState.COMPLETED, reason="")
     outages.end_probe(site)
     for row in urls_where(ledger.session, *awaiting_login(site)):
+        if row.reason.startswith(_MAY):
+            row.reason = _CLEARED
+            readmit(ledger, row)
+            continue
         row.attempts += 1
         if (cause := f"HTTP {row.status}") in REFUSED_WITHOUT_LOGIN:
             failure = Failure(cause=cause, reason=row.reason, transient=False)
@@ -107,7 +133,8 @@ def _witnesses(ledger: Ledger, site: Site) -> list[str]:
     done = select(Url.url, Url.content_type).where(
         Url.site_id == site.id, Url.state == UrlState.COMPLETED, Url.cause == Cause.NONE, Url.kind == UrlKind.PAGE
     )
-    latest = done.order_by(col(Url.id).desc()).limit(_LATEST_PAGES)
+    beyond_doubt = done.join(Page, col(Page.url_id) == Url.id).where(cast(col(Page.gist), String) == "{}")
+    latest = beyond_doubt.order_by(col(Url.id).desc()).limit(_LATEST_PAGES)
     found = (
         ledger.session.exec(latest.where(col(Url.started_at) < first_held)).all() or ledger.session.exec(latest).all()
     )

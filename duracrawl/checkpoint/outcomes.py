@@ -86,8 +86,8 @@ def _commit_unless_a_page(ledger: Ledger, site: Site, row: Url, result: UrlResul
     """Returns the URLs that it leads to, or None for a page."""
     if row.kind == UrlKind.ROBOTS and (text := robots_text(ledger, site, row, result)) is not None:
         commit_robots(ledger, site, row, text)
-    elif row.kind == UrlKind.PAGE and (sign := logins.sign_of_a_wall(ledger, result)):
-        for shut_out in _meant_by(ledger, row, Cause.LOGIN, sign) if result.page else [row]:
+    elif row.kind == UrlKind.PAGE and (sign := logins.sign_of_a_wall(ledger, row, result)):
+        for shut_out in _meant_by(ledger, row, Cause.LOGIN, sign) if logins.is_a_login_form(result) else [row]:
             logins.hold(ledger, shut_out, sign)
     elif result.failure and result.failure.cause in NOT_NOW and row.kind == UrlKind.PAGE:
         for refused in _meant_by(ledger, row, result.failure.cause, result.failure.reason):

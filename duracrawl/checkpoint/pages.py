@@ -29,7 +29,7 @@ def page_values(ledger: Ledger, row: Url, result: UrlResult, results: Results) -
         "crawl_id": row.crawl_id,
         "canonical": canonical,
         "is_alias": _is_alias(row.url, canonical, ledger.settings.no_guard),
-        "gist": vars(page.gist) if page.gist and page.gist.not_found else {},
+        "gist": vars(page.gist) if page.gist else {},
         "noindex": "noindex" in directives,
         "nofollow": "nofollow" in directives,
         "segment": results.warc if ledger.settings.keep_raw else "",

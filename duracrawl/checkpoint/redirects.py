@@ -28,7 +28,8 @@ def commit_redirect(ledger: Ledger, site: Site, row: Url, result: UrlResult) -> 
     else:
         row.redirects_to = target
         ledger.move(row, UrlState.SKIPPED, Cause.REDIRECT, f"redirects to {target}")
-        if known and known.state == UrlState.SKIPPED and known.cause in (*NOT_NOW, Cause.LOGIN):
+        lifted = (*NOT_NOW, Cause.LOGIN, *([Cause.SOFT_404] if "soft-404" in ledger.settings.no_guard else []))
+        if known and known.state == UrlState.SKIPPED and known.cause in lifted:
             known.attempts = 0  # Only asking again can tell whether it still stands in the way.
             readmit(ledger, known)
         if start is None:

@@ -32,6 +32,8 @@ from duracrawl.urls.normal_form import resolve, split
 
 _GUARD = "soft-404"
 _ATTEMPTS = 3  # The pages that are held should not wait out a whole schedule.
+_MADE_UP = "duracrawl-no-such-page"
+_A_MESSAGE = 300  # Characters.
 _AS_FOR_NONE = "as for an address that cannot exist"
 
 
@@ -41,10 +43,14 @@ class HostsWay:
 
     home: list[str] = dataclasses.field(default_factory=list)  # A seed's URL and mark. Some hosts give it for anything.
     asked: str = ""  # The address that cannot exist. What it got:
-    redirect: str = ""  # without its query;
+    redirect: str = ""
+    echoes: list[str] = dataclasses.field(default_factory=list)  # The parameters of that which repeated the address.
     gist: dict[str, Any] = dataclasses.field(default_factory=dict)
     mark: str = ""
     redirect_says_so: bool = False  # The page there has been read.
+
+    def leads_to(self, url: str) -> bool:
+        return _without(url, self.echoes) == self.redirect
 
 
 def gives_cause(ledger: Ledger, site: Site, row: Url, page: dict[str, Any]) -> bool:
@@ -53,7 +59,7 @@ def gives_cause(ledger: Ledger, site: Site, row: Url, page: dict[str, Any]) -> b
     way = _way(site, row.url)
     if row.is_seed and not way.home:
         _learn(site, row.url, home=[row.url, _mark(page["signature"], page["links"])])
-    if page["gist"] or (row.hops and roles.is_named_not_found(row.url)):
+    if page["gist"].get("not_found") or (row.hops and roles.is_named_not_found(row.url)):
         return split(row.url).target != "/"
     return _copies_home(way, row.url, page["signature"], page["links"])
 
@@ -69,15 +75,15 @@ def judge_redirect(ledger: Ledger, site: Site, row: Url) -> None:
     way, is_to_home = _way(site, row.url), roles.is_home(target) and split(target).origin == split(row.url).origin
     # Any other target may be a gate that all visitors pass, and the way back from one leads home.
     is_suspect = (is_to_home and not row.hops) or roles.is_named_not_found(target)
-    if _without_query(target) == way.redirect and (is_suspect or way.redirect_says_so):
+    if way.leads_to(target) and (is_suspect or way.redirect_says_so):
         _fail(ledger, site, row, f"it redirects to {printable(target, 200)}, {_AS_FOR_NONE}")
     elif is_suspect and not way.asked:
-        _ask(ledger, site, row.url)
+        _ask(ledger, site, row.url, is_near=True)
 
 
 def _judge_earlier_redirects(ledger: Ledger, site: Site, target: str) -> None:
     sent_on = (Url.site_id == site.id, Url.state == UrlState.SKIPPED, Url.cause == Cause.REDIRECT)
-    there = col(Url.redirects_to).startswith(target, autoescape=True)
+    there = col(Url.redirects_to).startswith(target.partition("?")[0], autoescape=True)
     for earlier in urls_where(ledger.session, *sent_on, there, Url.kind == UrlKind.PAGE):
         judge_redirect(ledger, site, earlier)
 
@@ -92,16 +98,18 @@ def commit_answer(ledger: Ledger, site: Site, row: Url, result: UrlResult) -> No
     ledger.move(row, UrlState.COMPLETED, reason="")
     target = resolve(result.location, row.url) if result.location is not None else None
     page, stored = result.page, result.stored
+    echoes = [part.partition("=")[0] for part in _parameters(target or "") if _MADE_UP in part]
     _learn(
         site,
         row.url,
         asked=row.url,
-        redirect=_without_query(target or ""),
+        redirect=_without(target or "", echoes),
+        echoes=echoes,
         gist=vars(page.gist) if page and page.gist and page.gist.not_found else {},
         mark=_mark(stored.signature, page.links) if page and stored and not result.rendered else "",
     )
     if target:
-        _judge_earlier_redirects(ledger, site, _without_query(target))
+        _judge_earlier_redirects(ledger, site, target)
 
 
 def review(ledger: Ledger, site: Site) -> None:
@@ -111,11 +119,12 @@ def review(ledger: Ledger, site: Site) -> None:
     held = (Url.site_id == site.id, Url.state == UrlState.PENDING, Url.cause == Cause.AWAITING_NOT_FOUND)
     room, dropped = limits.pages_left_to_lease(ledger.crawl, ledger.settings), []
     for row in urls_where(ledger.session, *held):
-        way = _way(site, row.url)
-        if not way.asked and _ask(ledger, site, row.url).state not in (UrlState.FAILED, UrlState.SKIPPED):
-            continue
-        page = ledger.session.get_one(Page, row.id)
+        way, page = _way(site, row.url), ledger.session.get_one(Page, row.id)
         ledger.session.expunge(page)
+        if not way.asked:
+            question = _ask(ledger, site, row.url, is_near=_is_only_a_message(page))
+            if question.state not in (UrlState.FAILED, UrlState.SKIPPED):
+                continue
         reason = why_not_found(way, row.url, page)
         if not reason and room > 0:
             room -= 1
@@ -126,11 +135,11 @@ def review(ledger: Ledger, site: Site) -> None:
         if not reason:  # Others have taken the last of --max-pages meanwhile.
             row.attempts -= 1
             readmit(ledger, row)
-        elif row.hops and _without_query(row.url) == way.redirect:  # The URLs that lead here fail for it.
+        elif row.hops and way.leads_to(row.url):  # The URLs that lead here fail for it.
             ledger.move(row, UrlState.SKIPPED, Cause.SOFT_404, reason)
         else:
             _fail(ledger, site, row, reason)
-        if reason and _without_query(row.url) == way.redirect and not way.redirect_says_so:
+        if reason and way.leads_to(row.url) and not way.redirect_says_so:
             _learn(site, row.url, redirect_says_so=True)
             _judge_earlier_redirects(ledger, site, way.redirect)
     for chunk in in_chunks(dropped):
@@ -139,13 +148,19 @@ def review(ledger: Ledger, site: Site) -> None:
 
 
 def why_not_found(way: HostsWay, url: str, page: Page) -> str | None:
-    if _without_query(url) == way.redirect and not roles.is_home(url):
+    if way.leads_to(url) and (_is_only_a_message(page) or roles.is_named_not_found(url)):
         return "it is where an address that cannot exist leads"
-    if page.gist and way.gist and _says_the_same(Gist(**page.gist), Gist(**way.gist), [url, way.asked]):
+    if page.gist.get("not_found") and way.gist and _says_the_same(Gist(**page.gist), Gist(**way.gist), [url, way.asked]):
         return f"it says '{printable(page.gist['not_found'], 100)}', {_AS_FOR_NONE}"
     if way.home[1:] == [way.mark] and _copies_home(way, url, page.signature, page.links):
         return f"it is a copy of {printable(way.home[0], 200)}, {_AS_FOR_NONE}"
     return None
+
+
+def _is_only_a_message(page: Page) -> bool:
+    return bool(page.gist.get("not_found")) and page.gist["length"] <= (
+        _A_MESSAGE if page.gist["is_plainly_not_found"] else _A_MESSAGE / 3
+    )
 
 
 def _says_the_same(one: Gist, other: Gist, urls: list[str]) -> bool:
@@ -156,15 +171,17 @@ def _says_the_same(one: Gist, other: Gist, urls: list[str]) -> bool:
     def words(text: str) -> list[str]:
         return [word for word in re.findall(r"\w+", pattern.sub(" ", text)) if not re.search(r"\d", word)]
 
+    of_urls = {word for echo in echoes for word in re.findall(r"[^\W_]+", echo)}
+    is_plain = one.is_plainly_not_found and other.is_plainly_not_found
+    own, its = words(one.text), words(other.text)
+    if is_plain and own[:12] == its[:12] and one.length <= 2 * other.length + 200:
+        return set(words(one.heading)) - of_urls == set(words(other.heading)) - of_urls  # It may be made of the path.
     if words(one.heading) != words(other.heading):
         return False
-    is_plain = one.is_plainly_not_found and other.is_plainly_not_found
-    if is_plain and words(one.text[:300])[:12] == words(other.text[:300])[:12]:
-        return one.length <= 2 * other.length + 200
     if is_plain and one.not_found in one.heading and one.length <= 1.5 * other.length + 100:
-        return True
-    of_urls = {word for echo in echoes for word in re.findall(r"[^\W_]+", echo)}
-    return set(words(one.text)) - of_urls == set(words(other.text)) - of_urls
+        said = len(words(one.heading.rpartition("|")[2]))  # The text begins with the heading.
+        return own[: said + 1] == its[: said + 1]
+    return bool(one.text) and set(own) - of_urls == set(its) - of_urls
 
 
 def _echoes(url: str) -> set[str]:
@@ -184,26 +201,26 @@ def _mark(signature: str | None, links: list[str]) -> str:
     return signature + hashlib.blake2b(" ".join(links).encode(), digest_size=8).hexdigest() if signature else ""
 
 
-def _ask(ledger: Ledger, site: Site, like: str) -> Url:
-    """The row of the one request for the host of `like`."""
+def _ask(ledger: Ledger, site: Site, like: str, *, is_near: bool) -> Url:
+    """The row of the one request for the host of `like`. For a faint doubt it is made where it tells most: at the top."""
     name = f"http://{split(like).host_key}/"
     if row := find_url(ledger.session, ledger.crawl.id, name, UrlKind.ABSENT):
         return row
     row = own_request(ledger, site, name, UrlKind.ABSENT)
-    row.url = _address_like(like, site.folders)
+    row.url = _address_like(like, site.folders, is_near=is_near)
     if not is_allowed(ledger, site, row.url):
         ledger.move(row, UrlState.SKIPPED, Cause.ROBOTS)
     return row
 
 
-def _address_like(url: str, scope: list[str]) -> str:
+def _address_like(url: str, scope: list[str], *, is_near: bool) -> str:
     """In the same part of the site and of the same form. Not beside it, since many sites ignore a path's last word."""
     parts = split(url)
     first, slash, _ = parts.path.strip("/").partition("/")
     folders = [folder for folder in scope if parts.path.startswith(folder) and parts.path != folder]
-    folder = max([f"/{first}/" if slash and not re.search(r"\d", first) else "/", *folders], key=len)
+    folder = max([f"/{first}/" if is_near and slash and not re.search(r"\d", first) else "/", *folders], key=len)
     ending = re.search(r"/$|\.[a-z]{2,5}$", parts.path)
-    return f"{parts.origin}{folder}duracrawl-no-such-page-{secrets.token_hex(6)}{ending[0] if ending else ''}"
+    return f"{parts.origin}{folder}{_MADE_UP}-{secrets.token_hex(6)}{ending[0] if ending else ''}"
 
 
 def _fail(ledger: Ledger, site: Site, row: Url, reason: str) -> None:
@@ -220,5 +237,10 @@ def _learn(site: Site, url: str, /, **facts: Any) -> None:
     site.not_found = {**site.not_found, host: {**site.not_found.get(host, {}), **facts}}
 
 
-def _without_query(url: str) -> str:
-    return url.partition("?")[0]
+def _parameters(url: str) -> list[str]:
+    return [part for part in url.partition("?")[2].split("&") if part]
+
+
+def _without(url: str, names: list[str]) -> str:
+    kept = [part for part in _parameters(url) if part.partition("=")[0] not in names]
+    return f"{url.partition('?')[0]}?{'&'.join(kept)}".removesuffix("?")

@@ -1,24 +1,21 @@
 """Telling a bot check or a maintenance page from a page: the site says "not now", whatever its status.
 
-This is judged while fetching, so that the host is left alone at once. No parser runs here, where a page that crashed
-it would take the worker along. A page with something of its own to say is never one, whatever its subject.
+This is judged while fetching, so that the host is left alone at once. A page about such things uses the same words, so
+they count only as a heading or at the start of a sentence, on a page that has next to nothing else.
 """
 
-import html
 import re
 from collections.abc import Collection
-from typing import NamedTuple
 
+from duracrawl.fetch.notices import Notice, headings_of, read_notice
 from duracrawl.model.parsing import Refused
 from duracrawl.model.responses import Response
 from duracrawl.model.states import Cause
 
 _LARGEST_BYTES = 400_000  # Such pages often carry their fonts and pictures inline.
 _SMALL_BYTES = 12_000  # A larger page is only read on if its title, heading or scripts give cause.
-_A_NOTICE = 600  # Characters, without links and navigation.
-_A_LINE = 40
 _MOST_PARAGRAPHS = 12
-_IF_WRONG = "if it is a page, use --no-guard"
+_WORDS_OF_ITS_OWN = 80  # Characters, in sentences that are none of the usual ones.
 _ENDS_FOR_GOOD = (401, 404, 410)
 
 _CHECK_HEADERS = (b"cf-mitigated", b"x-amzn-waf-action", b"x-vercel-mitigated")
@@ -28,149 +25,123 @@ _CHECK_SCRIPTS = (
     *(b"anubis_challenge", b"sec-if-cpt-container", b"Incapsula incident", b"sucuri_cloudproxy_js", b"/sgcaptcha/"),
     b"/.well-known/ddos-guard/js-challenge",
 )
+_RUNS_A_TEST = re.compile(rb"<(?:script|form|iframe)\b|http-equiv=.?refresh", re.I)
 _CHECK_TITLE = re.compile(
-    r"just a moment|one moment(?:,? please)?|please wait|attention required|security (?:check(?:point)?|verification)"
-    r"|(?:human|bot|browser) (?:verification|check)|captcha|robot check|client challenge|ddos-guard"
-    r"|(?:nur )?einen moment(?:,? bitte)?|un (?:instant|momento)|um momento|even geduld|один момент"
+    r"just a moment|one moment(?:,? please)?|please wait|attention required|one more step|verifying|captcha"
+    r"|(?:security|human|bot|robot|browser) (?:verification|check(?:point)?)|verification required|client challenge"
+    r"|ddos-guard|(?:nur )?einen moment(?:,? bitte)?|un (?:instant|momento)|um momento|even geduld|один момент"
     r"|请稍候|しばらくお待ちください"
 )
 _CHECK_WORDS = re.compile(
-    r"(?:checking|verifying) (?:your browser|if the site connection is secure)|pardon our interruption"
-    r"|(?:verify(?:ing)?|confirm|prove|making sure|make sure)(?: that)? you(?: are|'re) "
-    r"(?:a |not a )?(?:human|bot|robot)"
-    r"|are you (?:a )?(?:human|robot)|enable javascript and cookies to continue|unusual traffic from your"
-    r"|your request is being verified|complete the (?:security check|captcha)|press (?:&|and) hold to confirm"
-    r"|dass sie (?:ein mensch|kein roboter) sind|vous (?:êtes (?:un )?humain|n'êtes pas un robot)"
-    r"|que (?:eres|usted es) (?:un ser )?humano|что вы не робот"
+    r"(?:(?:please|we(?: are|'re| need to| must| have| just need to)?|our systems have|to continue,?|wait while we) )*"
+    r"(?:(?:check|verify)(?:ing)? (?:your (?:browser|connection)|if the site connection)|pardon our interruption"
+    r"|(?:verify(?:ing)?|confirm|prove|mak(?:ing|e) sure)(?: that)? you(?: are|'re) (?:a |not a )?(?:human|bot|robot)"
+    r"|are you (?:a )?(?:human|robot)|enable javascript and cookies to continue|detected (?:unusual|automated) traffic"
+    r"|your request is being verified|(?:complete|solve) the (?:security check|captcha)|press (?:&|and) hold to confirm"
+    r"|the requested url was rejected|.{0,30}(?:dass sie (?:ein mensch|kein roboter) sind|vous êtes (?:un )?humain"
+    r"|vous n'êtes pas un robot|que (?:eres|usted es) (?:un ser )?humano|что вы не робот))"
 )
 _MAINTENANCE_TITLE = re.compile(
-    r"(?:(?:web)?site |scheduled |planned )?maintenance(?: mode)?|(?:service )?(?:temporarily )?unavailable"
-    r"|wartung(?:smodus|sarbeiten)?|mantenimiento|manutenzione|manutenção|onderhoud|технические работы"
+    r"(?:(?:web)?site|scheduled|planned) maintenance|maintenance mode|(?:503 )?(?:service |temporarily )+unavailable"
+    r"|(?:we'll |we will )?be (?:right )?back(?: soon| shortly)?|wartung(?:smodus|sarbeiten)|технические работы"
 )
-_WHOLE_SITE = r"(?:site|website|shop|store|service|forum|server|system|portal|app|we|we're)"
-_MAINTENANCE_WORDS = re.compile(
-    rf"(?:^|\b{_WHOLE_SITE}(?: (?:is|are))? )(?:(?:currently|temporarily|briefly) )?"
-    r"(?:(?:down|offline|closed|unavailable) (?:for|due to)|under(?:going)?|performing|doing|in)"
+_FOR_MAINTENANCE = (
+    r"(?:(?:currently|temporarily|briefly) )?(?:(?:down|offline|closed|unavailable) (?:for|due to)|under(?:going)?{})"
     r" (?:some )?(?:(?:scheduled|planned|routine|essential) )?maintenance"
-    rf"|\b{_WHOLE_SITE} is (?:currently |temporarily )(?:unavailable|offline|down)"
-    r"|^(?:we'll|we will) be (?:right )?back(?: soon| shortly)?$|maintenance mode is on|maintenance in progress"
-    r"|wegen wartungsarbeiten.{0,40}nicht (?:erreichbar|verfügbar)|(?:führen|finden).{0,20} wartungsarbeiten"
-    r"|im wartungsmodus|sit(?:e|io|o)(?: web)?(?: \w+){0,2} (?:en|in|em) (?:cours de )?"
-    r"(?:maintenance|mantenimiento|manutenzione|manutenção)|メンテナンス中|维护中|ведутся технические работы"
+)
+_THE_SITE = r"(?:(?:our|the|this) )?(?:(?:web ?)?site|page|online (?:shop|store)|service|forum|server|system|portal)"
+_SAID_OF_THE_SITE = re.compile(
+    rf"(?:sorry[^,]*(?:,| but) )?(?:(?:{_THE_SITE} (?:is )?|we are |we're )"
+    + _FOR_MAINTENANCE.format("|performing|doing|carrying out|in")
+    + rf"|{_THE_SITE} is (?:currently |temporarily )+(?:unavailable|offline|down))"
+    r"|.{0,40}wegen wartungsarbeiten.{0,40}nicht (?:erreichbar|verfügbar)|.{0,20}(?:führen|finden).{0,20} wartungsarb"
+    r"|.{0,40}im wartungsmodus|.{0,10}sit(?:e|io|o)(?: web)?(?: \w+){0,2} (?:en|in|em) (?:cours de )?"
+    r"(?:maintenance|mantenimiento|manutenzione|manutenção)|.{0,20}(?:メンテナンス中|维护中|ведутся технические работы)"
+)
+# Under a heading of its own, this could be about a lift or a pool.
+_SAID_OF_ANYTHING = re.compile(
+    rf"(?:\S+ is )?{_FOR_MAINTENANCE.format('')}|maintenance (?:mode is on|(?:is )?in progress)"
 )
 _COMING_BACK = re.compile(
-    r"be back|back (?:soon|shortly|online|in)|(?:check|come) back|try again|in kürze|später|bientôt|pronto|em breve"
+    r"be back|back (?:soon|shortly|online|in)|(?:check|come) back|try again|available soon|we(?: are|'re) (?:up|mak)"
+    r"|is being up|in kürze|später|bientôt|pronto|em breve"
 )
-_GIVES_CAUSE = (_CHECK_TITLE, _CHECK_WORDS, _MAINTENANCE_TITLE, _MAINTENANCE_WORDS)
 _BOILERPLATE = re.compile(
-    r"browser|javascript|cookies|security|connection|seconds|minutes|redirect|request|ray id|reference|\bip\b|automat"
-    r"|sorry|apolog|inconvenien|patience|thank|contact|support|team|upgrad|updat|improv|maintenance|©|verständnis|bitte"
-    r"|merci|gracias|disculp|grazie|obrigad|извин|お願い|申し訳"
+    r"browser|javascript|cookies|security|connection|seconds|minutes|redirect|request|ray id|reference|\bip\b|continue"
+    r"|sorry|apolog|inconvenien|patience|thank|contact|support|upgrad|updat|improv|maintenance|©|verständnis|bitte"
+    r"|merci|gracias|disculp|grazie|obrigad|извин|お願い|申し訳|^[\w-]+(?:\.[\w-]+)+$|^access denied$"
 )
-_OF_A_NOTICE = (_BOILERPLATE, _COMING_BACK, _CHECK_WORDS, _MAINTENANCE_WORDS)
-_ANOTHER_TIME = re.compile(r"\b(?:on|next|last|this) (?:\w+day|week|\d)|\b(?:was|were|will)\b(?! be (?:right )?back)")
+_ANOTHER_TIME = re.compile(r"\b(?:on|next|last|this) (?:\w+day|week|\d)|\bwas\b|will be (?:down|offline|unavailable)")
+_NOTICES = (_CHECK_TITLE, _CHECK_WORDS, _MAINTENANCE_TITLE, _SAID_OF_THE_SITE, _SAID_OF_ANYTHING)
 _HINTS = (
     *(b"maintenance", b"mantenim", b"manuten", b"wartung", "メンテナンス".encode(), "维护".encode(), b"unavailable"),
-    *(b"your browser", b"human", b"a robot", b"a bot", b"mensch", b"javascript and cookies", b"unusual traffic"),
+    *(b"your browser", b"human", b"a robot", b"a bot", b"mensch", b"and cookies", b" traffic", b"was rejected"),
 )
-
-_HEADING = re.compile(rb"<(?:title|h1)\b[^>]{0,300}>(.{0,400}?)</(?:title|h1)", re.I | re.S)
-_TAG = re.compile(r"<(/?)([a-z][a-z0-9]*|!--|!)[^<>]*>", re.I)
-_UNREAD = frozenset({"script", "style", "svg", "template", "title", "a", "nav", "footer", "select"})
-_INLINE = frozenset({"b", "i", "em", "strong", "span", "small"})
-_OF_A_REAL_PAGE = re.compile(rb"<(?:pre|textarea|blockquote)\b|datePublished|published_time", re.I)
-
-
-class _Notice(NamedTuple):
-    headings: list[str]
-    sentences: list[str]  # The rest of what it says.
 
 
 def says_not_now(response: Response, guards_off: Collection[str] = ()) -> Refused | None:
     """The failure to record, with its reason."""
     judges_checks, judges_maintenance = "bot-checks" not in guards_off, "maintenance" not in guards_off
     if judges_checks and (name := next(filter(response.header, _CHECK_HEADERS), None)):
-        return _bot_check(f"its {name.decode()} header says so")
+        return _refusal(Cause.BOT_CHECK, f"its {name.decode()} header says so", "bot-checks")
     body = response.body
     if not (response.is_html and len(body) <= _LARGEST_BYTES) or response.status in _ENDS_FOR_GOOD:
         return None
     if body.count(b"</p>") > _MOST_PARAGRAPHS:
         return None
-    headings = [part for found in _HEADING.findall(body[:100_000])[:3] for part in _parts(_TAG.sub(" ", _text(found)))]
-    script = next((mark.decode() for mark in _CHECK_SCRIPTS if mark in body), None)
-    gives_cause = script or any(pattern.search(part) for part in headings for pattern in _GIVES_CAUSE)
+    headings, script = headings_of(body), next((mark.decode() for mark in _CHECK_SCRIPTS if mark in body), None)
+    gives_cause = script or any(pattern.match(part) for part in headings.title + headings.h1 for pattern in _NOTICES)
     if not (gives_cause or (len(body) <= _SMALL_BYTES and any(map(body.lower().__contains__, _HINTS)))):
         return None
-    if (notice := _notice(body, headings)) is None or _OF_A_REAL_PAGE.search(body):
+    if (notice := read_notice(body, headings)) is None:
         return None
-    if judges_checks and (sign := _sign_of_a_check(notice, body, script)):
-        return _bot_check(sign)
+    if judges_checks and script:
+        return _refusal(Cause.BOT_CHECK, f"it has the script of one ({script}) and no content", "bot-checks")
+    if judges_checks and (words := _words_of_a_check(notice, runs_a_test=_RUNS_A_TEST.search(body) is not None)):
+        return _refusal(Cause.BOT_CHECK, f"it says '{words}' and has no content", "bot-checks")
     if judges_maintenance and response.is_success and (words := _words_of_maintenance(notice)):
-        return Refused(
-            Cause.MAINTENANCE,
-            f"maintenance page: it says '{words}' and little else; {_IF_WRONG} maintenance",
-            transient=True,
-        )
+        return _refusal(Cause.MAINTENANCE, f"it says '{words}' and little else", "maintenance")
     return None
 
 
-def _bot_check(sign: str) -> Refused:
-    return Refused(Cause.BOT_CHECK, f"bot check: {sign}; {_IF_WRONG} bot-checks", transient=True)
+def _refusal(cause: Cause, sign: str, guard: str) -> Refused:
+    return Refused(cause, f"{cause}: {sign}; if it is a page, use --no-guard {guard}", transient=True)
 
 
-def _sign_of_a_check(notice: _Notice, body: bytes, script: str | None) -> str | None:
-    if script:
-        return f"it has the script of one ({script}) and no content"
-    if not re.search(rb"<(?:script|form|iframe)\b|http-equiv=.?refresh", body, re.I):
+def _words_of_a_check(notice: Notice, *, runs_a_test: bool) -> str | None:
+    """A check comes from in front of the site, so one in the site's frame must have nothing else at all."""
+    own = _own_words(notice) + _WORDS_OF_ITS_OWN * notice.tags["img"] * notice.tags["nav"]
+    if own > (0 if notice.tags["nav"] else _WORDS_OF_ITS_OWN) or _has_a_subject(notice):
         return None
-    title = next(filter(_CHECK_TITLE.fullmatch, notice.headings), None)
-    words = title if title and sum(map(len, notice.sentences)) <= _A_LINE else _all_it_says(notice, _CHECK_WORDS)
-    return words and f"it says '{words}' and has no content"
+    headings = notice.headings.title + notice.headings.h1
+    title = next(filter(_CHECK_TITLE.fullmatch, headings), None) if runs_a_test else None
+    sentences = [] if notice.has_fields else notice.sentences[:3]  # Any form may ask that.
+    return title or _first(_CHECK_WORDS, [*headings, *sentences])
 
 
-def _words_of_maintenance(notice: _Notice) -> str | None:
-    title = next(filter(_MAINTENANCE_TITLE.fullmatch, notice.headings), None)
-    if title and any(map(_COMING_BACK.search, notice.sentences)) and _is_all_boilerplate(notice):
-        return title
-    return _all_it_says(notice, _MAINTENANCE_WORDS)
+def _words_of_maintenance(notice: Notice) -> str | None:
+    headings = notice.headings.title + notice.headings.h1
+    lines = [*headings, *notice.sentences[:3]]
+    if _own_words(notice) > _WORDS_OF_ITS_OWN or any(map(_ANOTHER_TIME.search, [*headings, *notice.sentences])):
+        return None
+    if _has_a_subject(notice):
+        return _first(_SAID_OF_THE_SITE, lines) if all(len(part.split()) <= 3 for part in notice.headings.h1) else None
+    titles = [part for part in headings if _MAINTENANCE_TITLE.fullmatch(part)]
+    is_titled = titles and (len(titles) > 1 and titles[0] != titles[1] or any(map(_COMING_BACK.search, notice.sentences)))
+    return _first(_SAID_OF_THE_SITE, lines) or _first(_SAID_OF_ANYTHING, lines) or (titles[0] if is_titled else None)
 
 
-def _all_it_says(notice: _Notice, pattern: re.Pattern[str]) -> str | None:
-    """The words, if the page begins with them and goes on as such notices do."""
-    words = next(filter(None, map(pattern.search, [*notice.headings, *notice.sentences[:3]])), None)
-    return (
-        words[0].strip() if words and _is_all_boilerplate(notice) and not _ANOTHER_TIME.search(words.string) else None
+def _first(pattern: re.Pattern[str], lines: list[str]) -> str | None:
+    return next((found[0].strip() for line in lines if (found := pattern.match(line))), None)
+
+
+def _has_a_subject(notice: Notice) -> bool:
+    """Its heading is neither a notice nor a host's name."""
+    return not all(
+        _BOILERPLATE.fullmatch(part) or any(pattern.match(part) for pattern in _NOTICES) for part in notice.headings.h1
     )
 
 
-def _is_all_boilerplate(notice: _Notice) -> bool:
-    own = (line for line in notice.sentences if not any(pattern.search(line) for pattern in _OF_A_NOTICE))
-    return sum(map(len, own)) <= 2 * _A_LINE
-
-
-def _notice(body: bytes, headings: list[str]) -> _Notice | None:
-    """None for a page that says more than a notice does."""
-    source, pieces, size, position, inside = _text(body), [], 0, 0, ""
-    for tag in _TAG.finditer(source):
-        name = tag[2].lower()
-        if not inside:
-            pieces += [text := " ".join(source[position : tag.start()].split()), " " if name in _INLINE else "\n"]
-            if (size := size + len(text)) > _A_NOTICE:
-                return None
-            inside = name if name in _UNREAD and not tag[1] else ""
-        elif tag[1] and name == inside:
-            inside = ""
-        position = tag.end()
-    if size + len(rest := "" if inside else source[position:].strip()) > _A_NOTICE:
-        return None
-    return _Notice(headings, [part for part in _parts("".join(pieces) + rest) if part not in headings])
-
-
-def _text(markup: bytes) -> str:
-    return markup.decode(errors="replace")
-
-
-def _parts(text: str) -> list[str]:
-    """Sentences, and the parts of a title, in one spelling."""
-    parts = re.split(r"[|·•–—…!?。\n]|\.+(?:\s|$)|\s-\s", html.unescape(text).lower().replace("’", "'"))
-    return [words for part in parts if (words := " ".join(part.split()))]
+def _own_words(notice: Notice) -> int:
+    usual = (_BOILERPLATE, _COMING_BACK, *_NOTICES)
+    return sum(len(line) for line in notice.sentences if not any(pattern.search(line) for pattern in usual))

@@ -195,7 +195,8 @@ class _BatchFetch:
                 result.started_at = result.started_at or time.time()
                 on_bytes = functools.partial(self._note_arrival, entry.url_id)
                 response = await connection.get(url, on_sent, limit, conditions(entry.earlier), on_bytes)
-            may_switch = entry.is_seed or "languages" in self._manifest.no_guard
+            is_a_gate = entry.was_sent_here and response.location is not None
+            may_switch = entry.is_seed or is_a_gate or "languages" in self._manifest.no_guard
             self._visitor.learn(url, response if may_switch else without_switches(url, response))
             if not is_robots or response.location is None or (target := resolve(response.location, url)) is None:
                 break

@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from duracrawl.model.settings import CrawlSettings, RenderMode, TextFormat
 
@@ -13,6 +13,9 @@ TEXT_VERSION = 2
 # The protocol allows 50,000 URLs and 50 MB, and real sitemaps overshoot.
 MAX_SITEMAP_BYTES = 64 * 1024 * 1024
 MAX_SITEMAP_URLS = 200_000
+
+# plain: a login form and little else. weak: a real page may look like that too.
+LoginSign = Literal["", "weak", "plain"]
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,7 @@ class Gist:
     length: int  # and how long all of that is.
     not_found: str = ""  # The words that may mean so.
     is_plainly_not_found: bool = False  # They hardly mean anything else, and it begins with them.
-    is_login_form: bool = False
+    login: LoginSign = ""
     is_shell: bool = False
 
 

@@ -9,13 +9,16 @@ from duracrawl.model.parsing import RenderTrouble
 _SCRIPTS = "script:not([type]), script[type=''], script[type*=script i], script[type=module i]"
 _MOUNTS = "#root, #app, #__next, #__nuxt, #___gatsby, #svelte, #main, #content, main, app-root, [ng-view], [ui-view]"
 _ASKS_FOR_SCRIPTS = re.compile(r"<noscript.{0,300}?javascript", re.IGNORECASE | re.DOTALL)
+_LOADING = r"(?:loading|please wait|wird geladen|lädt|chargement|cargando|caricamento|carregando|загрузка|読み込み中|加载中)"
 _NO_CONTENT = re.compile(
-    r"(?:(?:\w+ ){0,2}(?:loading|please wait|wird geladen|lädt|chargement|cargando|caricamento|carregando|загрузка"
-    r"|読み込み中|加载中)(?:\W+(?:please|wait|app|page|content|data))*\W*"
-    r"|.{0,80}(?:enable|requires?|without) javascript.{0,80})?"
+    rf"{_LOADING}(?:\W+please wait)?\W*|(?:\S+ ){{0,3}}{_LOADING}(?:\W+\w+){{0,3}} ?(?:\.\.\.|…)"
+    r"|(?:please|you need to|you must) enable javascript[^.]{0,60}\.?|this \w+ (?:requires|needs) javascript[^.]{0,40}\.?"
 )
-_CONTENT_WITHOUT_WORDS = "input, textarea, iframe, video, audio, embed, object, pre, meta[http-equiv=refresh i]"
-_LINKS_OF_A_FRAME = 10
+_CONTENT_WITHOUT_WORDS = (
+    "input:not([type=hidden i]), textarea, iframe, video, audio, embed, object, pre, meta[http-equiv=refresh i]"
+)
+_ANYTHING_TO_SEE = "a[href], img, svg, canvas, header, aside, footer, nav, dialog, .modal, [role]"
+_LINKS_OF_A_FRAME = 3
 _NEARLY_NOTHING = 40  # Characters: "Loading, please wait".
 _A_NOTICE = 200
 _A_FRAME = 1500  # Navigation and a footer.
@@ -41,13 +44,13 @@ def is_empty_shell(source: str) -> bool:
 
 def is_only_a_shell(document: LexborHTMLParser, own: LexborHTMLParser, text: str, links: int) -> bool:
     """Stricter, since this fails the page. `own` is the page without its frame and links, and has this `text`."""
-    if not (_NO_CONTENT.fullmatch(text) and links <= _LINKS_OF_A_FRAME and document.css_first(_SCRIPTS)):
+    if (text and not _NO_CONTENT.fullmatch(text)) or links > _LINKS_OF_A_FRAME or not document.css_first(_SCRIPTS):
         return False
     if own.css_first(_CONTENT_WITHOUT_WORDS) or len(own.css("img")) > 1:  # One may be a logo or a spinner.
         return False
-    if text or not (own.css_first("img") or document.css_first("a[href]")):
+    if text or not document.css_first(_ANYTHING_TO_SEE):
         return True
-    return any(not (node.text(strip=True) or node.css_first("a[href], img")) for node in document.css(_MOUNTS))
+    return any(not (node.text(strip=True) or node.css_first("a[href], img, svg")) for node in document.css(_MOUNTS))
 
 
 def has_stayed_empty(rendered: str, unrendered: bytes, trouble: RenderTrouble) -> bool:

@@ -7,7 +7,7 @@ import re
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from duracrawl.model.parsing import Gist
+from duracrawl.model.parsing import Gist, LoginSign
 from duracrawl.model.wording import printable
 from duracrawl.parse.empty_shells import is_only_a_shell
 
@@ -15,7 +15,8 @@ _MUCH_TO_SAY = 1500  # Characters, here and below.
 _OPENING = 400
 _FRAME = ["script", "style", "template", "svg", "nav", "footer", "aside", "dialog", "select"]
 _FRAME_ROLES = ("banner", "navigation", "contentinfo", "dialog")
-_MORE_FRAME = ", ".join(["header", ".modal", *(f"[role={role}]" for role in _FRAME_ROLES)])
+_ON_EVERY_PAGE = ("div[class*=cookie i]", "div[id*=cookie i]", "#blazor-error-ui")
+_MORE_FRAME = ", ".join(["header", ".modal", *_ON_EVERY_PAGE, *(f"[role={role}]" for role in _FRAME_ROLES)])
 _NOT_ITS_OWN = frozenset({*_FRAME, "header", "a"})
 _HIDDEN = "[hidden], .hidden, form[id*=hidden], [style*='display:none'], [style*='display: none']"
 
@@ -35,12 +36,17 @@ _PLAINLY_NOT_FOUND = re.compile(
 )
 _MAY_BE_NOT_FOUND = re.compile(
     r"\b(?:404|wh?oops|oops|uh[- ]oh|hoppla|oups|nothing (?:to see )?here|dead end|wrong turn|broken link"
-    r"|(?:you're|you are|you seem|you look|got) lost|unknown (?:page|address|url)|invalid (?:page|url))\b"
+    r"|(?:you're|you are|you seem|you look|got) lost|unknown (?:page|address|url)|invalid (?:page|url)"
+    r"|(?:page|address|url)\b.{0,20}(?:unavailable|missing|moved|never existed|not on this)|no page|n't find it"
+    r"|nothing at this|no results for this)\b"
 )
 _LOG_IN = re.compile(
     r"\b(?:(?:log|sign)(?:ged|ed)?[ -]?(?:in|on|out)|session (?:has )?(?:expired|timed out|ended)|authenticat\w+"
     r"|anmeld\w+|einloggen|connexion|connecte[rz]|inici\w+ (?:de )?sesión|accedi|entrar|inloggen|zaloguj|войти|вход)\b"
     r"|ログイン|登录|登入|로그인"
+)
+_MUST_LOG_IN = re.compile(
+    r"session (?:has )?(?:expired|timed out|ended)|(?:please|must|need to) (?:be )?(?:log|sign)(?:ged|ed)? ?(?:in|on)"
 )
 _NAMED_LOG_IN = re.compile(rf"(?:(?:please|user|member|customer) )?(?:{_LOG_IN.pattern})(?: to .{{1,40}}| required)?")
 
@@ -52,25 +58,28 @@ def find_gist(document: LexborHTMLParser, source: str) -> Gist | None:
         return None
     own = LexborHTMLParser(source)
     own.strip_tags(_FRAME)
-    # Some applications have all of their content for visitors without scripts.
-    for node in [*own.css(_MORE_FRAME), *(node for node in own.css("noscript") if len(_words(node)) < 300)]:
-        node.remove(recursive=False)
     if own.body is None:
         return None
-    links = len(own.css("a[href]"))
+    # Some applications have all of their content for visitors without scripts.
+    notices = [node for node in own.body.css("noscript") if len(_words(node)) < 300]
+    for node in [*own.body.css(_MORE_FRAME), *notices]:
+        if node.tag != "body" and not node.css_first("main, h1 ~ p"):
+            node.remove(recursive=False)
+    links, login = len(own.css("a[href]")), _sign_of_a_login(own, headings)
     own.strip_tags(["a", "button", "label"])
     text = _words(own.body)
-    phrase = _sign_of_not_found(heading) or (_sign_of_not_found(text[:_OPENING]) if len(text) <= _MUCH_TO_SAY else "")
-    is_login_form, is_shell = _is_login_form(own, headings), is_only_a_shell(document, own, text, links)
-    if not (phrase or is_login_form or is_shell):
+    opening = _words(own.css_first("main, [role=main], #content") or own.body)[:_OPENING]
+    phrase = _sign_of_not_found(heading) or (_sign_of_not_found(opening) if len(text) <= _MUCH_TO_SAY else "")
+    is_shell = is_only_a_shell(document, own, text, links)
+    if not (phrase or login or is_shell):
         return None
     return Gist(
         heading=heading,
         text=text[:_MUCH_TO_SAY],
         length=len(text),
         not_found=phrase,
-        is_plainly_not_found=any(map(_PLAINLY_NOT_FOUND.search, (heading, text[:_OPENING]))),
-        is_login_form=is_login_form,
+        is_plainly_not_found=any(map(_PLAINLY_NOT_FOUND.search, (heading, opening))),
+        login=login,
         is_shell=is_shell,
     )
 
@@ -94,25 +103,25 @@ def _sign_of_not_found(text: str) -> str:
     return found[0] if found else ""
 
 
-def _is_login_form(own: LexborHTMLParser, headings: list[str]) -> bool:
-    """A form that is all there is. One that stands beside content, or that sets a password, is a part of a page."""
-    if not own.css_first("input"):
-        return False
+def _sign_of_a_login(own: LexborHTMLParser, headings: list[str]) -> LoginSign:
+    """A form that stands beside content, or that sets a password, is a part of a page."""
     main = own.css_first("main, [role=main]") or own.body
     assert main
     for node in main.css(_HIDDEN):
-        if node.css_first("input[type=password i]"):
+        if node.tag != "body" and node.css_first("input[type=password i]"):
             node.remove(recursive=False)
-    text, forms = _words(main), main.css("form") or [main]
+    text = _words(main)
+    length = len(text) - sum(len(_words(node)) for node in main.css("a, button, label"))
+    if length > 700:
+        return ""
     named = [part.strip(" .!:") for heading in headings for part in re.split(r"[|·•–—‹»:]| - ", heading)]
-    is_so_named = any(map(_NAMED_LOG_IN.fullmatch, named))
-    passwords = [form.css("input[type=password i]") for form in forms]
-    if not any(len(each) == 1 and each[0].attributes.get("autocomplete") != "new-password" for each in passwords):
-        asks_for_a_name = main.css_first("input[type=email i], input[autocomplete=username], input[name*=user i]")
-        return is_so_named and len(text) <= 200 and not any(passwords) and asks_for_a_name is not None
-    if is_so_named:
-        return len(text) <= 500
-    return len(text) <= (200 if _LOG_IN.search(" ".join([*headings, text])) else 40)
+    is_so_named, says_so = any(map(_NAMED_LOG_IN.fullmatch, named)), _LOG_IN.search(" ".join([*headings, text]))
+    passwords = [form.css("input[type=password i]") for form in main.css("form") or [main]]
+    if any(len(each) == 1 and each[0].attributes.get("autocomplete") != "new-password" for each in passwords):
+        return "plain" if length <= (500 if is_so_named else 200 if says_so else 0) else "weak"
+    refresh = own.css_first("meta[http-equiv=refresh i]")
+    leads_there = refresh is not None and _LOG_IN.search((refresh.attributes.get("content") or "").lower())
+    return "weak" if length <= 200 and (is_so_named or leads_there or _MUST_LOG_IN.search(text)) else ""
 
 
 def _words(node: LexborNode) -> str:

@@ -14,18 +14,25 @@ def place_streamed_parts(document: LexborHTMLParser) -> bool:
     """Returns whether the page may have had any."""
     if not document.css_first("template[id*='B:'], template[id*='P:'], template[id^='pl-']"):
         return False
+    nested = {node.mem_id for node in document.css("[id*='S:'] [id*='S:']")}  # Each would be copied again and again.
     for part in document.css("[hidden][id*='S:'], [hidden] > [id*='S:']")[:_MOST_PARTS]:
-        if name := _REACT_PART.fullmatch(part.id or ""):
+        if part.mem_id not in nested and (name := _REACT_PART.fullmatch(part.id or "")):
             place = document.css_first(f"template[id='{name[1]}B:{name[2]}'], template[id='{name[1]}P:{name[2]}']")
             if place and not _is_inside(place, part):
                 _fill(place, part, _react_stand_in(place) if "B:" in (place.id or "") else [])
     for template in document.css("template[id]")[: 2 * _MOST_PARTS]:
         if _SOLID_PLACE.fullmatch(name_of_place := f"pl-{template.id}"):
             place = document.css_first(f"template[id='{name_of_place}']")
-            content = place and LexborHTMLParser(f"<body>{(template.html or '').partition('>')[2]}").body
+            content = place and _content_of(template)
             if place and content:
                 _fill(place, content, _up_to(place, f"<!--{name_of_place}-->"))
     return True
+
+
+def _content_of(template: LexborNode) -> LexborNode | None:
+    markup = (template.html or "").partition(">")[2]
+    around = "<table><tbody>" if markup.startswith("<tr") else "<body>"
+    return LexborHTMLParser(around + markup).css_first("tbody" if "table" in around else "body")
 
 
 def _fill(place: LexborNode, part: LexborNode, stand_in: list[LexborNode]) -> None:

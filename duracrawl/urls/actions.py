@@ -7,28 +7,34 @@ from duracrawl.urls.normal_form import split
 
 _LOG_OUT = r"(?:user|account|customer|wp)?(?:log|sign)(?:out|off)|deconnexion|ausloggen"
 _LISTS = r"(?:shopping)?(?:cart|basket|bag)|wishlist|(?:product)?compare|favou?rites?|warenkorb|panier"
-_FILL = rf"(?:add|remove|delete|move)(?:to|from)?(?:{_LISTS})(?:item)?|(?:{_LISTS})(?:add|remove)|(?:empty|clear)cart"
+_CHANGE = r"(?:add|remove|delete|empty|clear)(?:item|product)?"
+_FILL = rf"(?:add|remove|delete|move)(?:to|from)?(?:{_LISTS})(?:item)?|(?:{_LISTS}){_CHANGE}|(?:empty|clear)cart"
+_FILLS = "changes a cart or a list"
 _DELETE = r"(?:delete|destroy|remove|trash)(?:item|post|comment|user|account|file|product|message|entry)?"
-_MARK = r"(?:up|down)?vote|un(?:like|follow|watch|subscribe)|mark(?:as)?(?:read|spam)"
+_MARK = r"(?:up|down)vote|like|un(?:like|follow|watch|subscribe)|mark(?:as)?(?:read|spam)"
 _SWITCH = r"(?:set|switch|change|submit)(?:lang|language|locale|currency|country)|(?:lang|language|locale)switch(?:er)?"
 
 _WORDS = {
     "logs out": re.compile(_LOG_OUT),
-    "changes a cart or a list": re.compile(_FILL),
+    _FILLS: re.compile(_FILL),
     "switches the language or currency": re.compile(_SWITCH),
 }
 # These are ordinary words too, so they count only with a thing to act on.
 _VERBS = {"deletes something": re.compile(_DELETE), "casts a vote or sets a mark": re.compile(_MARK)}
-_HINT = re.compile(r"out|off|add|remov|move|delet|destr|trash|empty|clear|vote|un[lfws]|mark|set|switch|change|submit|"
+_HINT = re.compile(r"out|off|add|remov|move|delet|destr|trash|empty|clear|vote|un[lfws]|like|mark|set|switch|change|submit|"
                    r"deconn|auslog|nonce|buy")  # fmt: skip
 _NAMES_THE_ACTION = re.compile(r"action|act|do|op|mode|task|cmd|route|controller|mainpage")
 _NAMES_A_THING = re.compile(r"\w*id|pk|item|token|nonce")
 _AN_ID = re.compile(r"\d+|[0-9a-f-]{24,36}")
+_PLAINLY = re.compile(
+    r"special:userlogout|/(?:articles?|topics?|posts?|comments?)/\d+/(?:delete|destroy)/?$|^/logout/[0-9a-f]{6,}$"
+)
 _A_SCRIPT = re.compile(r"\.(?:php|aspx?|ashx|jsp|do|action|cgi|pl|cfm)$")
 # Where a word is a subject, and no command.
 _FOR_READING = re.compile(
     r"docs?|documentation|wiki|help|support|faq|kb|manual|guides?|howto|learn|tutorials?|reference|ref|commands?|cli"
     r"|methods?|functions?|blog|news|articles?|tags?|topics?|category|glossary|dictionary|words?|blob|tree|latest"
+    r"|sdks?|components|plugins|features|products|services"
 )
 
 
@@ -43,6 +49,12 @@ def what_it_does(url: str) -> str | None:
     has_a_thing = any(_NAMES_A_THING.fullmatch(name) and value for name, value in parameters)
     if deed := _by_parameters(parameters):
         return deed
+    if len(segments) <= 3 and any(re.fullmatch(_LISTS, _joined(segment)) for segment in segments[-1:]):
+        verbs = {word for name, value in parameters for word in (name, value if _NAMES_THE_ACTION.fullmatch(name) else "")}
+        if any(re.fullmatch(_CHANGE, verb) for verb in verbs):
+            return _FILLS
+    if _PLAINLY.search(path):
+        return "logs out" if "out" in path else "deletes something"
     is_for_reading = "." in path.rpartition("/")[2] and not _A_SCRIPT.search(path)
     return None if is_for_reading or any(map(_FOR_READING.fullmatch, segments)) else _by_path(segments, has_a_thing)
 
@@ -56,8 +68,8 @@ def _by_parameters(parameters: list[tuple[str, str]]) -> str | None:
         is_named = _NAMES_THE_ACTION.fullmatch(name)
         words = [_joined("".join(value.split("/")[-last:])) for last in (1, 2)] if is_named else [name]
         if is_named and words[0] in ("buynow", "addproduct"):
-            return "changes a cart or a list"
-        for deed, pattern in (_WORDS | (_VERBS if is_named or _AN_ID.fullmatch(value) else {})).items():
+            return _FILLS
+        for deed, pattern in (_WORDS | (_VERBS if is_named or (_AN_ID.fullmatch(value) and value != "1") else {})).items():
             if any(map(pattern.fullmatch, words)):
                 return deed
     return None

@@ -5,9 +5,9 @@ import re
 from duracrawl.urls.normal_form import split
 
 _LOGIN_PATH = re.compile(
-    r"/(?:wp-|user[-_]?|account[-_]?|service)?(?:log|sign)[-_]?(?:in|on)(?:[-_]?(?:form|page))?(?:[/.;]|$)"
-    r"|/(?:sessions?/new|sso|saml2?|anmeld(?:en|ung)|connexion|oauth2?/(?:v[\d.]+/)?auth(?:orize)?"
-    r"|openid-connect/auth)(?:[/.;]|$)",
+    r"/(?:(?:wp-|user[-_]?|account[-_]?|service)?(?:log|sign)[-_]?(?:in|on)(?:[-_]?(?:form|page))?|sessions?/new|sso"
+    r"|saml2?|anmeld(?:en|ung)|connexion|oauth2?/(?:v[\d.]+/)?auth(?:orize)?|openid-connect/auth)"
+    r"(?:(?:\.\w+|/|;.*)?$|[/.][^?]*\?|\?)",  # Anything may follow, if it is given parameters.
     re.IGNORECASE,
 )
 _LOGIN_QUERY = re.compile(r"[?&](?:action|do|mode|view|route|title)=(?:[\w:%]*?(?:/|user))?log[-_]?in(?:&|$)", re.I)
@@ -17,9 +17,9 @@ _LANGUAGE = r"(?:/[a-z]{2}(?:[-_][a-z]{2})?)?"
 _HOME = re.compile(rf"{_LANGUAGE}(?:/(?:index|default|home|start|main)(?:\.\w+)*)?/*", re.IGNORECASE)
 _INDEX = re.compile(r"(?:index|default)\.\w+$", re.IGNORECASE)
 
-_PAGE_NUMBER = re.compile(r"(?:\w+[-_])?(?:page|paged|pg|p|cpage|pagenum|pageno|seite|pagina)(?:[-_]?(?:no|num\w*))?")
+_PAGE_NUMBER = re.compile(r"\w*(?:page|seite|pagina)\S*|pg|pn|p|part")
 _OFFSET = re.compile(r"start|st|offset|skip|from|limitstart|startindex|cursor|after|before")
-_NUMBERED_PATH = re.compile(r"[-_/,](?:(?:comment-)?page[-_/]?|p[-_/]?|seite[-_/]?)?(\d{1,5})")
+_NUMBERED_PATH = re.compile(r"[-_/,](?:(?:comment-page|page|p|part|index|seite)[-_/]?)?(\d{1,5})")
 _ENDING = re.compile(r"(?:/index)?\.\w{2,5}$|/+$")
 
 
@@ -27,7 +27,7 @@ def is_login_address(url: str, *, seen_from: str | None = None) -> bool:
     """A host's name counts only for a visitor who is sent there from another."""
     parts = split(url)
     is_elsewhere = seen_from is not None and split(seen_from).host != parts.host
-    return bool(_LOGIN_PATH.search(parts.path) or _LOGIN_QUERY.search(url)) or (
+    return bool(_LOGIN_PATH.search(parts.target) or _LOGIN_QUERY.search(url)) or (
         is_elsewhere and parts.host.startswith(_LOGIN_HOSTS)
     )
 
@@ -50,7 +50,7 @@ def is_later_page(url: str, first: str) -> bool:
     """Whether `url` is `first` with a page number or an offset, or with another one."""
     (path, parameters), (first_path, first_parameters) = _parts(url), _parts(first)
     for name, value in parameters - first_parameters:
-        if _PAGE_NUMBER.fullmatch(name) and value.isdecimal() and value.lstrip("0") not in ("", "1"):
+        if _PAGE_NUMBER.fullmatch(name) and value.isdecimal() and value.strip("0"):  # Some count from 0.
             return path == first_path or name != "p"  # WordPress has the id of a post there.
         if _OFFSET.fullmatch(name) and value.strip("0"):
             return True

@@ -70,7 +70,7 @@ class UrlRules:
         self._priorities = [split_priority_rule(rule) for rule in settings.priority]
         self.patterns = [*settings.exclude, *settings.include, *(pattern for pattern, _ in self._priorities)]
 
-    def judge(self, url: str, folders: Container[str], barrier: str = Cause.NONE) -> Verdict:
+    def judge(self, url: str, folders: Container[str], barrier: str = Cause.NONE, *, is_link: bool = True) -> Verdict:
         """Judge a URL that is not a seed. `folders` are those of its site, or none if the crawl has no such site."""
         if len(url) > MAX_URL_LENGTH:
             return Verdict(f"longer than {MAX_URL_LENGTH:,} characters", Cause.URL_TOO_LONG)
@@ -78,7 +78,7 @@ class UrlRules:
             return Verdict(f"outside --scope {self._scope}", Cause.OUT_OF_SCOPE)
         if verdict := self._first_match(url, "--exclude", self._settings.exclude, Cause.EXCLUDED):
             return verdict
-        if "actions" not in self._settings.no_guard and (deed := what_it_does(url)):
+        if is_link and "actions" not in self._settings.no_guard and (deed := what_it_does(url)):
             return Verdict(f"it {deed}, to go by its address; --no-guard actions lets it through", Cause.ACTION)
         if barrier == Cause.NOFOLLOW and not self._settings.ignore_robots:
             return Verdict("linked only from pages marked nofollow", Cause.NOFOLLOW)
