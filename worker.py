@@ -37,6 +37,10 @@ from duracrawl.runtime.fleet import joining, metrics
 from duracrawl.runtime.fleet.logs import set_up_logging
 from duracrawl.runtime.fleet.workers import WorkerOptions
 from duracrawl.store.database import Database
+from duracrawl.store.encryption import own_key_id
+from duracrawl.store.opening import open_segments
+from duracrawl.store.secret_key import seal_the_rest
+from duracrawl.store.segments import SegmentStore
 from duracrawl.temporal.connection import check_namespace, connect, register_search_attributes
 from duracrawl.temporal.names import role_queue
 from duracrawl.temporal.workflows import Workflows
@@ -136,6 +140,16 @@ async def keep_reviving_the_lost(database: Database, workflows: Workflows) -> No
         await asyncio.sleep(quiet_seconds := policies.REVIVE_SECONDS)
 
 
+async def keep_sealing(database: Database, segments: SegmentStore) -> None:
+    """For secrets from before the key, and from a fleet's command that did not know of it."""
+    while True:
+        try:
+            await asyncio.to_thread(seal_the_rest, database, segments)
+        except DuracrawlError as error:
+            log.warning("Cannot encrypt the secrets that are in the clear yet: %s", error)
+        await asyncio.sleep(policies.REVIVE_SECONDS)
+
+
 async def serve(options: WorkerOptions, *, is_supervised: bool = False) -> None:
     config, loop, stop = Config.from_environment(), asyncio.get_running_loop(), asyncio.Event()
     if not (is_supervised or config.temporal_address):
@@ -176,6 +190,8 @@ async def serve(options: WorkerOptions, *, is_supervised: bool = False) -> None:
                 print(WORKER_READY, flush=True)
             elif database:
                 background.append(asyncio.create_task(keep_reviving_the_lost(database, workflows)))
+            if database and own_key_id():
+                background.append(asyncio.create_task(keep_sealing(database, open_segments(config))))
             if options.idle_exit:
                 leaving = joining.wait_until_spare(workflows, lambda: WORKLOAD.idle_seconds >= config.idle_seconds)
                 background.append(asyncio.create_task(leaving))

@@ -37,5 +37,9 @@ class SegmentMissing(StorageError):
     """A segment is gone, so waiting will not help."""
 
 
+class SecretKeyError(StorageError):
+    """DURACRAWL_SECRET_KEY is missing or wrong. What it guards is unharmed."""
+
+
 class ServiceUnavailable(DuracrawlError):
     """Temporal or the embedded stack cannot be reached or started."""

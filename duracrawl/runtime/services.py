@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import quote
 
 from duracrawl.model.environment import Config
-from duracrawl.model.errors import DuracrawlError, InvalidInput, ServiceUnavailable, StorageError
+from duracrawl.model.errors import DuracrawlError, InvalidInput, SecretKeyError, ServiceUnavailable, StorageError
 from duracrawl.model.settings import CrawlSettings
 from duracrawl.model.states import ACTIVE_CRAWL_STATES
 from duracrawl.plugins.hooks import find_hook
@@ -20,7 +20,9 @@ from duracrawl.runtime.embedded.stack import Stack
 from duracrawl.runtime.embedded.state import StackFiles
 from duracrawl.runtime.fleet.workers import Roster, describe_missing
 from duracrawl.store.database import Database
+from duracrawl.store.encryption import KEY_VARIABLE, own_key_id
 from duracrawl.store.installation import runner_of
+from duracrawl.store.secret_key import check_key
 from duracrawl.store.unfinished_work import active_schedules, busy_sites, crawls_to_revive
 from duracrawl.temporal.names import crawl_workflow_id
 
@@ -84,13 +86,25 @@ class Services:
     def _start_embedded_stack(self, stay: bool, for_crawl: str | None) -> str:
         """All in one thread, which Ctrl-C does not stop, so that what goes on with the stack is always named."""
         unfinished = crawls_to_revive(self._database)
-        state, is_new = self.stack.ensure_running(stay=stay)
+        state, is_new = self.stack.ensure_running(stay=stay, check_key=self._check_key_of_stack)
         revived = [crawl.id for crawl in unfinished if crawl.state in ACTIVE_CRAWL_STATES and crawl.id != for_crawl]
         if is_new and revived:
             self._say(f"Unfinished crawls go on too: {', '.join(revived)}. `crawl pause ID` stops one.")
         if is_new and (schedules := active_schedules(self._database)):
             self._say(f"Schedules run again, each making up one run if it missed any: {', '.join(schedules)}.")
         return state.address
+
+    def _check_key_of_stack(self, key_id: str) -> None:
+        """A stack with no key may run while nothing needs one. That is the way to remove what a lost key has locked."""
+        check_key(self._database, key_id, only_for_active_work=not key_id)
+
+    def _check_own_key(self) -> None:
+        """Or this command would store secrets in the clear, or under a key that no worker has."""
+        check_key(self._database, own_key_id())
+        if not (self._config.temporal_address or own_key_id()) and (state := self.stack.running()) and state.key_id:
+            raise SecretKeyError(
+                f"The embedded stack encrypts secrets; set {KEY_VARIABLE} to its key, or run `crawl down`."
+            )
 
     async def workflows(self, for_crawl: str | None = None) -> "Workflows":
         """Starts the embedded stack if need be. It may be stopped at any time after; `requesting` prevents that."""
@@ -174,6 +188,7 @@ class Services:
 
     async def check_can_run(self, settings: CrawlSettings) -> None:
         """The embedded worker is on this machine, so what it would lack can be told before a crawl starts."""
+        await asyncio.to_thread(self._check_own_key)
         if not self._config.temporal_address:
             self._refuse_if_run_elsewhere()
             for name in settings.hook:

@@ -39,6 +39,9 @@ class Backend(Protocol):
     def copy_into(self, folder: Path) -> Path:
         """All of it as it is at one moment, as one file. It keeps no writer waiting."""
 
+    def empty_log(self) -> None:
+        """Rid its files of the values that have been overwritten, as far as a client can."""
+
 
 class Database:
     def __init__(self, backend: Backend) -> None:
@@ -78,6 +81,10 @@ class Database:
         with self._translating_errors():
             self._ensure_schema()
             return self._backend.copy_into(folder)
+
+    def empty_log(self) -> None:
+        with self._translating_errors():
+            self._backend.empty_log()
 
     def let_others_write(self) -> None:
         """Between the transactions of a long job."""

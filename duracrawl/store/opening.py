@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from duracrawl.model.environment import Config
 from duracrawl.model.errors import InvalidInput, ServiceUnavailable
 from duracrawl.store.database import Database
+from duracrawl.store.sealed_segments import SealedSegments
 from duracrawl.store.segments import FolderSegments, SegmentStore
 from duracrawl.store.sqlite import Sqlite
 
@@ -27,6 +28,10 @@ def open_database(config: Config, busy_seconds: float = 30) -> Database:
 
 
 def open_segments(config: Config) -> SegmentStore:
+    return SealedSegments(_plain_segments(config))
+
+
+def _plain_segments(config: Config) -> SegmentStore:
     url = config.segments_url
     if url is None:
         return FolderSegments(config.segments_path)

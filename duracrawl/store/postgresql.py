@@ -100,6 +100,9 @@ class Postgresql:
             raise StorageError(f"Cannot copy the database {self.name}: {printable(dump.stderr.strip(), 300)}")
         return target
 
+    def empty_log(self) -> None:
+        """Old rows and the log are the server's to remove."""
+
 
 class _TextWithoutNul(StrDumperUnknown):
     """PostgreSQL has no NUL in text. One from a site would fail its checkpoint for ever."""

@@ -8,6 +8,7 @@ from sqlalchemy.orm import registry
 from sqlmodel import Field, SQLModel
 
 from duracrawl.model.settings import CrawlSettings
+from duracrawl.store.secret_columns import HasSecrets, SecretBytes, SecretJson
 
 # How many pages are in each state, by cause: {"failed": {"HTTP 404": 2}}.
 Tally = dict[str, dict[str, int]]
@@ -63,7 +64,7 @@ class Installation(Table, table=True):
     run_by: str = ""  # For a database that several machines can reach: whose Temporal runs its crawls.
 
 
-class Crawl(Table, _HasSettings, table=True):
+class Crawl(HasSecrets, Table, _HasSettings, table=True):
     __tablename__ = "crawls"
     __table_args__ = (Index("crawls_by_token", "token"),)
 
@@ -73,11 +74,11 @@ class Crawl(Table, _HasSettings, table=True):
     stopped_by: str = ""  # The limit that ended it.
     seeds: list[str] = Field(sa_type=JSON)  # The first few, for display. All of them are rows of `urls`.
     settings: dict[str, Any] = Field(sa_type=JSON)
-    secrets: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)  # Private: credentials, cookies, proxies.
+    secrets: dict[str, Any] = Field(default_factory=dict, sa_type=SecretJson)  # Credentials, cookies, proxies.
     token: str = ""  # The key of the request that made it, by which a repeat is known.
     request_digest: str = ""  # Tells a repeat from another request with the same key.
     labels: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
-    webhook: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)  # Private.
+    webhook: dict[str, Any] = Field(default_factory=dict, sa_type=SecretJson)
     since: str | None = None  # The crawl that it builds on, until that is deleted.
     schedule: str | None = None
     start_at: float | None = Field(default=None, sa_type=Double)
@@ -104,7 +105,7 @@ class Crawl(Table, _HasSettings, table=True):
     recent_at: float = Field(default=0, sa_type=Double)  # as of this many active seconds.
 
 
-class Site(Table, table=True):
+class Site(HasSecrets, Table, table=True):
     __tablename__ = "sites"
     __table_args__ = (
         Index("sites_by_key", "crawl_id", "key", unique=True),
@@ -127,7 +128,7 @@ class Site(Table, table=True):
     ended_epochs: list[str] = Field(default_factory=list, sa_type=JSON)  # The latest few.
     sequence: int = 0
     reply: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
-    cookies: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)  # Private.
+    cookies: list[dict[str, Any]] = Field(default_factory=list, sa_type=SecretJson)
     seed_hosts: list[str] = Field(default_factory=list, sa_type=JSON)  # As the user wrote them. They may be private.
     sitemaps: int = 0
     batch_size: int = 0
@@ -307,7 +308,7 @@ class SeedChunk(Table, table=True):
     urls: list[str] = Field(sa_type=JSON)
 
 
-class Batch(Table, table=True):
+class Batch(HasSecrets, Table, table=True):
     """URLs in flight, and the lease on their host until their fetch ends."""
 
     __tablename__ = "batches"
@@ -318,7 +319,7 @@ class Batch(Table, table=True):
     host: str = Field(index=True, sa_type=_Name)
     url_ids: list[int] = Field(sa_type=JSON)
     manifest: str
-    manifest_content: bytes | None = Field(default=None, sa_type=LargeBinary)  # Written out after the commit.
+    manifest_content: bytes | None = Field(default=None, sa_type=SecretBytes)  # Written out after the commit.
     alone: bool = False  # Suspected of crashing workers, so no other batch of its site runs beside it.
     has_old_credentials: bool = False  # The user has given new ones since it was leased.
     connections: int  # 0 once the lease is given back.
@@ -354,7 +355,7 @@ class EventGroup(Table, table=True):
     events: list[Any] = Field(sa_type=JSON)  # Each is [type, data].
 
 
-class Schedule(Table, _HasSettings, table=True):
+class Schedule(HasSecrets, Table, _HasSettings, table=True):
     __tablename__ = "schedules"
 
     name: str = Field(primary_key=True)
@@ -367,12 +368,12 @@ class Schedule(Table, _HasSettings, table=True):
     created_at: float = Field(sa_type=Double)
     labels: dict[str, str] = Field(sa_type=JSON)
     settings: dict[str, Any] = Field(sa_type=JSON)
-    secrets: dict[str, Any] = Field(sa_type=JSON)  # Private.
-    webhook: dict[str, Any] = Field(sa_type=JSON)  # Private.
+    secrets: dict[str, Any] = Field(sa_type=SecretJson)
+    webhook: dict[str, Any] = Field(sa_type=SecretJson)
     seeds: list[str] = Field(sa_type=JSON)
 
 
-class Delivery(Table, table=True):
+class Delivery(HasSecrets, Table, table=True):
     """A webhook message that has yet to arrive."""
 
     __tablename__ = "deliveries"
@@ -380,7 +381,7 @@ class Delivery(Table, table=True):
     id: str = Field(primary_key=True)
     crawl_id: str
     type: str
-    webhook: dict[str, Any] = Field(sa_type=JSON)  # Private.
-    secrets: dict[str, Any] = Field(sa_type=JSON)  # Private.
+    webhook: dict[str, Any] = Field(sa_type=SecretJson)
+    secrets: dict[str, Any] = Field(sa_type=SecretJson)
     body: str
     error: str = ""  # Of its last attempt.

@@ -28,10 +28,12 @@ def prepare(database: Database, segments: SegmentStore, crawl_id: str) -> list[s
     """Write the messages for the crawl's end, once for each end. Returns the ids of all that it has waiting."""
     with database.read() as session:
         crawl = session.get(Crawl, crawl_id)
-        if crawl is None or not crawl.webhook:
+        if crawl is None:
             return []
-        status = read_status(session, crawl, is_clock_running=False)
-    if crawl.state in (CrawlState.COMPLETED, CrawlState.FAILED) and crawl.notified_end != crawl.finished_at:
+        is_news = crawl.state in (CrawlState.COMPLETED, CrawlState.FAILED) and crawl.notified_end != crawl.finished_at
+        # The webhook comes last, since it may need the secret key.
+        status = read_status(session, crawl, is_clock_running=False) if is_news and crawl.webhook else None
+    if status:
         data: dict[str, Any] = {"crawl": status, "changes": _changes(database, segments, crawl)}
         found = [data["changes"][name] for name in ("added", "removed", "changed", "pages")] if data["changes"] else []
         digest = hashlib.sha256(to_json(found).encode()).hexdigest()

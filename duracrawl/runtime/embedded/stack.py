@@ -24,6 +24,7 @@ from duracrawl.runtime.embedded.state import (
     worker_settings,
 )
 from duracrawl.runtime.embedded.temporal_binary import obtain_temporal
+from duracrawl.store.encryption import KEY_VARIABLE, own_key_id
 from duracrawl.store.file_locks import file_lock, is_locked
 
 _READY_SECONDS = 120
@@ -58,25 +59,28 @@ class Stack:
                 raise self._config.unusable_home(error) from error
             yield
 
-    def ensure_running(self, *, stay: bool = False) -> tuple[StackState, bool]:
-        """Returns when the stack is ready, with whether this call started it."""
+    def ensure_running(
+        self, *, stay: bool = False, check_key: Callable[[str], None] = lambda _key_id: None
+    ) -> tuple[StackState, bool]:
+        """Returns when the stack is ready, with whether this call started it.
+
+        `check_key` gets the id of the key that the stack is to run with, before anything is stopped or started.
+        """
         self._config.make_home()
         try:
             with file_lock(self._files.change_lock):
                 self._files.last_used.touch()
                 stay = stay or self._files.stay.exists()
                 state = self.running()
-                if state and state.version != code_version():
-                    self._say("Replacing the stack that another version of duracrawl left running.")
-                    state = None
-                elif state and state.storage != storage_digest(self._config):
-                    self._say("Replacing the stack, which was started with other settings for its storage.")
-                    state = None
-                elif state and (own := worker_settings()).items() - state.settings.items():
-                    self._say(f"Replacing the stack, which was started with another {' or '.join(own)}.")
-                    state = None
-                elif state:
-                    state = self._wait_until_ready(lambda: is_locked(self._files.alive_lock))
+                replacing = self._why_replace(state) if state else ""
+                state = (
+                    self._wait_until_ready(lambda: is_locked(self._files.alive_lock))
+                    if state and not replacing
+                    else None
+                )
+                check_key(state.key_id if state else own_key_id())
+                if replacing:
+                    self._say(replacing)
                 is_new = state is None
                 state = state or self._start()
                 if stay:
@@ -102,6 +106,17 @@ class Stack:
                 waited += 0.05
         except OSError as error:
             raise self._config.unusable_home(error) from error
+
+    def _why_replace(self, state: StackState) -> str:
+        if state.version != code_version():
+            return "Replacing the stack that another version of duracrawl left running."
+        if state.storage != storage_digest(self._config):
+            return "Replacing the stack, which was started with other settings for its storage."
+        if own_key_id() not in ("", state.key_id):
+            return f"Replacing the stack, which was started without this {KEY_VARIABLE}."
+        if (own := worker_settings()).items() - state.settings.items():
+            return f"Replacing the stack, which was started with another {' or '.join(own)}."
+        return ""
 
     def _start(self) -> StackState:
         binary = obtain_temporal(self._say)

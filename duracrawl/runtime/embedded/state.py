@@ -27,6 +27,7 @@ class StackState:
     pid: int  # The supervisor's, and so the id of the stack's process group.
     version: str
     storage: str = ""
+    key_id: str = ""  # Of its DURACRAWL_SECRET_KEY.
     settings: dict[str, str] = dataclasses.field(default_factory=dict)
     ready: bool = False
     address: str = ""

@@ -28,6 +28,7 @@ from duracrawl.runtime.embedded.state import (
     worker_script,
     worker_settings,
 )
+from duracrawl.store.encryption import own_key_id
 from duracrawl.store.file_locks import file_lock
 
 LOG_BYTES = 5 * 1024 * 1024
@@ -96,7 +97,11 @@ class Supervisor:
     def __init__(self, config: Config, binary: Path) -> None:
         self._config, self._binary, self._files = config, binary, StackFiles(config.home)
         self._state = StackState(
-            pid=os.getpid(), version=code_version(), storage=storage_digest(config), settings=worker_settings()
+            pid=os.getpid(),
+            version=code_version(),
+            storage=storage_digest(config),
+            key_id=own_key_id(),
+            settings=worker_settings(),
         )
         self._ports = temporal_server.USUAL_PORTS
         self._temporal: Child | None = None

@@ -26,7 +26,9 @@ from duracrawl.runtime.fleet.roster import HEARTBEAT_INTERVAL, read_roster
 from duracrawl.runtime.fleet.workers import SPARE_SUFFIX, WorkerOptions
 from duracrawl.store import installation
 from duracrawl.store.database import Database
+from duracrawl.store.encryption import own_key_id
 from duracrawl.store.opening import open_database, open_segments
+from duracrawl.store.secret_key import check_key
 from duracrawl.store.segments import SegmentStore
 from duracrawl.temporal.workflows import Workflows
 
@@ -96,6 +98,8 @@ def _open_all(config: Config) -> Storage:
     if not (config.database_url and config.segments_url):
         config.make_home()
     database, segments = open_database(config, _DATABASE_BUSY_SECONDS), open_segments(config)
+    if config.temporal_address:  # The embedded stack's key is checked by the command that starts it.
+        check_key(database, own_key_id())
     queue = open_queue(config, database)
     if queue:
         queue.clear(0)  # No site's. It shows now whether the queue can be reached.

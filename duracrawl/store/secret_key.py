@@ -1,0 +1,88 @@
+"""Keeping a database to one key, and bringing under it what was stored before there was one.
+
+The rows themselves say which key that is, so it is free again once they are deleted.
+"""
+
+import contextlib
+import io
+from typing import Any
+
+from sqlalchemy import Text, cast, func, true
+from sqlalchemy.orm.attributes import flag_modified
+from sqlmodel import Session, col, select
+
+from duracrawl.model.errors import SegmentMissing
+from duracrawl.model.states import ACTIVE_CRAWL_STATES
+from duracrawl.store.database import Database
+from duracrawl.store.encryption import KEY_ID_LENGTH, MARK, own_key_id, require_key
+from duracrawl.store.row_locks import lock_crawl
+from duracrawl.store.rows import site_ids_of
+from duracrawl.store.sealed_segments import holds_secrets
+from duracrawl.store.segments import SegmentStore
+from duracrawl.store.tables import Batch, Crawl, Delivery, Schedule, Site
+
+_START = f'"{MARK}'  # Of a sealed column, as JSON text.
+
+
+def check_key(database: Database, key_id: str, *, only_for_active_work: bool = False) -> None:
+    """Raises `SecretKeyError` if something is encrypted with another key. An empty `key_id` means no key."""
+    tables: dict[Any, Any] = {Crawl: true(), Schedule: true(), Delivery: true()}
+    if only_for_active_work:
+        tables = {Crawl: col(Crawl.state).in_(ACTIVE_CRAWL_STATES), Schedule: ~col(Schedule.is_paused)}
+    with database.read() as session:
+        for table, condition in tables.items():
+            its_key = func.substr(cast(table.secrets, Text), len(_START) + 1, KEY_ID_LENGTH)
+            if other := session.exec(select(its_key).where(condition, _is_sealed(table.secrets)).limit(1)).first():
+                require_key(other, key_id)
+
+
+def seal_the_rest(database: Database, segments: SegmentStore) -> None:
+    """Does nothing without a key. Safe to repeat, and beside running crawls."""
+    if not own_key_id():
+        return
+    check_key(database, own_key_id())
+    with database.read() as session:
+        has_clear_cookies = col(Crawl.id).in_(select(Site.crawl_id).where(_is_clear(Site.cookies)))
+        is_clear = _is_clear(Crawl.secrets) | _is_clear(Crawl.webhook) | has_clear_cookies
+        crawls = session.exec(select(Crawl.id, Crawl.closed).where(is_clear)).all()
+        others = [table for table in (Schedule, Delivery) if session.exec(_clear_rows(table)).first()]
+    for crawl_id, is_closed in crawls:
+        # Before its row, which is what says that this has been done.
+        for key in () if is_closed else list(filter(holds_secrets, segments.keys(crawl_id))):
+            with contextlib.suppress(SegmentMissing):
+                segments.write(key, io.BytesIO(segments.read(key)))
+        with database.write() as session:
+            _seal_crawl(session, crawl_id)
+    for table in others:
+        with database.write() as session:
+            for row in session.exec(_clear_rows(table).with_for_update()):
+                _write_again(row, "secrets", "webhook")
+    if crawls or others:
+        database.empty_log()
+
+
+def _seal_crawl(session: Session, crawl_id: str) -> None:
+    if crawl := lock_crawl(session, crawl_id):
+        _write_again(crawl, "secrets", "webhook")
+        for site in session.exec(select(Site).where(Site.crawl_id == crawl_id, _is_clear(Site.cookies))):
+            _write_again(site, "cookies")
+        for batch in session.exec(select(Batch).where(col(Batch.site_id).in_(site_ids_of(crawl_id)))):
+            _write_again(batch, "manifest_content")
+
+
+def _write_again(row: Any, *columns: str) -> None:
+    for column in columns:
+        setattr(row, column, getattr(row, column))
+        flag_modified(row, column)
+
+
+def _clear_rows(table: Any) -> Any:
+    return select(table).where(_is_clear(table.secrets))
+
+
+def _is_sealed(column: Any) -> Any:
+    return cast(column, Text).startswith(_START)
+
+
+def _is_clear(column: Any) -> Any:
+    return ~_is_sealed(column) & cast(column, Text).not_in(("{}", "[]"))
