@@ -6,6 +6,7 @@ import logging
 import time
 import traceback
 from collections.abc import AsyncIterator
+from datetime import timedelta
 from pathlib import Path
 
 from temporalio import activity
@@ -57,6 +58,17 @@ class ActivityAttempt:
         self.crashes = info.attempt - 1 - self.faults
         self.was_heard_from = bool(info.heartbeat_details)
         self.pulse, self.is_stuck = pulse.Pulse(pulse.PATIENCE_SECONDS), False
+        self.least_wait = 0.0  # Seconds before the next attempt, if this one fails.
+
+    @property
+    def next_retry_delay(self) -> timedelta | None:
+        """None leaves it to the retry policy, which any other value would override even where it waits longer."""
+        info = activity.info()
+        if not (self.least_wait and (policy := info.retry_policy)):
+            return timedelta(seconds=self.least_wait) or None
+        usual = policy.initial_interval.total_seconds() * policy.backoff_coefficient ** min(info.attempt - 1, 64)
+        usual = min(usual, (policy.maximum_interval or 100 * policy.initial_interval).total_seconds())
+        return timedelta(seconds=self.least_wait) if self.least_wait > usual else None
 
     def heartbeat(self) -> None:
         activity.heartbeat({"progress": self.pulse.progress, "faults": self.faults})
@@ -101,7 +113,9 @@ async def attempting(*, tries: int = TRIES) -> AsyncIterator[ActivityAttempt]:
             metrics.FAULTS.labels(name).inc()
         outcome = "An activity failed" if is_final else "An activity failed and will be retried"
         log(outcome, logging.WARNING, error if is_unforeseen else None, activity=name, error=message)
-        raise ApplicationError(message, type=kind, non_retryable=is_final) from None
+        raise ApplicationError(
+            message, type=kind, non_retryable=is_final, next_retry_delay=attempt.next_retry_delay
+        ) from None
     finally:
         beating.cancel()
         WORKLOAD.change(-1)

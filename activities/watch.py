@@ -39,8 +39,12 @@ class WatchActivities:
 
     @stubs.implements(stubs.deliver)
     async def deliver(self, delivery: DeliveryRef) -> None:
-        async with attempting():
-            await sending.deliver(self._database, delivery.id)
+        async with attempting() as attempt:
+            try:
+                await sending.deliver(self._database, delivery.id)
+            except sending.NotDelivered as error:
+                attempt.least_wait = error.retry_after
+                raise
 
     @stubs.implements(stubs.give_up_delivery)
     async def give_up_delivery(self, delivery: DeliveryRef) -> None:

@@ -19,7 +19,7 @@ from duracrawl.results.times import as_datetime
 from duracrawl.store.database import Database
 from duracrawl.store.row_locks import lock_crawl
 from duracrawl.store.segments import SegmentStore
-from duracrawl.store.tables import Crawl, Delivery
+from duracrawl.store.tables import Crawl, Delivery, Schedule
 
 _CHANGES_LISTED = 100
 
@@ -62,6 +62,21 @@ def finish(database: Database, delivery_id: str, error: str | None = None) -> No
             if session.exec(delete(Delivery).where(col(Delivery.id) == delivery_id)).rowcount and crawl and error:
                 Ledger(session, crawl).note(f"The webhook {delivery.type} was given up: {error}.")
                 events.publish(session, crawl)
+
+
+def unsubscribe(database: Database, delivery: Delivery) -> str | None:
+    """Its receiver is gone for good, so its crawl and that crawl's schedule tell it no more. Returns the latter."""
+    with database.write() as session:
+        if not (crawl := lock_crawl(session, delivery.crawl_id)):
+            return None
+        if crawl.webhook == delivery.webhook:
+            crawl.webhook = {}
+    with database.write() as session:  # Apart, since a run that begins locks its schedule first.
+        schedule = session.get(Schedule, crawl.schedule, with_for_update=True) if crawl.schedule else None
+        if schedule and schedule.webhook == delivery.webhook:
+            schedule.webhook = {}
+            return schedule.name
+    return None
 
 
 def _changes(database: Database, segments: SegmentStore, crawl: Crawl) -> dict[str, Any] | None:

@@ -6,7 +6,7 @@ import time
 from sqlalchemy import update
 from sqlmodel import col
 
-from duracrawl.crawls.webhooks.deliveries import find, finish
+from duracrawl.crawls.webhooks.deliveries import find, finish, unsubscribe
 from duracrawl.crawls.webhooks.signatures import signed_headers
 from duracrawl.model.errors import DuracrawlError
 from duracrawl.model.identity import Identity, Secrets
@@ -21,10 +21,15 @@ from duracrawl.store.tables import Delivery
 from duracrawl.urls.normal_form import split
 
 TIMEOUT_SECONDS = 20
+_LONGEST_WAIT = 86400  # Or one Retry-After could use up all the time that a message has.
 
 
 class NotDelivered(DuracrawlError):
     """The receiver did not take the message, but may yet."""
+
+    def __init__(self, error: str, retry_after: float = 0) -> None:
+        super().__init__(error)
+        self.retry_after = retry_after
 
 
 async def deliver(database: Database, delivery_id: str, network: Network | None = None) -> None:
@@ -35,21 +40,24 @@ async def deliver(database: Database, delivery_id: str, network: Network | None 
     own_hosts = [split(url).host] if access.allow_private else []
     visitor = Visitor(Identity(host_key=split(url).host_key, secrets=access, private_hosts=own_hosts), network)
     connection = Connection(visitor, TIMEOUT_SECONDS)
+    headers = {b"accept": b"*/*", **signed_headers(delivery.webhook["secret"], delivery.id, body, time.time())}
+    status, retry_after = 0, 0.0
     try:
-        status = await connection.post(
-            url, signed_headers(delivery.webhook["secret"], delivery.id, body, time.time()), body
-        )
+        answer = await connection.request("POST", url, headers, body)
+        status, retry_after = answer.status, min(answer.retry_after(time.time()), _LONGEST_WAIT)
         error, is_final = ("", True) if 200 <= status < 300 else (f"HTTP {status}", status == 410)
     except FetchError as failure:
         error, is_final = printable(failure.reason, 300), failure.cause == Cause.PRIVATE_ADDRESS
     finally:
         await connection.close()
+    if status == 410 and (schedule := await asyncio.to_thread(unsubscribe, database, delivery)):
+        error += f", so schedule {schedule} sends no more until it is replaced"
     if is_final:
         await asyncio.to_thread(finish, database, delivery_id, error)
         return
     if error != delivery.error:
         await asyncio.to_thread(_note_error, database, delivery_id, error)
-    raise NotDelivered(error)
+    raise NotDelivered(error, retry_after)
 
 
 def _note_error(database: Database, delivery_id: str, error: str) -> None:
