@@ -1,9 +1,10 @@
 # A fleet on one machine. docs/deployment.md has the commands, and says how to switch on Redis and S3.
 name: duracrawl
 
+# Not from the AWS_ variables, since Compose would fill those in from the shell of whoever runs it.
 x-s3-keys: &s3-keys
-  AWS_ACCESS_KEY_ID: ${AWS_ACCESS_KEY_ID:-duracrawl}
-  AWS_SECRET_ACCESS_KEY: ${AWS_SECRET_ACCESS_KEY:-duracrawl}
+  AWS_ACCESS_KEY_ID: ${SEGMENTS_KEY_ID:-duracrawl}
+  AWS_SECRET_ACCESS_KEY: ${SEGMENTS_SECRET_KEY:-duracrawl}
 
 x-crawler: &crawler
   build:
@@ -14,12 +15,13 @@ x-crawler: &crawler
   environment:
     <<: *s3-keys
     TEMPORAL_ADDRESS: temporal:7233
-    DURACRAWL_UI_URL: http://127.0.0.1:8233
+    DURACRAWL_UI_URL: http://127.0.0.1:${PUBLISH_UI:-18233}
     DURACRAWL_API_TOKEN: ${API_TOKEN:-}
+    DURACRAWL_SECRET_KEY: ${DURACRAWL_SECRET_KEY:-}
     DURACRAWL_DATABASE_URL: postgresql://duracrawl:${POSTGRES_PASSWORD:-duracrawl}@postgresql:5432/duracrawl
     DURACRAWL_FRONTIER_URL: ${FRONTIER_URL:-}
     DURACRAWL_SEGMENTS_URL: ${SEGMENTS_URL:-/segments}
-    AWS_ENDPOINT_URL: ${AWS_ENDPOINT_URL-http://s3:8333}
+    AWS_ENDPOINT_URL: ${SEGMENTS_ENDPOINT_URL-http://s3:8333}
   volumes:
     - segments:/segments
   depends_on:
@@ -49,7 +51,7 @@ services:
     profiles: [api]
     command: [serve, --host, 0.0.0.0]
     restart: unless-stopped
-    ports: ["127.0.0.1:8000:8000"]
+    ports: ["127.0.0.1:${PUBLISH_API:-8000}:8000"]
     healthcheck:
       <<: *health
       test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/health')"]
@@ -68,7 +70,7 @@ services:
     environment:
       POSTGRES_USER: duracrawl
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-duracrawl}
-    ports: ["127.0.0.1:5432:5432"]
+    ports: ["127.0.0.1:${PUBLISH_POSTGRESQL:-5432}:5432"]
     volumes:
       - postgresql:/var/lib/postgresql
     healthcheck:
@@ -97,7 +99,7 @@ services:
       BIND_ON_IP: 0.0.0.0
       NUM_HISTORY_SHARDS: "64" # It cannot be changed later.
       DYNAMIC_CONFIG_FILE_PATH: /etc/temporal/duracrawl.yaml
-    ports: ["127.0.0.1:7233:7233"]
+    ports: ["127.0.0.1:${PUBLISH_TEMPORAL:-17233}:7233"] # An embedded stack may have 7233 and 8233.
     volumes:
       - ./deploy/temporal.yaml:/etc/temporal/duracrawl.yaml:ro
     depends_on:
@@ -126,7 +128,7 @@ services:
     environment:
       TEMPORAL_ADDRESS: temporal:7233
       TEMPORAL_CSRF_COOKIE_INSECURE: "true" # It is served without TLS.
-    ports: ["127.0.0.1:8233:8080"]
+    ports: ["127.0.0.1:${PUBLISH_UI:-18233}:8080"]
     depends_on:
       temporal: {condition: service_healthy}
     healthcheck:
@@ -138,7 +140,7 @@ services:
     profiles: [redis]
     command: [redis-server, --save, ""] # A lost queue is built again from the database.
     restart: unless-stopped
-    ports: ["127.0.0.1:6379:6379"]
+    ports: ["127.0.0.1:${PUBLISH_REDIS:-6379}:6379"]
     healthcheck:
       <<: *health
       test: [CMD, redis-cli, ping]
@@ -149,7 +151,7 @@ services:
     command: [server, -s3, -ip=s3, -ip.bind=0.0.0.0, -volume.max=0, -master.volumeSizeLimitMB=1000]
     restart: unless-stopped
     environment: *s3-keys
-    ports: ["127.0.0.1:8333:8333"]
+    ports: ["127.0.0.1:${PUBLISH_S3:-8333}:8333"]
     volumes:
       - s3:/data
     healthcheck:

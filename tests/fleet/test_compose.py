@@ -8,7 +8,9 @@ import subprocess
 import sys
 
 import pytest
+import yaml
 
+from duracrawl.runtime.embedded import temporal_server
 from duracrawl.runtime.embedded.temporal_binary import obtain_temporal
 from tests.support import servers
 from tests.support.fleet import Fleet
@@ -41,6 +43,20 @@ def test_images_are_pinned_ports_are_on_loopback_and_what_stays_up_has_a_health_
             assert volume["type"] == "volume" or (volume["read_only"] and (ROOT / volume["source"]).is_file()), name
     assert not {"ports", "container_name"} & services({})["worker"].keys()  # Either would stop --scale.
     assert re.search(r"^USER [1-9]", (ROOT / "Dockerfile").read_text(), re.MULTILINE)
+
+
+def test_it_takes_neither_the_embedded_stacks_ports_nor_the_users_aws_settings():
+    own = dict.fromkeys(("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_ENDPOINT_URL"), "hunter2")
+    defined = services(PROFILES | own | {"DURACRAWL_SECRET_KEY": "key"})
+    published = {int(port["published"]) for service in defined.values() for port in service.get("ports", ())}
+    assert not published & set(temporal_server.USUAL_PORTS) and "hunter2" not in json.dumps(defined)
+    assert {defined[name]["environment"]["DURACRAWL_SECRET_KEY"] for name in ("worker", "api", "crawl")} == {"key"}
+
+
+def test_its_temporal_is_tuned_like_the_embedded_one():
+    settings = yaml.safe_load((ROOT / "deploy/temporal.yaml").read_text())
+    for name, value in temporal_server._DYNAMIC_CONFIG.items():
+        assert "Partitions" in name or settings[name] == [{"value": json.loads(value)}]
 
 
 @pytest.mark.parametrize(
