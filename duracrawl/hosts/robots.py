@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from urllib.parse import quote
 
 from protego import Protego
 
@@ -14,7 +15,13 @@ MAX_ROBOTS_REDIRECTS = 5
 MAX_CRAWL_DELAY = 3600
 ROBOTS_LIFETIME = 86400
 _VERDICTS_KEPT = 5000
-_AGENT_LINE = re.compile(r"(?i)((?:^|(?<=[\r\n]))[ \t]*user-agent[ \t]*:[ \t]*)([\w-]+)[^\r\n]*")
+# The lines that Protego knows, with the misspellings that it forgives.
+_KNOWN_LINE = re.compile(
+    r"(?i)\s*(?:(?P<agent>user[- ]?agent)|(?P<rule>allow|diss?all?ow|diasllow|disallaw)|site-?maps?|crawl[- ]delay"
+    r"|request[- ]rate|visit[- ]time)(?:\s*:|\s|$)\s*"
+)
+# Protego would take an escaped ?, &, = or ; for the delimiter, and all bytes that are not UTF-8 for the same one.
+_MEANINGFUL_ESCAPE = re.compile(r"(?i)%(3f|26|3d|3b|25|[89a-f][0-9a-f])")
 _VALUED_DIRECTIVES = ("max-", "unavailable_after")
 
 
@@ -22,13 +29,14 @@ def decode_robots(body: bytes) -> str:
     if len(body) > MAX_ROBOTS_BYTES:
         # Half a rule could allow or forbid far more than the whole one.
         body = body[:MAX_ROBOTS_BYTES].rpartition(b"\n")[0]
-    return body.decode("utf-8-sig", errors="replace").replace("\x00", "")
+    # A byte of another encoding stands for itself, as it does in a URL.
+    text = body.decode("utf-8-sig", errors="surrogateescape").replace("\x00", "")
+    return re.sub("[\udc80-\udcff]+", _escaped, text)
 
 
 class RobotsRules:
     def __init__(self, text: str, name: str) -> None:
-        # Protego takes a group for `test` to apply to `testbot`. The RFC wants the whole name.
-        exact = _AGENT_LINE.sub(lambda line: line[1] + (name if line[2].lower() == name else "-"), text)
+        exact = "\n".join(_for_protego(line, name) for line in re.split(r"[\r\n]", text))
         self._rules, self._name = Protego.parse(exact), name
         self._verdicts: dict[str, bool] = {}
 
@@ -41,13 +49,35 @@ class RobotsRules:
         if (is_allowed := self._verdicts.get(url)) is None:
             if len(self._verdicts) >= _VERDICTS_KEPT:
                 self._verdicts = {}
-            is_allowed = self._verdicts[url] = bool(self._rules.can_fetch(url, self._name))
+            is_allowed = self._verdicts[url] = bool(self._rules.can_fetch(_keeping_escapes(url), self._name))
         return is_allowed
 
     @property
     def crawl_delay(self) -> float:
         delay = self._rules.crawl_delay(self._name) or 0
         return min(max(delay, 0), MAX_CRAWL_DELAY) if math.isfinite(delay) else 0
+
+
+def _for_protego(line: str, name: str) -> str:
+    """The line, written so that Protego reads it as the RFC does."""
+    line = line.partition("#")[0].rstrip()
+    if not (known := _KNOWN_LINE.match(line)):
+        return ""  # Between two user agents, it would split their group.
+    value = line[known.end() :]
+    if known["agent"] and (token := re.match(r"[\w-]+", value)):
+        # Protego takes a group for `test` to apply to `testbot`. The RFC wants the whole name.
+        value = name if token[0].lower() == name else "-"
+    return known[0] + (_keeping_escapes(value) if known["rule"] else value)
+
+
+def _keeping_escapes(text: str) -> str:
+    """Escapes them a second time, since Protego leaves %25 alone."""
+    text = text if text.isascii() else re.sub(r"[^\x00-\x7f]+", _escaped, text)
+    return _MEANINGFUL_ESCAPE.sub(lambda escape: f"%25{escape[1].upper()}", text)
+
+
+def _escaped(match: re.Match[str]) -> str:
+    return quote(match[0], errors="surrogateescape")
 
 
 @lru_cache(maxsize=128)

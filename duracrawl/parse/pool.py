@@ -21,6 +21,7 @@ import psutil
 
 from duracrawl.model.errors import ServiceUnavailable
 from duracrawl.model.parsing import Parsed, ParseJob
+from duracrawl.parse.cores import usable_cores
 
 PARSER_COMMAND = (sys.executable, "-P", "-Wignore", "-m", "duracrawl.parse.parser_process")
 PARSE_TRIES = 3
@@ -166,7 +167,7 @@ class ParserPool:
     """
 
     def __init__(self, cpu_seconds: float, command: Sequence[str] = PARSER_COMMAND) -> None:
-        self.size = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        self.size = usable_cores()
         self.answers = 0
         self.longest_silence: float = _START_SECONDS + cpu_seconds * _LOOK_FACTOR * (_MOST_LOOKS + _LAST_LOOK)
         self._parsers = [_Parser(command, cpu_seconds, self._count_answer) for _ in range(self.size)]

@@ -16,6 +16,8 @@ from duracrawl.model.parsing import MAX_SITEMAP_BYTES, MAX_SITEMAP_URLS, Sitemap
 from duracrawl.urls.normal_form import resolve
 
 _ROOTS = ("urlset", "sitemapindex", "rss", "feed", "RDF")
+_XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
+_ALTERNATE = ("alternate", "http://www.iana.org/assignments/relation/alternate")  # RFC 4287, 4.2.7.2.
 _CHUNK = 64 * 1024
 _REFERENCE = re.compile(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|\w+);")
 
@@ -32,8 +34,8 @@ def read_sitemap(body: bytes, url: str) -> Sitemap | None:
     try:
         chunks = _as_utf_8(_unzipped(body))
         head = next((chunk.lstrip() for chunk in chunks if chunk.strip()), b"")
-        read = _xml_entries if head.startswith(b"<") else _text_entries
-        for kind, text in read(itertools.chain([head], chunks)):
+        chunks = itertools.chain([head], chunks)
+        for kind, text in _xml_entries(chunks, url) if head.startswith(b"<") else _text_entries(chunks):
             is_sitemap = True
             if len(pages) + len(sitemaps) >= MAX_SITEMAP_URLS:
                 raise _Problem(f"it lists more than {MAX_SITEMAP_URLS:,} URLs")
@@ -83,12 +85,13 @@ def _text_entries(chunks: Iterator[bytes]) -> Iterator[tuple[str, str]]:
             yield "page", text
 
 
-def _xml_entries(chunks: Iterator[bytes]) -> Iterator[tuple[str, str]]:
+def _xml_entries(chunks: Iterator[bytes], url: str) -> Iterator[tuple[str, str]]:
     parser = etree.XMLPullParser(
         ("start", "end"), encoding="utf-8", recover=True, remove_comments=True, resolve_entities=False, no_network=True
     )
     path: list[str] = []
-    has_root = False
+    bases = [""]  # The xml:base in force at each step of the path.
+    has_root, has_link, guid = False, False, ""
     for chunk in chunks:
         # The parser never sees an entity: none can be expanded into a bomb, and a bad one cannot shorten a URL.
         parser.feed(chunk.replace(b"&", b"&amp;"))
@@ -96,14 +99,27 @@ def _xml_entries(chunks: Iterator[bytes]) -> Iterator[tuple[str, str]]:
             assert isinstance(element, etree._Element)
             if event == "start":
                 path.append(re.split(r"[}:]", str(element.tag))[-1])
+                own_base = element.get(_XML_BASE)
+                bases.append((own_base and resolve(_unescaped(own_base), bases[-1] or url)) or bases[-1])
                 if len(path) == 1:
                     if path[0] not in _ROOTS:
                         return
                     has_root = True
                     yield "root", ""
                 continue
-            if text := _address_in(element, path).strip():
-                yield "sitemap" if path[0] == "sitemapindex" else "page", _REFERENCE.sub(_unescape, text)
+            text, base = _address_in(element, path).strip(), bases.pop()
+            if path[-2:] == ["item", "guid"] and element.get("isPermaLink") is None:
+                # A permalink by default. But feeds make up such addresses too, so it only stands in for a link.
+                guid = (element.text or "").strip()
+            elif path[-1] == "item":
+                text = guid if not has_link and re.match(r"https?://", guid, re.IGNORECASE) else ""
+                has_link, guid = False, ""
+            elif text:
+                has_link = True
+            if text := _unescaped(text):
+                if base or path[0] == "feed":  # Only there may an address be any relative one.
+                    text = resolve(text, base or url) or text
+                yield "sitemap" if path[0] == "sitemapindex" else "page", text
             path.pop()
             element.clear()
             while (parent := element.getparent()) is not None and element.getprevious() is not None:
@@ -116,11 +132,15 @@ def _address_in(element: etree._Element, path: list[str]) -> str:
     match path[-2:]:
         case ["url" | "sitemap", "loc"] | ["sitemapindex", "sitemap"] | ["item", "link"]:
             return element.text or ""
-        case ["item", "guid"] if element.get("isPermaLink") == "true":
+        case ["item", "guid"] if element.get("isPermaLink", "").strip().lower() == "true":
             return element.text or ""
-        case ["entry", "link"] if element.get("rel", "alternate") == "alternate":
+        case ["entry", "link"] if element.get("rel", "alternate") in _ALTERNATE:
             return element.get("href", "")
     return ""
+
+
+def _unescaped(text: str) -> str:
+    return _REFERENCE.sub(_unescape, text)
 
 
 def _unescape(match: re.Match[str]) -> str:

@@ -10,10 +10,13 @@ from duracrawl.model.errors import ServiceUnavailable
 
 BROWSER_VARIABLE = "DURACRAWL_BROWSER"
 _PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
+# On macOS a browser is an application, which is not on PATH.
+APPLICATION_FOLDERS = ("/Applications", "~/Applications")
+_APPLICATIONS = ("Chromium", "Google Chrome")
 
 
 async def find_browser() -> str:
-    """From the setting, else on PATH, else Playwright's own. Raises `ServiceUnavailable`."""
+    """From the setting, else on PATH or among the applications, else Playwright's own. Raises `ServiceUnavailable`."""
     importlib.invalidate_caches()  # It may have been installed since this process started.
     if importlib.util.find_spec("playwright") is None:
         raise ServiceUnavailable(
@@ -23,7 +26,7 @@ async def find_browser() -> str:
         if found := shutil.which(Path(setting).expanduser()):
             return str(Path(found).absolute())
         raise ServiceUnavailable(f"{BROWSER_VARIABLE} is '{setting}', which is not a program that can be run.")
-    if found := next(filter(None, map(shutil.which, _PROGRAMS)), None):
+    if found := next(filter(None, map(shutil.which, (*_PROGRAMS, *_applications()))), None):
         return found
     from playwright.async_api import async_playwright
 
@@ -34,3 +37,8 @@ async def find_browser() -> str:
         f"Rendering needs Chromium; install your system's chromium package, or run `{sys.executable} -m playwright "
         f"install chromium`, or set {BROWSER_VARIABLE} to its path."
     )
+
+
+def _applications() -> list[str]:
+    folders = map(os.path.expanduser, APPLICATION_FOLDERS)
+    return [f"{folder}/{name}.app/Contents/MacOS/{name}" for folder in folders for name in _APPLICATIONS]

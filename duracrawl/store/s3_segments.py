@@ -1,9 +1,11 @@
 """Segments in a bucket of S3, or of a server that speaks its protocol."""
 
+import base64
 import contextlib
+import hashlib
 import itertools
 from collections.abc import Iterable, Iterator
-from typing import IO
+from typing import IO, Any
 
 import boto3
 from botocore.config import Config
@@ -38,6 +40,7 @@ class S3Segments:
         )
         with self._translating_errors():
             self._client = boto3.Session().client("s3", config=options)
+        self._client.meta.events.register("before-sign.s3.DeleteObjects", _add_md5)
 
     def write(self, key: str, source: IO[bytes]) -> None:
         with self._translating_errors():
@@ -68,9 +71,17 @@ class S3Segments:
         objects = ({"Key": self._prefix + key} for key in keys)
         with self._translating_errors():
             while chunk := list(itertools.islice(objects, _KEYS_PER_DELETE)):
-                answer = self._client.delete_objects(Bucket=self._bucket, Delete={"Objects": chunk, "Quiet": True})
-                for refusal in answer.get("Errors", ()):
-                    raise StorageError(f"Cannot delete from {self.name}: {printable(refusal['Code'], 100)}.")
+                for left in self._delete_at_once(chunk):
+                    with contextlib.suppress(self._client.exceptions.NoSuchKey):
+                        self._client.delete_object(Bucket=self._bucket, Key=left["Key"])
+
+    def _delete_at_once(self, objects: list[dict[str, str]]) -> list[dict[str, str]]:
+        """Returns those that are left. Some servers do not have this request, or refuse boto3's checksum on it."""
+        try:
+            answer = self._client.delete_objects(Bucket=self._bucket, Delete={"Objects": objects, "Quiet": True})
+        except ClientError:
+            return objects
+        return list(answer.get("Errors", ()))
 
     def tidy(self, folder: str) -> None:
         """A bucket has no folders."""
@@ -82,3 +93,10 @@ class S3Segments:
         except (BotoCoreError, ClientError, ValueError) as error:
             cause = printable(str(error), 300).rstrip(".")
             raise StorageError(f"Cannot use the segment store {self.name}: {cause}.") from error
+
+
+def _add_md5(request: Any, **_: object) -> None:
+    """Many servers insist on it, and boto3 has stopped sending it."""
+    if "Content-MD5" not in request.headers:
+        digest = hashlib.md5(request.body, usedforsecurity=False).digest()
+        request.headers["Content-MD5"] = base64.b64encode(digest).decode()

@@ -1,6 +1,8 @@
 """Segments: the immutable files that pass between checkpoint, fetch and parse."""
 
 import contextlib
+import errno
+import fcntl
 import os
 import secrets
 import shutil
@@ -55,7 +57,7 @@ class FolderSegments:
                 with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
                     shutil.copyfileobj(source, file)
                     file.flush()
-                    os.fsync(file.fileno())
+                    sync_file(file.fileno())
                 draft.replace(path)
             except OSError:
                 draft.unlink(missing_ok=True)  # Or each retry would take a little more of a full disk.
@@ -97,6 +99,18 @@ class FolderSegments:
 def sync_path(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        sync_file(descriptor)
     finally:
         os.close(descriptor)
+
+
+def sync_file(descriptor: int) -> None:
+    """On macOS, fsync leaves the data in the drive's cache."""
+    if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+        try:
+            fcntl.fcntl(descriptor, full_sync)
+            return
+        except OSError as error:
+            if error.errno not in (errno.ENOTSUP, errno.ENOTTY, errno.EINVAL):  # Not every file system has it.
+                raise
+    os.fsync(descriptor)

@@ -65,6 +65,7 @@ def _configure(connection: Any, _record: object) -> None:
     connection.isolation_level = None  # The driver would begin transactions late, and none for schema changes.
     # FULL, because Temporal is told of a commit: one that a power cut undid would lose the batch for good.
     connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA fullfsync = ON")  # For macOS, whose plain fsync stops at the drive's cache.
     connection.execute("PRAGMA secure_delete = ON")  # Or a deleted secret stays in a free page. Builds differ in this.
     connection.execute("PRAGMA cache_size = -16000")
     connection.execute("PRAGMA journal_size_limit = 67108864")
