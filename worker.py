@@ -85,7 +85,10 @@ async def running_workers(
             "max_concurrent_workflow_tasks": policies.WORKFLOW_TASKS_AT_ONCE,
         }
     if storage.database:
-        searchable = await register_search_attributes(client)
+        if config.temporal_address:
+            searchable = await joining.register_in_turn(client, storage.database)
+        else:
+            searchable = await register_search_attributes(client)
         store = StoreActivities(config, storage.database, storage.segments, storage.queue, searchable=searchable)
         watch = WatchActivities(storage.database, Workflows(client, config.task_queue))
         settings["store"] = {"activities": store.all + watch.all, "max_concurrent_activities": _STORE_SLOTS}

@@ -14,6 +14,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from temporalio.client import Client
 from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
 
 from duracrawl.frontier.outside_queue import open_queue
@@ -28,12 +29,15 @@ from duracrawl.store import installation
 from duracrawl.store.database import Database
 from duracrawl.store.encryption import own_key_id
 from duracrawl.store.opening import open_database, open_segments
+from duracrawl.store.row_locks import lock
 from duracrawl.store.secret_key import check_key
 from duracrawl.store.segments import SegmentStore
+from duracrawl.temporal.connection import register_search_attributes
 from duracrawl.temporal.workflows import Workflows
 
 _DATABASE_BUSY_SECONDS = 5  # Then the activity fails and is retried, which is how `crawl status` learns the cause.
 _OTHER_THREADS = 16
+_TRIES_FOR_A_TURN = 12  # Each waits as long as for a busy database.
 
 _log = logging.getLogger("duracrawl.worker")
 
@@ -111,6 +115,24 @@ def _open_all(config: Config) -> Storage:
         with contextlib.suppress(StorageError):  # On a full disk, the worker is needed to say so.
             installation.leave_mark(database, segments)
     return Storage(segments, database, queue)
+
+
+async def register_in_turn(client: Client, database: Database) -> bool:
+    """Whether workflows may set the search attributes.
+
+    One worker at a time, since Temporal gives each of those that ask at once a column of its own, and has only ten.
+    """
+    loop = asyncio.get_running_loop()
+
+    def register() -> bool:
+        with database.write() as session:
+            lock(session, ["search attributes"])
+            return asyncio.run_coroutine_threadsafe(register_search_attributes(client), loop).result()
+
+    for _ in range(_TRIES_FOR_A_TURN - 1):
+        with contextlib.suppress(StorageError):
+            return await asyncio.to_thread(register)
+    return await asyncio.to_thread(register)
 
 
 async def wait_until_spare(workflows: Workflows, is_idle: Callable[[], bool]) -> None:
