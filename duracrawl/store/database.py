@@ -33,6 +33,9 @@ class Backend(Protocol):
 
     def writer(self) -> contextlib.AbstractContextManager[Engine]: ...
 
+    def keeping_alive(self, connection: Connection) -> contextlib.AbstractContextManager[None]:
+        """Around a write's work, which may go long without a statement."""
+
     def migrating(self) -> contextlib.AbstractContextManager[Connection]:
         """A transaction beside which no other process migrates or writes."""
 
@@ -74,7 +77,8 @@ class Database:
             with self._backend.writer() as engine, Session(engine, expire_on_commit=False) as session:
                 # Each time, because a newer duracrawl may have migrated it since this one started.
                 self._refuse_unknown(session.connection().execute(text(self._backend.revision_query)).scalar())
-                yield session
+                with self._backend.keeping_alive(session.connection()):
+                    yield session
                 session.commit()
 
     def copy_into(self, folder: Path) -> Path:

@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 import subprocess
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -71,6 +72,26 @@ class Postgresql:
 
     def writer(self) -> contextlib.AbstractContextManager[Engine]:
         return contextlib.nullcontext(self._engine)
+
+    @contextlib.contextmanager
+    def keeping_alive(self, connection: Connection) -> Iterator[None]:
+        """Tells the server that this process is busy and not frozen, for as long as sound work can take."""
+        driver: Any = connection.connection.driver_connection  # It takes statements from any thread.
+        done, interval = threading.Event(), ABANDONED_AFTER_SECONDS / 4
+
+        def ping() -> None:
+            with contextlib.suppress(psycopg.Error):  # The transaction's next statement meets the same error.
+                for _ in range(int(pulse.PATIENCE_SECONDS / interval)):
+                    if done.wait(interval):
+                        return
+                    driver.execute("SELECT 1")
+
+        (pinging := threading.Thread(target=ping, name="keep-alive", daemon=True)).start()
+        try:
+            yield
+        finally:
+            done.set()
+            pinging.join()
 
     @contextlib.contextmanager
     def migrating(self) -> Iterator[Connection]:

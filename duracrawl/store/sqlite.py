@@ -38,6 +38,9 @@ class Sqlite:
         finally:
             self._one_writer.release()
 
+    def keeping_alive(self, connection: Connection) -> contextlib.AbstractContextManager[None]:
+        return contextlib.nullcontext()
+
     @contextlib.contextmanager
     def migrating(self) -> Iterator[Connection]:
         with file_lock(self._path.with_suffix(".lock")):

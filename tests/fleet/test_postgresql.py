@@ -1,16 +1,19 @@
 """What only a database with concurrent writers and a planner of its own can get wrong."""
 
 import asyncio
-import contextlib
 import itertools
+import os
 import secrets
+import signal
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from sqlalchemy import text
 
-from duracrawl import CrawlSettings, StorageError
+from duracrawl import CrawlSettings
 from duracrawl.checkpoint.step import checkpoint
 from duracrawl.crawls import creation
 from duracrawl.frontier.admission import Found, admit
@@ -22,6 +25,7 @@ from tests.support import servers
 from tests.support.frontier import InlineParser, crawl_by_hand, work_on
 from tests.support.home import Home
 from tests.support.site import Reply, page, robots
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.thorough
 
@@ -78,21 +82,44 @@ async def test_concurrent_checkpoints_neither_deadlock_nor_count_twice(on_postgr
         assert max(request.concurrent for request in site.requests) == 1
 
 
-def test_one_crawls_transaction_holds_up_no_other_crawl_and_is_taken_from_a_frozen_worker(on_postgresql, monkeypatch):
-    monkeypatch.setattr("duracrawl.store.postgresql.ABANDONED_AFTER_SECONDS", 3)
-    frozen, impatient = open_database(on_postgresql.config), open_database(on_postgresql.config, busy_seconds=0.1)
-    with frozen.write() as session:
+FREEZING = """
+import os, signal
+from duracrawl.model.environment import Config
+from duracrawl.store import opening, postgresql, row_locks
+postgresql.ABANDONED_AFTER_SECONDS = 3
+with opening.open_database(Config.from_environment()).write() as session:
+    row_locks.lock_crawl(session, "a").reason = "from the frozen worker"
+    os.kill(os.getpid(), signal.SIGSTOP)
+"""
+
+
+def test_one_crawls_transaction_holds_up_no_other_crawl_and_is_taken_from_a_frozen_worker(on_postgresql):
+    impatient = open_database(on_postgresql.config, busy_seconds=0.1)
+    with impatient.write() as session:
         for crawl_id in "ab":
             creation.create(session, ["127.0.0.1:1"], CrawlSettings(), crawl_id=crawl_id)
-    with contextlib.ExitStack() as transaction:
-        lock_crawl(transaction.enter_context(frozen.write()), "a").reason = "from the frozen worker"
-        with impatient.write() as other:
-            assert lock_crawl(other, "b")
-        with open_database(on_postgresql.config).write() as patient:
-            assert lock_crawl(patient, "a")
-        with pytest.raises(StorageError):
-            transaction.close()
+    environment = os.environ | on_postgresql.environment
+    with subprocess.Popen([sys.executable, "-c", FREEZING], env=environment, stderr=subprocess.PIPE) as frozen:
+        try:
+            os.waitpid(frozen.pid, os.WUNTRACED)
+            with impatient.write() as other:
+                assert lock_crawl(other, "b")
+            with open_database(on_postgresql.config).write() as patient:
+                assert lock_crawl(patient, "a")
+        finally:
+            frozen.send_signal(signal.SIGCONT)
+        assert b"StorageError" in frozen.stderr.read()
     assert on_postgresql.query("SELECT DISTINCT reason FROM crawls") == [("",)]
+
+
+async def test_a_worker_that_is_only_busy_keeps_its_transaction(on_postgresql, monkeypatch):
+    monkeypatch.setattr("duracrawl.store.postgresql.ABANDONED_AFTER_SECONDS", 3)
+    with open_database(on_postgresql.config).write() as session:
+        crawl = creation.create(session, ["127.0.0.1:1"], CrawlSettings())
+        pid = session.connection().exec_driver_sql("SELECT pg_backend_pid()").scalar()
+        is_old = "SELECT now() - xact_start > interval '5 s' FROM pg_stat_activity WHERE pid = ?"
+        await eventually(lambda: on_postgresql.query(is_old, pid) != [(False,)])
+    assert on_postgresql.query("SELECT id FROM crawls") == [(crawl.id,)]
 
 
 def test_a_crawl_that_is_newer_than_the_statistics_finds_its_urls_without_reading_them_all(on_postgresql):

@@ -29,6 +29,7 @@ class Killed(BaseException):
 
 class MemorySqlite:
     name, revision_query = "memory", Sqlite.revision_query
+    keeping_alive = Sqlite.keeping_alive
 
     def __init__(self):
         self.connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
