@@ -33,11 +33,17 @@ class Backend(Protocol):
 
     def writer(self) -> contextlib.AbstractContextManager[Engine]: ...
 
+    def keeping_alive(self, connection: Connection) -> contextlib.AbstractContextManager[None]:
+        """Around a write's work, which may go long without a statement."""
+
     def migrating(self) -> contextlib.AbstractContextManager[Connection]:
         """A transaction beside which no other process migrates or writes."""
 
     def copy_into(self, folder: Path) -> Path:
         """All of it as it is at one moment, as one file. It keeps no writer waiting."""
+
+    def empty_log(self) -> None:
+        """Rid its files of the values that have been overwritten, as far as a client can."""
 
 
 class Database:
@@ -71,13 +77,18 @@ class Database:
             with self._backend.writer() as engine, Session(engine, expire_on_commit=False) as session:
                 # Each time, because a newer duracrawl may have migrated it since this one started.
                 self._refuse_unknown(session.connection().execute(text(self._backend.revision_query)).scalar())
-                yield session
+                with self._backend.keeping_alive(session.connection()):
+                    yield session
                 session.commit()
 
     def copy_into(self, folder: Path) -> Path:
         with self._translating_errors():
             self._ensure_schema()
             return self._backend.copy_into(folder)
+
+    def empty_log(self) -> None:
+        with self._translating_errors():
+            self._backend.empty_log()
 
     def let_others_write(self) -> None:
         """Between the transactions of a long job."""

@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 import subprocess
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -73,6 +74,26 @@ class Postgresql:
         return contextlib.nullcontext(self._engine)
 
     @contextlib.contextmanager
+    def keeping_alive(self, connection: Connection) -> Iterator[None]:
+        """Tells the server that this process is busy and not frozen, for as long as sound work can take."""
+        driver: Any = connection.connection.driver_connection  # It takes statements from any thread.
+        done, interval = threading.Event(), ABANDONED_AFTER_SECONDS / 4
+
+        def ping() -> None:
+            with contextlib.suppress(psycopg.Error):  # The transaction's next statement meets the same error.
+                for _ in range(int(pulse.PATIENCE_SECONDS / interval)):
+                    if done.wait(interval):
+                        return
+                    driver.execute("SELECT 1")
+
+        (pinging := threading.Thread(target=ping, name="keep-alive", daemon=True)).start()
+        try:
+            yield
+        finally:
+            done.set()
+            pinging.join()
+
+    @contextlib.contextmanager
     def migrating(self) -> Iterator[Connection]:
         with self._engine.begin() as connection:
             if (encoding := connection.execute(text("SHOW server_encoding")).scalar()) != "UTF8":
@@ -99,6 +120,9 @@ class Postgresql:
         if dump.returncode:
             raise StorageError(f"Cannot copy the database {self.name}: {printable(dump.stderr.strip(), 300)}")
         return target
+
+    def empty_log(self) -> None:
+        """Old rows and the log are the server's to remove."""
 
 
 class _TextWithoutNul(StrDumperUnknown):

@@ -19,7 +19,7 @@ from duracrawl.results.times import as_datetime
 from duracrawl.store.database import Database
 from duracrawl.store.row_locks import lock_crawl
 from duracrawl.store.segments import SegmentStore
-from duracrawl.store.tables import Crawl, Delivery
+from duracrawl.store.tables import Crawl, Delivery, Schedule
 
 _CHANGES_LISTED = 100
 
@@ -28,10 +28,12 @@ def prepare(database: Database, segments: SegmentStore, crawl_id: str) -> list[s
     """Write the messages for the crawl's end, once for each end. Returns the ids of all that it has waiting."""
     with database.read() as session:
         crawl = session.get(Crawl, crawl_id)
-        if crawl is None or not crawl.webhook:
+        if crawl is None:
             return []
-        status = read_status(session, crawl, is_clock_running=False)
-    if crawl.state in (CrawlState.COMPLETED, CrawlState.FAILED) and crawl.notified_end != crawl.finished_at:
+        is_news = crawl.state in (CrawlState.COMPLETED, CrawlState.FAILED) and crawl.notified_end != crawl.finished_at
+        # The webhook comes last, since it may need the secret key.
+        status = read_status(session, crawl, is_clock_running=False) if is_news and crawl.webhook else None
+    if status:
         data: dict[str, Any] = {"crawl": status, "changes": _changes(database, segments, crawl)}
         found = [data["changes"][name] for name in ("added", "removed", "changed", "pages")] if data["changes"] else []
         digest = hashlib.sha256(to_json(found).encode()).hexdigest()
@@ -60,6 +62,21 @@ def finish(database: Database, delivery_id: str, error: str | None = None) -> No
             if session.exec(delete(Delivery).where(col(Delivery.id) == delivery_id)).rowcount and crawl and error:
                 Ledger(session, crawl).note(f"The webhook {delivery.type} was given up: {error}.")
                 events.publish(session, crawl)
+
+
+def unsubscribe(database: Database, delivery: Delivery) -> str | None:
+    """Its receiver is gone for good, so its crawl and that crawl's schedule tell it no more. Returns the latter."""
+    with database.write() as session:
+        if not (crawl := lock_crawl(session, delivery.crawl_id)):
+            return None
+        if crawl.webhook == delivery.webhook:
+            crawl.webhook = {}
+    with database.write() as session:  # Apart, since a run that begins locks its schedule first.
+        schedule = session.get(Schedule, crawl.schedule, with_for_update=True) if crawl.schedule else None
+        if schedule and schedule.webhook == delivery.webhook:
+            schedule.webhook = {}
+            return schedule.name
+    return None
 
 
 def _changes(database: Database, segments: SegmentStore, crawl: Crawl) -> dict[str, Any] | None:

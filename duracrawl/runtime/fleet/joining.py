@@ -14,6 +14,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from temporalio.client import Client
 from temporalio.runtime import LogForwardingConfig, LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
 
 from duracrawl.frontier.outside_queue import open_queue
@@ -26,12 +27,17 @@ from duracrawl.runtime.fleet.roster import HEARTBEAT_INTERVAL, read_roster
 from duracrawl.runtime.fleet.workers import SPARE_SUFFIX, WorkerOptions
 from duracrawl.store import installation
 from duracrawl.store.database import Database
+from duracrawl.store.encryption import own_key_id
 from duracrawl.store.opening import open_database, open_segments
+from duracrawl.store.row_locks import lock
+from duracrawl.store.secret_key import check_key
 from duracrawl.store.segments import SegmentStore
+from duracrawl.temporal.connection import register_search_attributes
 from duracrawl.temporal.workflows import Workflows
 
 _DATABASE_BUSY_SECONDS = 5  # Then the activity fails and is retried, which is how `crawl status` learns the cause.
 _OTHER_THREADS = 16
+_TRIES_FOR_A_TURN = 12  # Each waits as long as for a busy database.
 
 _log = logging.getLogger("duracrawl.worker")
 
@@ -96,6 +102,8 @@ def _open_all(config: Config) -> Storage:
     if not (config.database_url and config.segments_url):
         config.make_home()
     database, segments = open_database(config, _DATABASE_BUSY_SECONDS), open_segments(config)
+    if config.temporal_address:  # The embedded stack's key is checked by the command that starts it.
+        check_key(database, own_key_id())
     queue = open_queue(config, database)
     if queue:
         queue.clear(0)  # No site's. It shows now whether the queue can be reached.
@@ -107,6 +115,24 @@ def _open_all(config: Config) -> Storage:
         with contextlib.suppress(StorageError):  # On a full disk, the worker is needed to say so.
             installation.leave_mark(database, segments)
     return Storage(segments, database, queue)
+
+
+async def register_in_turn(client: Client, database: Database) -> bool:
+    """Whether workflows may set the search attributes.
+
+    One worker at a time, since Temporal gives each of those that ask at once a column of its own, and has only ten.
+    """
+    loop = asyncio.get_running_loop()
+
+    def register() -> bool:
+        with database.write() as session:
+            lock(session, ["search attributes"])
+            return asyncio.run_coroutine_threadsafe(register_search_attributes(client), loop).result()
+
+    for _ in range(_TRIES_FOR_A_TURN - 1):
+        with contextlib.suppress(StorageError):
+            return await asyncio.to_thread(register)
+    return await asyncio.to_thread(register)
 
 
 async def wait_until_spare(workflows: Workflows, is_idle: Callable[[], bool]) -> None:
