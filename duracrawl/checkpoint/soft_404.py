@@ -150,7 +150,11 @@ def review(ledger: Ledger, site: Site) -> None:
 def why_not_found(way: HostsWay, url: str, page: Page) -> str | None:
     if way.leads_to(url) and (_is_only_a_message(page) or roles.is_named_not_found(url)):
         return "it is where an address that cannot exist leads"
-    if page.gist.get("not_found") and way.gist and _says_the_same(Gist(**page.gist), Gist(**way.gist), [url, way.asked]):
+    if (
+        page.gist.get("not_found")
+        and way.gist
+        and _says_the_same(Gist(**page.gist), Gist(**way.gist), [url, way.asked])
+    ):
         return f"it says '{printable(page.gist['not_found'], 100)}', {_AS_FOR_NONE}"
     if way.home[1:] == [way.mark] and _copies_home(way, url, page.signature, page.links):
         return f"it is a copy of {printable(way.home[0], 200)}, {_AS_FOR_NONE}"

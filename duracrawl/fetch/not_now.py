@@ -127,7 +127,9 @@ def _words_of_maintenance(notice: Notice) -> str | None:
     if _has_a_subject(notice):
         return _first(_SAID_OF_THE_SITE, lines) if all(len(part.split()) <= 3 for part in notice.headings.h1) else None
     titles = [part for part in headings if _MAINTENANCE_TITLE.fullmatch(part)]
-    is_titled = titles and (len(titles) > 1 and titles[0] != titles[1] or any(map(_COMING_BACK.search, notice.sentences)))
+    is_titled = titles and (
+        (len(titles) > 1 and titles[0] != titles[1]) or any(map(_COMING_BACK.search, notice.sentences))
+    )
     return _first(_SAID_OF_THE_SITE, lines) or _first(_SAID_OF_ANYTHING, lines) or (titles[0] if is_titled else None)
 
 

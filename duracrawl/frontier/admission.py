@@ -182,7 +182,11 @@ def _place(ledger: Ledger, found: Found, *, is_admitted: bool) -> _Placement:
     depth, key = found.depth, site_key(found.url, ledger.settings.scope)
     site = ledger.site_named(key)
     site_id = site.id if site else found.found_on.site_id if found.found_on else 0
-    verdict = Verdict("a seed") if found.is_seed else ledger.rules.judge(found.url, ledger.folders(site), found.barrier, is_link=not found.hops)
+    verdict = (
+        Verdict("a seed")
+        if found.is_seed
+        else ledger.rules.judge(found.url, ledger.folders(site), found.barrier, is_link=not found.hops)
+    )
     if not (verdict.refusal or is_admitted or ledger.take_room(site_id) or found.is_seed):
         verdict = Verdict(f"its site already has {ledger.settings.max_urls:,} URLs (--max-urls)", Cause.TOO_MANY_URLS)
     if verdict.refusal == Cause.SLOW_PATTERN:

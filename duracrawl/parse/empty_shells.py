@@ -9,7 +9,9 @@ from duracrawl.model.parsing import RenderTrouble
 _SCRIPTS = "script:not([type]), script[type=''], script[type*=script i], script[type=module i]"
 _MOUNTS = "#root, #app, #__next, #__nuxt, #___gatsby, #svelte, #main, #content, main, app-root, [ng-view], [ui-view]"
 _ASKS_FOR_SCRIPTS = re.compile(r"<noscript.{0,300}?javascript", re.IGNORECASE | re.DOTALL)
-_LOADING = r"(?:loading|please wait|wird geladen|lädt|chargement|cargando|caricamento|carregando|загрузка|読み込み中|加载中)"
+_LOADING = (
+    r"(?:loading|please wait|wird geladen|lädt|chargement|cargando|caricamento|carregando|загрузка|読み込み中|加载中)"
+)
 _NO_CONTENT = re.compile(
     rf"{_LOADING}(?:\W+please wait)?\W*|(?:\S+ ){{0,3}}{_LOADING}(?:\W+\w+){{0,3}} ?(?:\.\.\.|…)"
     r"|(?:please|you need to|you must) enable javascript[^.]{0,60}\.?|this \w+ (?:requires|needs) javascript[^.]{0,40}\.?"

@@ -38,6 +38,7 @@ class ManifestEntry:
     may_be_sitemap: bool = False
     is_retry: bool = False
     is_seed: bool = False
+    was_sent_here: bool = False  # By a redirect.
     earlier: EarlierPage | None = None
 
 

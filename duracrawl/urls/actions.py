@@ -50,7 +50,9 @@ def what_it_does(url: str) -> str | None:
     if deed := _by_parameters(parameters):
         return deed
     if len(segments) <= 3 and any(re.fullmatch(_LISTS, _joined(segment)) for segment in segments[-1:]):
-        verbs = {word for name, value in parameters for word in (name, value if _NAMES_THE_ACTION.fullmatch(name) else "")}
+        verbs = {
+            word for name, value in parameters for word in (name, value if _NAMES_THE_ACTION.fullmatch(name) else "")
+        }
         if any(re.fullmatch(_CHANGE, verb) for verb in verbs):
             return _FILLS
     if _PLAINLY.search(path):
@@ -69,7 +71,9 @@ def _by_parameters(parameters: list[tuple[str, str]]) -> str | None:
         words = [_joined("".join(value.split("/")[-last:])) for last in (1, 2)] if is_named else [name]
         if is_named and words[0] in ("buynow", "addproduct"):
             return _FILLS
-        for deed, pattern in (_WORDS | (_VERBS if is_named or (_AN_ID.fullmatch(value) and value != "1") else {})).items():
+        for deed, pattern in (
+            _WORDS | (_VERBS if is_named or (_AN_ID.fullmatch(value) and value != "1") else {})
+        ).items():
             if any(map(pattern.fullmatch, words)):
                 return deed
     return None

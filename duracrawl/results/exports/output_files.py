@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from duracrawl.model.errors import StorageError
+from duracrawl.store.segments import sync_file
 
 
 def check_file(path: Path) -> None:
@@ -31,7 +32,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
                     draft.chmod(path.stat().st_mode)
                 yield file
                 file.flush()
-                os.fsync(file.fileno())
+                sync_file(file.fileno())
             draft.replace(path.resolve())
         finally:
             draft.unlink(missing_ok=True)
