@@ -15,7 +15,6 @@ from duracrawl.checkpoint.redirects import TEMPORARY_REDIRECTS
 from duracrawl.frontier.admission import own_request, readmit
 from duracrawl.frontier.credentials import awaiting_login, has_credentials
 from duracrawl.frontier.ledger import Ledger
-from duracrawl.hosts import outages
 from duracrawl.model.states import REFUSED_WITHOUT_LOGIN, Cause, UrlKind, UrlState
 from duracrawl.model.wording import printable
 from duracrawl.store.batch_files import Failure, UrlResult
@@ -110,7 +109,7 @@ def _ask_next_witness(ledger: Ledger, site: Site, probe: Url) -> None:
         site.probe_id = probe.id
         return
     ledger.move(probe, UrlState.COMPLETED, reason="")
-    outages.end_probe(site)
+    site.end_probe()
     for row in urls_where(ledger.session, *awaiting_login(site)):
         if row.reason.startswith(_MAY):
             row.reason = _CLEARED

@@ -206,7 +206,7 @@ def _mark(signature: str | None, links: list[str]) -> str:
 
 
 def _ask(ledger: Ledger, site: Site, like: str, *, is_near: bool) -> Url:
-    """The row of the one request for the host of `like`. For a faint doubt it is made where it tells most: at the top."""
+    """The row of the one request for the host of `like`. A faint doubt asks at the top, which tells most."""
     name = f"http://{split(like).host_key}/"
     if row := find_url(ledger.session, ledger.crawl.id, name, UrlKind.ABSENT):
         return row

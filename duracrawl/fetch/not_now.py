@@ -114,7 +114,8 @@ def _words_of_a_check(notice: Notice, *, runs_a_test: bool) -> str | None:
     if own > (0 if notice.tags["nav"] else _WORDS_OF_ITS_OWN) or _has_a_subject(notice):
         return None
     headings = notice.headings.title + notice.headings.h1
-    title = next(filter(_CHECK_TITLE.fullmatch, headings), None) if runs_a_test else None
+    names = notice.headings.title if notice.tags["img"] else headings  # A heading may be a picture's.
+    title = next(filter(_CHECK_TITLE.fullmatch, names), None) if runs_a_test else None
     sentences = [] if notice.has_fields else notice.sentences[:3]  # Any form may ask that.
     return title or _first(_CHECK_WORDS, [*headings, *sentences])
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 _LONGEST = 600  # Characters, without links and navigation.
 _MOST_LINKS = 3
+_LONGEST_LINK = 80  # A page of teasers has all its words in links.
 
 _HEADING = re.compile(rb"<(title|h1)\b[^<>]{0,300}>(.{0,400}?)</(?:title|h1)", re.I | re.S)
 _TAG = re.compile(r"<(/?)([a-z][a-z0-9]{0,20}\b|!)[^<>]*+>", re.I)
@@ -50,6 +51,8 @@ def read_notice(body: bytes, headings: Headings) -> Notice | None:
                 return None
             has_fields = has_fields or (name == "input" and _ASKS_FOR_DATA.match(tag[0]) is not None)
             inside = name if name in _UNREAD and not tag[1] else ""
+        elif inside == "a" and len(source[position : tag.start()].strip()) > _LONGEST_LINK:
+            return None
         elif tag[1] and name == inside:
             inside = ""
         position = tag.end()

@@ -8,7 +8,6 @@ from sqlmodel import col
 from duracrawl.frontier.admission import readmit
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.trust import replace_credentials
-from duracrawl.hosts import outages
 from duracrawl.model.identity import Secrets
 from duracrawl.model.states import REFUSED_WITHOUT_LOGIN, Cause, UrlKind, UrlState
 from duracrawl.store.rows import site_ids_of, urls_where
@@ -41,7 +40,7 @@ def renew(ledger: Ledger, given: Secrets) -> None:
 def try_login_again(ledger: Ledger, site: Site) -> None:
     probe = ledger.session.get(Url, site.probe_id) if site.probe_id else None
     if probe and probe.kind == UrlKind.SESSION:
-        outages.end_probe(site)
+        site.end_probe()
         if probe.state != UrlState.IN_PROGRESS:
             ledger.move(probe, UrlState.COMPLETED, reason="")
         ledger.sites_with_new_work.add(site.id)

@@ -24,8 +24,4 @@ def note_answer(site: Site, row: Url) -> None:
 
 def end_outage(site: Site, *, was_down: bool) -> None:
     site.false_alarms = 0 if was_down else site.false_alarms + 1
-    end_probe(site)
-
-
-def end_probe(site: Site) -> None:
-    site.probe_id, site.failure_streak = None, []
+    site.end_probe()

@@ -14,7 +14,8 @@ _LOADING = (
 )
 _NO_CONTENT = re.compile(
     rf"{_LOADING}(?:\W+please wait)?\W*|(?:\S+ ){{0,3}}{_LOADING}(?:\W+\w+){{0,3}} ?(?:\.\.\.|…)"
-    r"|(?:please|you need to|you must) enable javascript[^.]{0,60}\.?|this \w+ (?:requires|needs) javascript[^.]{0,40}\.?"
+    r"|(?:please|you need to|you must) enable javascript[^.]{0,60}\.?"
+    r"|this \w+ (?:requires|needs) javascript[^.]{0,40}\.?"
 )
 _CONTENT_WITHOUT_WORDS = (
     "input:not([type=hidden i]), textarea, iframe, video, audio, embed, object, pre, meta[http-equiv=refresh i]"
@@ -49,6 +50,8 @@ def is_only_a_shell(document: LexborHTMLParser, own: LexborHTMLParser, text: str
     if (text and not _NO_CONTENT.fullmatch(text)) or links > _LINKS_OF_A_FRAME or not document.css_first(_SCRIPTS):
         return False
     if own.css_first(_CONTENT_WITHOUT_WORDS) or len(own.css("img")) > 1:  # One may be a logo or a spinner.
+        return False
+    if own.css_first("h1") and own.css_first("img"):  # A picture and its name.
         return False
     if text or not document.css_first(_ANYTHING_TO_SEE):
         return True

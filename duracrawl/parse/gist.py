@@ -37,7 +37,7 @@ _PLAINLY_NOT_FOUND = re.compile(
 _MAY_BE_NOT_FOUND = re.compile(
     r"\b(?:404|wh?oops|oops|uh[- ]oh|hoppla|oups|nothing (?:to see )?here|dead end|wrong turn|broken link"
     r"|(?:you're|you are|you seem|you look|got) lost|unknown (?:page|address|url)|invalid (?:page|url)"
-    r"|(?:page|address|url)\b.{0,20}(?:unavailable|missing|moved|never existed|not on this)|no page|n't find it"
+    r"|(?:page|address|url)\b.{0,20}(?:unavailable|missing|moved|never existed|not on this)|no page|\w+n't find it"
     r"|nothing at this|no results for this)\b"
 )
 _LOG_IN = re.compile(

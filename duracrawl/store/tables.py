@@ -147,6 +147,9 @@ class Site(HasSecrets, Table, table=True):
     announced: str = ""  # Its state in its last event.
     queue_mark: int = Field(default=0, sa_type=BigInteger)  # 0 unless its queue is outside the database.
 
+    def end_probe(self) -> None:
+        self.probe_id, self.failure_streak = None, []
+
 
 class Url(Table, table=True):
     __tablename__ = "urls"

@@ -10,6 +10,7 @@ ACTIONS = """
 /logout /users/sign_out /account/log-out/ /logout.php?t=1 /wp-login.php?action=logout /ucp.php?mode=logout /?logout
 /posts/12/delete /delete/12 /delete.php?id=3 /doku.php?do=delete /comments/5/upvote /unsubscribe?token=x
 /set-language/de /i18n/setlang/?language=de /?setlang=de /change-currency/eur /docs/a.html?add-to-cart=1
+/cart/12/add /cart?action=remove&id=3 /logout/3fa2c81b /wiki/Special:UserLogout /articles/7/delete /?p=3&_wpnonce=ab
 """
 PAGES = """
 / /cart /about /checkout /docs/logout /cli/auth/logout /logout.html /sql-delete.html /delete /api/users/delete
@@ -46,6 +47,12 @@ async def test_a_crawl_stays_in_one_language(crawl, site, switch, cookie):
     assert (await crawl([site.url(switch), site.url()])).pages["/b"].title == "de"
 
 
+async def test_a_page_that_insists_on_its_language_cookie_gets_it(crawl, site):
+    gate = Reply(status=302, headers={"Location": "/a", "Set-Cookie": "lang=en"})
+    site.serve({"/": page("/a"), "/a": lambda: page() if "lang=en" in site.current.headers.get("Cookie", "") else gate})
+    assert [*(await crawl()).pages] == ["/", "/a"]
+
+
 @pytest.mark.parametrize(
     ("url", "first", "expected"),
     [
@@ -54,7 +61,7 @@ async def test_a_crawl_stays_in_one_language(crawl, site, switch, cookie):
         ("/story-2.html", "/story.html", True),
         ("/list/3", "/list/1", True),
         ("/list?page=3", "/list?page=1", True),
-        *[(f"/topic{rest}", "/topic", False) for rest in ("?page=1", "/page/1", "?start=0", "?print=1", "/amp", "/")],
+        *[(f"/topic{rest}", "/topic", False) for rest in ("?page=0", "/page/1", "?start=0", "?print=1", "/amp", "/")],
         ("/?p=123", "/a-post/", False),
         ("/topic?page=2&sort=new", "/topic?page=2", False),
     ],

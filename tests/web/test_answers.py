@@ -4,6 +4,7 @@ import itertools
 
 import pytest
 
+from duracrawl.crawls import control
 from tests.support.frontier import Frontier, crawl_by_hand
 from tests.support.site import Reply, one_by_one, page, redirect, robots, tree
 from tests.text.pages import PROSE
@@ -34,6 +35,7 @@ SAYINGS = {
     "suggestions": lambda path: framed(f"<h1>Page not found</h1><p>Try {'abcdefg'[next(_numbers) % 7] * 5}.</p>"),
     "German": lambda path: framed("<h1>Hoppla</h1><p>Diese Seite wurde leider nicht gefunden.</p>"),
     "Japanese": lambda path: framed("<p>お探しのページは見つかりませんでした。</p>"),
+    "vague": lambda path: framed("<h1>Hm</h1><p>We couldn't find it.</p>"),
     "playful": lambda path: framed("<h1>Oops</h1><p>Our gulls ate it.</p>"),
     "home page": None,
 }
@@ -113,6 +115,21 @@ async def test_a_soft_404_is_removed_in_a_diff_is_explained_and_has_a_guard(tmp_
     assert "/gone" in (await crawl_by_hand(tmp_path, site.url(), no_guard=["soft-404"])).pages
 
 
+@pytest.mark.parametrize("answer", [SAYINGS["plain"], lambda path: redirect("/not-found")])
+async def test_what_failed_as_a_soft_404_is_fetched_once_the_guard_is_off(tmp_path, site, answer):
+    serve_unknown(site, answer, not_found=SAYINGS["plain"](""))
+    frontier = Frontier(tmp_path, site)
+    assert (await frontier.finish(frontier.step().batches))["/gone"].cause == "soft 404"
+    with frontier.changing() as ledger:
+        control.update(ledger, {"no_guard": ["soft-404"]})
+        control.retry(ledger)
+    records = await frontier.finish(frontier.step().batches)
+    assert ([path for path, record in records.items() if record.cause == "soft 404"], records["/not-found"].state) == (
+        [],
+        "completed",
+    )
+
+
 NOT_NOW = [
     (Reply(CHECK), "bot check"),
     (Reply(CHECK, 202), "bot check"),
@@ -181,6 +198,12 @@ REAL = [
     f"<title>Loading a boat</title><h1>Loading a boat</h1>{SCRIPT}",
     f"<meta http-equiv=refresh content='0;url=/'>{SCRIPT}",
     "<title>Empty</title>",
+    f"<title>Strip 12</title><h1>Please Wait</h1><img src=strip-12.png>{SCRIPT}",
+    f"<title>Just a moment</title><a href=/><b>One</b> {PROSE}</a>{SCRIPT}",
+    f"<html role=dialog><title>Hours</title><p>Closed today.</p>{SCRIPT}",
+    "<title>Pool</title><h1>The pool</h1><p>Closed for maintenance.</p>",
+    "<title>News</title><p>The site will be down for maintenance on Monday.</p>",
+    "<title>Angles</title><p>Maintenance" + "<a " * 100_000,
 ]
 
 

@@ -4,7 +4,7 @@ from duracrawl import Access, InvalidInput
 from duracrawl.crawls import control
 from duracrawl.crawls.inputs.access import capture
 from tests.support.frontier import Frontier
-from tests.support.site import Reply, page, redirect, tree
+from tests.support.site import Reply, one_by_one, page, redirect, tree
 from tests.text.pages import PROSE
 
 FIELDS = "<form method=post><input name=user><input type=password name=word><button>Log in</button></form>"
@@ -15,6 +15,8 @@ WALLS = {
     "redirect": lambda path: redirect(f"/login?next={path}"),
     "redirect to another host": lambda path: redirect("http://sso.harbour.test/x"),
     "redirect to an odd address": lambda path: redirect("/gate"),
+    "redirect to the home page": lambda path: redirect("/"),
+    "words without a form": lambda path: Reply("<title>Harbour</title><p>Your session has expired.</p>"),
     "401": lambda path: Reply(status=401),
 }
 
@@ -103,6 +105,19 @@ async def test_pages_that_a_good_session_has_no_right_to_fail_and_the_site_goes_
     assert {"/login", "/password", "/how-to", "/boxed", "/forum"} <= {*crawled.pages}
     for anyone in (await crawl(), await crawl(access=Access(cookie="sid=1"), no_guard=["logins"])):
         assert (anyone.causes("failed"), "/staff" in anyone.pages) == ({"/secret": "HTTP 403"}, True)
+
+
+async def test_a_page_with_a_weak_sign_of_a_login_is_kept_while_the_login_works(crawl, site):
+    hint = Reply("<title>Notice</title><p>Please log in before the race.</p>")
+    site.serve(tree(10) | {"/3": page("/hint", "/old"), "/hint": hint, "/old": redirect("/")})
+    crawled = await crawl(access=Access(cookie="sid=1"))
+    assert (crawled.causes("failed"), crawled.pages["/hint"].attempts) == ({}, 1)
+
+
+async def test_one_earlier_page_that_has_broken_is_no_outage(crawl, site):
+    site.serve({"/": one_by_one(page("/a"), Reply(status=500)), "/a": page("/staff"), "/staff": FORM})
+    crawled = await crawl(access=Access(cookie="sid=1"))
+    assert (crawled.status.state, crawled.causes("failed")) == ("completed", {"/staff": "login page"})
 
 
 async def test_credentials_that_never_worked_can_be_replaced(tmp_path, site):
