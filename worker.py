@@ -19,6 +19,7 @@ from temporalio.worker import Worker, WorkflowRunner
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
 from activities.attempt import WORKLOAD
+from activities.carrying import Carrier
 from activities.fetch import FetchActivities
 from activities.parse import ParseActivities
 from activities.render import RenderActivities
@@ -75,6 +76,7 @@ async def running_workers(
     budget = ConnectionBudget(options.max_connections)
     metrics.CONNECTIONS.set_function(lambda: budget.in_use)
     own_queue = f"{role_queue(config.task_queue, 'browser')}-{client.identity}"
+    fetching, parsing = FetchActivities(storage.segments, budget), ParseActivities(storage.segments, pool)
     browser = RenderActivities(storage.segments, budget, own_queue)
     if "workflow" in options.roles:
         settings["workflow"] = {
@@ -89,15 +91,17 @@ async def running_workers(
             searchable = await joining.register_in_turn(client, storage.database)
         else:
             searchable = await register_search_attributes(client)
-        store = StoreActivities(config, storage.database, storage.segments, storage.queue, searchable=searchable)
+        carrier = Carrier(storage.segments, fetching, parsing) if {"fetch", "parse"} <= {*options.roles} else None
+        store = StoreActivities(
+            config, storage.database, storage.segments, storage.queue, searchable=searchable, carrier=carrier
+        )
         watch = WatchActivities(storage.database, Workflows(client, config.task_queue))
-        settings["store"] = {"activities": store.all + watch.all, "max_concurrent_activities": _STORE_SLOTS}
+        slots = _STORE_SLOTS + (carrier.most_at_once if carrier else 0)
+        settings["store"] = {"activities": store.all + watch.all, "max_concurrent_activities": slots}
     if "fetch" in options.roles:
-        fetch = FetchActivities(storage.segments, budget, pool if "parse" in options.roles else None).fetch
-        settings["fetch"] = {"activities": [fetch], "max_concurrent_activities": budget.size}
+        settings["fetch"] = {"activities": [fetching.fetch], "max_concurrent_activities": budget.size}
     if "parse" in options.roles:
-        parse = ParseActivities(storage.segments, pool).parse
-        settings["parse"] = {"activities": [parse], "max_concurrent_activities": 4 * pool.size}
+        settings["parse"] = {"activities": [parsing.parse], "max_concurrent_activities": 4 * pool.size}
     if "browser" in options.roles:
         settings["browser"] = {"activities": [browser.render], "max_concurrent_activities": _BROWSER_SLOTS}
         queues.append(("browser", own_queue))

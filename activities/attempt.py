@@ -5,9 +5,10 @@ import contextlib
 import logging
 import time
 import traceback
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Coroutine
 from datetime import timedelta
 from pathlib import Path
+from typing import Any, TypeVar
 
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
@@ -16,6 +17,8 @@ from duracrawl.model import pulse
 from duracrawl.model.errors import DuracrawlError, InvalidInput, SegmentMissing
 from duracrawl.model.wording import printable
 from duracrawl.runtime.fleet import metrics
+
+Result = TypeVar("Result")
 
 HEARTBEAT_SECONDS = 0.7
 TRIES = 3
@@ -72,6 +75,24 @@ class ActivityAttempt:
 
     def heartbeat(self) -> None:
         activity.heartbeat({"progress": self.pulse.progress, "faults": self.faults})
+
+    async def run_until_stopped(self, work: Callable[[asyncio.Event], Coroutine[Any, Any, Result]]) -> Result:
+        """A pause, or the worker's shutdown, sets the event, and the work then returns what it has."""
+        stop = asyncio.Event()
+        running = asyncio.create_task(work(stop))
+        shutdown = asyncio.create_task(activity.wait_for_worker_shutdown())
+        shutdown.add_done_callback(lambda _: stop.set())
+        try:
+            while True:
+                try:
+                    return await asyncio.shield(running)
+                except asyncio.CancelledError:
+                    if running.cancelled() or self.is_stuck:
+                        raise
+                    stop.set()
+        finally:
+            shutdown.cancel()
+            running.cancel()
 
     async def beat_until_stuck(self, limit: asyncio.Timeout) -> None:
         """Counts its own looks and not the clock, so a machine that was asleep finds nothing stuck."""

@@ -19,7 +19,10 @@ class ParseActivities:
         async with attempting() as attempt:
             if attempt.crashes >= CRASHES_TO_HAND_BACK:
                 return BatchOutput(batch_id=fetched.batch_id, crashed=True)
-            output = await parse_batch(fetched, self._segments, self._pool)
-            metrics.PAGES_PARSED.inc(fetched.to_parse)
-            log("Parsed a batch", batch=fetched.batch_id, pages=fetched.to_parse)
-            return output
+            return await self.run(fetched, self._segments)
+
+    async def run(self, fetched: BatchOutput, segments: SegmentStore) -> BatchOutput:
+        output = await parse_batch(fetched, segments, self._pool)
+        metrics.PAGES_PARSED.inc(fetched.to_parse)
+        log("Parsed a batch", batch=fetched.batch_id, pages=fetched.to_parse)
+        return output

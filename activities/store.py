@@ -12,6 +12,7 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
 from activities.attempt import ActivityAttempt, attempting, log
+from activities.carrying import Carrier
 from duracrawl.checkpoint.step import checkpoint
 from duracrawl.crawls import cleaning, planning, reparsing, scheduled_runs, temporal_ui
 from duracrawl.crawls.webhooks import deliveries
@@ -53,9 +54,10 @@ class StoreActivities:
         queue: FrontierQueue | None,
         *,
         searchable: bool,
+        carrier: Carrier | None = None,
     ) -> None:
         self._config, self._database, self._segments, self._queue = config, database, segments, queue
-        self._searchable = searchable
+        self._searchable, self._carrier = searchable, carrier
         # Threads of its own, so that waiting for a locked database holds up neither name look-ups nor segments.
         self._threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="store")
         self._shares: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
@@ -77,13 +79,20 @@ class StoreActivities:
     async def checkpoint(self, request: CheckpointInput) -> CheckpointReply:
         if (crashes := ActivityAttempt().crashes) >= _MOST_CRASHES:
             raise ApplicationError(f"its worker died {crashes} times", non_retryable=True)
-        async with attempting():
-            pulse.wait_in_line()
-            async with self._shares.setdefault(request.crawl_id, asyncio.Semaphore(_THREADS_PER_CRAWL)):
-                reply = await self._run(checkpoint, self._segments, self._queue, request)
+        request = dataclasses.replace(request, has_crashed=crashes > 0)
+        async with attempting() as attempt:
+            if request.may_carry and self._carrier:
+                reply = await self._carrier.run(self._checkpoint, request, attempt)
+            else:
+                reply = await self._checkpoint(self._segments, dataclasses.replace(request, may_carry=False))
             if reply.done and reply.progress:
                 log("A site has left its slot", state=reply.progress.state, counts=reply.progress.counts)
             return reply
+
+    async def _checkpoint(self, segments: SegmentStore, request: CheckpointInput) -> CheckpointReply:
+        pulse.wait_in_line()
+        async with self._shares.setdefault(request.crawl_id, asyncio.Semaphore(_THREADS_PER_CRAWL)):
+            return await self._run(checkpoint, segments, self._queue, request)
 
     @stubs.implements(stubs.plan)
     async def plan(self, request: PlanInput) -> Plan:

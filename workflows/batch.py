@@ -18,16 +18,16 @@ with workflow.unsafe.imports_passed_through():
 class Batch:
     task: asyncio.Task[None]
 
-    def __init__(self, leased: LeasedBatch, browser: SiteBrowser) -> None:
-        self._leased, self._browser = leased, browser
+    def __init__(self, leased: LeasedBatch, browser: SiteBrowser, fetched: BatchOutput | None = None) -> None:
+        self._leased, self._browser, self._fetched = leased, browser, fetched
         self._fetching: workflow.ActivityHandle[BatchOutput] | None = None
-        self._is_fetched = self._is_given_up = False
+        self._is_fetched, self._is_given_up = fetched is not None, False
 
     async def run(self, on_release: Callable[[HostRelease], None]) -> BatchOutput:
         """Never raises. Without results in the output, the batch's URLs go back to the frontier."""
         batch_id, scheduled_at = self._leased.id, workflow.now()
         try:
-            output = await self._fetch()
+            output = self._fetched or await self._fetch()
             if output.release:
                 on_release(output.release)
             output = await self._parse(output)

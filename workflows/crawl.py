@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import math
+from collections.abc import Collection
 from typing import Any
 
 from temporalio import workflow
@@ -91,7 +92,7 @@ class CrawlWorkflow:
         )
         self.progress(self._plan.progress)
         await self._signal_sites(self._plan.dismiss, "leave")
-        await self._signal_sites(self._plan.wake, "wake")
+        await self._signal_sites(self._plan.wake, "wake", urgent=self._plan.interrupt)
 
     async def _wait_for_news(self) -> None:
         plan_at = math.inf if self._plan.wake_in is None else workflow.time() + self._plan.wake_in
@@ -140,7 +141,7 @@ class CrawlWorkflow:
         try:
             child = await workflow.start_child_workflow(
                 SITE_WORKFLOW,
-                SiteInput(crawl_id=self._crawl_id, site=site, history_limit=self._plan.history_limit),
+                SiteInput(crawl_id=self._crawl_id, site=site, history_limit=self._plan.history_limit, may_carry=True),
                 id=site_workflow_id(self._crawl_id, site),
                 task_timeout=WORKFLOW_TASK_TIMEOUT,
                 static_summary="One site of a crawl: checkpoint, fetch and parse, in batches",
@@ -168,9 +169,10 @@ class CrawlWorkflow:
         self._command("pause", f"the workflow of {site} was terminated in Temporal")
         self.site_ended(site)
 
-    async def _signal_sites(self, sites: list[str], signal: str) -> None:
+    async def _signal_sites(self, sites: list[str], signal: str, urgent: Collection[str] = ()) -> None:
         async def signal_one(site: str) -> None:
-            is_running = await signal_if_running(site_workflow_id(self._crawl_id, site), signal)
+            name = "interrupt" if site in urgent else signal
+            is_running = await signal_if_running(site_workflow_id(self._crawl_id, site), name)
             if not is_running and site in self._sites:
                 self.site_ended(site)
 

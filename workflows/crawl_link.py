@@ -15,11 +15,12 @@ class CrawlLink:
     def __init__(self, site: SiteInput) -> None:
         self._site = site
         self.has_news = False  # Something has changed since the last checkpoint began.
+        self.is_interrupted = False  # And it cannot wait for the end of a checkpoint that carries on.
         self.is_leaving = False
         self.pause_because = ""  # Until a checkpoint has recorded it.
 
     def leave(self) -> None:
-        self.is_leaving = self.has_news = True
+        self.is_leaving = self.is_interrupted = self.has_news = True
 
     def pause_and_leave(self) -> None:
         self.pause_because = "one of its workflows was cancelled, terminated or reset in Temporal"

@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
+import dataclasses
 from dataclasses import dataclass, field
 
 from temporalio import workflow
+from temporalio.exceptions import ActivityError
 
 from workflows import policies
 from workflows.batch import Batch
@@ -18,7 +20,6 @@ with workflow.unsafe.imports_passed_through():
         CheckpointInput,
         CheckpointReply,
         HostRelease,
-        LeasedBatch,
         SiteInput,
     )
     from duracrawl.temporal import stubs
@@ -63,9 +64,9 @@ class InFlight:
         self._set_deadline(reply.give_up_in)
         return reply
 
-    def fetch_and_parse(self, leased: list[LeasedBatch]) -> None:
-        for each in leased:
-            self._epoch.unfinished.append(batch := Batch(each, self._browser))
+    def fetch_and_parse(self, reply: CheckpointReply) -> None:
+        for each in reply.batches:
+            self._epoch.unfinished.append(batch := Batch(each, self._browser, reply.fetched))
             batch.task = asyncio.create_task(self._see_through(self._epoch, batch))
 
     async def wait_for_news(self, seconds: float | None) -> None:
@@ -91,16 +92,29 @@ class InFlight:
             finished=epoch.finished,
             lease=self._may_lease,
             pause_because=link.pause_because,
+            may_carry=self._site.may_carry and self._may_lease and not epoch.unfinished,
         )
-        link.has_news, epoch.sequence, epoch.releases, epoch.finished = False, epoch.sequence + 1, [], []
-        summary = f"Commit {len(request.finished)} and lease the next" if request.finished else "Lease the next batches"
-        reply = await workflow.execute_activity(stubs.checkpoint, request, summary=summary, **policies.store())
+        epoch.sequence, epoch.releases, epoch.finished = epoch.sequence + 1, [], []
+        link.has_news = link.is_interrupted = False
+        reply = await self._send(request)
         if request.pause_because and (reply.done or not reply.stale):
             link.pause_because = ""
         if reply.stop_fetching or reply.stale or link.is_leaving:
             for batch in reversed(epoch.unfinished):
                 batch.stop_fetching()
         return reply
+
+    async def _send(self, request: CheckpointInput) -> CheckpointReply:
+        summary = f"Commit {len(request.finished)} and lease the next" if request.finished else "Lease the next batches"
+        summary += "; fetch and parse small ones" * request.may_carry
+        running = workflow.start_activity(stubs.checkpoint, request, summary=summary, **policies.store())
+        if request.may_carry:
+            await workflow.wait_condition(lambda: running.done() or self._link.is_interrupted)
+            if running.cancel():  # It commits what it has.
+                with contextlib.suppress(ActivityError):
+                    return await running
+                return await self._send(dataclasses.replace(request, may_carry=False))  # It may not have begun.
+        return await running
 
     @staticmethod
     async def _see_through(epoch: _Epoch, batch: Batch) -> None:

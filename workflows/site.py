@@ -29,13 +29,13 @@ class SiteWorkflow:
         await workflow.wait_condition(workflow.all_handlers_finished)
         if not has_ended:
             # The batches are drained, and a new run begins by asking the database.
-            workflow.continue_as_new(dataclasses.replace(site, browser_queue=self._browser.queue))
+            workflow.continue_as_new(dataclasses.replace(site, browser_queue=self._browser.queue, may_carry=True))
 
     async def _crawl(self) -> bool:
         """Returns True when the site is done, and False when this run has drained its batches for another reason."""
         while True:
             reply = await self._in_flight.checkpoint()
-            self._in_flight.fetch_and_parse(reply.batches)
+            self._in_flight.fetch_and_parse(reply)
             await self._link.report(reply)
             if not self._link.has_news and (reply.done or self._in_flight.is_drained):
                 return reply.done
@@ -70,6 +70,10 @@ class SiteWorkflow:
     @workflow.signal(description="Internal: something changed in the database.")
     def wake(self) -> None:
         self._link.has_news = True
+
+    @workflow.signal(description="Internal: something changed that the requests under way must not go on with.")
+    def interrupt(self) -> None:
+        self._link.has_news = self._link.is_interrupted = True
 
     @workflow.signal(description="Internal: drain the batches and end. The crawl starts the site again.")
     def leave(self) -> None:

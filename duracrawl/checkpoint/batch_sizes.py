@@ -3,17 +3,28 @@
 import math
 import time
 
+from duracrawl.frontier.ledger import Ledger
+from duracrawl.frontier.limits import pages_left_to_lease
 from duracrawl.hosts.pace import Pace
+from duracrawl.model.states import Cause, UrlState
 from duracrawl.store.batch_files import BATCH_BYTES
-from duracrawl.store.tables import Batch
+from duracrawl.store.tables import Batch, Site
+from duracrawl.store.tally import count
 
 BATCH_SECONDS = 5
 LONGEST_PACED_BATCH_SECONDS = 60
 FIRST_BATCH_SIZE = 16
 LARGEST_BATCH_SIZE = 1000
+THIN = 32
 _GROWTH = 16
 _APART_SECONDS = 1
 WINDOW_SLACK_SECONDS = 5  # For Temporal to hand the batch to a worker. What is not used is given back.
+
+
+def has_thin_frontier(ledger: Ledger, site: Site) -> bool:
+    """So few of its URLs can be leased that separate activities would cost more than the pages do."""
+    queued = sum(count(site.tally, UrlState.PENDING, cause) for cause in (Cause.NONE, Cause.AWAITING_ROBOTS))
+    return min(queued, pages_left_to_lease(ledger.crawl, ledger.settings)) <= THIN and ledger.settings.render == "never"
 
 
 def next_batch_size(previous: int, fetched: int, seconds: float, size: int = 0) -> int:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from functools import cached_property
 from urllib.parse import quote
 
-from sqlalchemy import func
+from sqlalchemy import bindparam, func, insert
 from sqlmodel import col, select
 
 from duracrawl.checkpoint.batch_sizes import (
@@ -35,6 +35,7 @@ from duracrawl.model.parsing import parse_choices
 from duracrawl.model.states import Cause, UrlKind, UrlState
 from duracrawl.model.wording import count_of, printable
 from duracrawl.store.batch_files import EarlierPage, Manifest, ManifestEntry, encode_batch_file
+from duracrawl.store.queries import Query
 from duracrawl.store.row_locks import try_lock
 from duracrawl.store.rows import find_url, load_urls
 from duracrawl.store.segments import new_segment_key
@@ -48,10 +49,21 @@ _LEASING_SECONDS = 1  # Bounds one transaction when robots.txt forbids long runs
 _LEAST_ROUNDS = 8  # However busy the worker is.
 _DUE_RETRIES_AT_ONCE = 2000
 _READ_AS_PAGES = (UrlKind.SESSION, UrlKind.ABSENT)
+_DUE_RETRIES = Query(
+    select(Url)
+    .where(Url.site_id == bindparam("site"), col(Url.retry_at) <= bindparam("now"))
+    .order_by(col(Url.retry_at))
+    .limit(_DUE_RETRIES_AT_ONCE)
+)
+_RUNNING_SITES = Query(select(func.count()).where(Site.crawl_id == bindparam("crawl"), HAS_TURN).select_from(Site))
+_NEW_BATCH = insert(Batch).returning(col(Batch.id))
 
 
 class Leaser:
-    def __init__(self, ledger: Ledger, site: Site, in_flight: list[Batch], ahead: LookAhead) -> None:
+    def __init__(
+        self, ledger: Ledger, site: Site, in_flight: list[Batch], ahead: LookAhead, *, is_one_batch: bool
+    ) -> None:
+        self._is_one_batch = is_one_batch or bool(site.cookies)
         self._ledger, self._site, self._in_flight, self._ahead = ledger, site, in_flight, ahead
         self._robots = RobotsGate(ledger, site, ahead)
         self._is_domain = ledger.settings.scope == "domain"
@@ -92,8 +104,7 @@ class Leaser:
         self._lease_batch([probe])
 
     def _requeue_due_retries(self) -> None:
-        due = select(Url).where(Url.site_id == self._site.id, col(Url.retry_at) <= self._ledger.now)
-        for row in self._ledger.session.exec(due.order_by(col(Url.retry_at)).limit(_DUE_RETRIES_AT_ONCE)).all():
+        for row in _DUE_RETRIES(self._ledger.session, site=self._site.id, now=self._ledger.now).all():
             readmit(self._ledger, row)
 
     @property
@@ -156,14 +167,13 @@ class Leaser:
 
     @cached_property
     def _running_sites(self) -> int:
-        running = select(func.count()).where(Site.crawl_id == self._site.crawl_id, HAS_TURN)
-        return self._ledger.session.exec(running).one()
+        return int(_RUNNING_SITES(self._ledger.session, crawl=self._site.crawl_id).scalar_one())
 
     def _pace(self, host_key: str) -> Pace:
         session, site = self._ledger.session, self._site
         crawl_delay = crawl_delay_of(session, site, host_key) if self._is_domain else site.crawl_delay
         pace = current_pace(find_host(session, host_key), host_key, self._ledger.settings, crawl_delay)
-        return dataclasses.replace(pace, is_one_batch=bool(site.cookies))
+        return dataclasses.replace(pace, is_one_batch=self._is_one_batch)
 
     def _batch_size(self, pace: Pace, fetching: list[Batch]) -> int:
         size = self._site.batch_size or FIRST_BATCH_SIZE
@@ -257,8 +267,8 @@ class Leaser:
             expires_at=window_end + settings.timeout,
         )
         ledger.start_fetching(rows)
-        ledger.session.add(batch)
-        ledger.session.flush()
+        values = {name: value for name, value in vars(batch).items() if name not in ("id", "_sa_instance_state")}
+        batch.id = ledger.session.connection().execute(_NEW_BATCH, values).scalar_one()  # A flush would write more.
         self._in_flight.append(batch)
         # The Web UI reads a summary as Markdown, so whatever could be markup is escaped.
         label = f"{count_of(len(rows), 'URL')} from {printable(quote(split(rows[0].url).target, safe='/?=%'), 80)}"

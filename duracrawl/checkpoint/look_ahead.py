@@ -8,8 +8,8 @@ import itertools
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
+from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
 
 from duracrawl.checkpoint.batch_sizes import FIRST_BATCH_SIZE, next_batch_size, paced_batch_size
@@ -19,11 +19,12 @@ from duracrawl.frontier.queue import FrontierQueue, SqlQueue
 from duracrawl.hosts.pace import pace_for
 from duracrawl.hosts.robots import parse_robots
 from duracrawl.model.messages import CheckpointInput
-from duracrawl.model.settings import CrawlSettings
+from duracrawl.model.settings import CrawlSettings, settings_from
 from duracrawl.model.states import ACTIVE_CRAWL_STATES, Cause, UrlState
 from duracrawl.store.batch_files import Results, UrlResult
 from duracrawl.store.database import Database
-from duracrawl.store.rows import get_site, in_chunks
+from duracrawl.store.queries import Query
+from duracrawl.store.rows import in_chunks
 from duracrawl.store.tables import Crawl, RobotsFile, Site, Url, shortened
 from duracrawl.urls import traps
 from duracrawl.urls.normal_form import MAX_URL_LENGTH, resolve, split
@@ -33,6 +34,31 @@ from duracrawl.urls.tracking_and_sessions import without_noise
 ROBOTS_SECONDS = 1  # For one checkpoint. With a costly robots.txt, batches get smaller.
 _LEAST_URLS = 200  # So that a run of forbidden ones takes few checkpoints.
 _HOSTS_OF_A_DOMAIN = 64
+
+_HAS_RULES = select(RobotsFile.site_id).where(RobotsFile.site_id == Site.id, RobotsFile.text != "").exists()
+_SITE = Query(  # Its row stands in for a `Site`.
+    select(Site.id, Site.key, Site.batch_size, Site.probe_id)
+    .add_columns(
+        col(Site.queue_mark), _HAS_RULES.label("has_rules"), col(Crawl.settings), col(Crawl.state).label("crawl_state")
+    )
+    .where(col(Crawl.id) == bindparam("crawl"), col(Site.crawl_id) == Crawl.id, col(Site.key) == bindparam("key"))
+)
+_URLS = Query(select(Url.id, Url.url).where(col(Url.id).in_(bindparam("ids", expanding=True))))
+_OF_SITE = select(Url.id, Url.url).where(Url.site_id == bindparam("site"))
+_DUE = Query(
+    _OF_SITE.where(col(Url.retry_at) <= bindparam("now")).order_by(col(Url.retry_at)).limit(bindparam("count"))
+)
+_AWAITING_ROBOTS = Query(
+    _OF_SITE.where(Url.state == UrlState.PENDING, Url.cause == Cause.AWAITING_ROBOTS)
+    .order_by(col(Url.id))
+    .limit(bindparam("count"))
+)
+_IN_PROGRESS = Query(_OF_SITE.where(Url.state == UrlState.IN_PROGRESS))
+_ROBOTS_TEXTS = Query(
+    select(RobotsFile.origin, RobotsFile.text).where(
+        RobotsFile.site_id == bindparam("site"), col(RobotsFile.origin).in_(bindparam("origins", expanding=True))
+    )
+)
 
 
 @dataclass
@@ -49,16 +75,13 @@ def look_ahead(
     ahead, fetched = LookAhead(), [result for batch in results for result in batch.urls]
     arriving = {split(each.url).origin: each.robots_text for each in fetched if each.robots_text is not None}
     with database.read() as session:
-        crawl, site = session.get(Crawl, request.crawl_id), get_site(session, request.crawl_id, request.site)
-        if crawl is None or site is None:
+        if (site := _SITE(session, crawl=request.crawl_id, key=request.site).first()) is None:
             return ahead
-        settings = crawl.crawl_settings
-        patterns, is_leasing = UrlRules(settings).patterns, request.lease and crawl.state in ACTIVE_CRAWL_STATES
+        settings = settings_from(site.settings)
+        patterns, is_leasing = UrlRules(settings).patterns, request.lease and site.crawl_state in ACTIVE_CRAWL_STATES
         if settings.scope == "domain" and is_leasing:
             ahead.hosts = SqlQueue(session).hosts(site.id, _HOSTS_OF_A_DOMAIN)
-        obeys_robots = (
-            is_leasing and not settings.ignore_robots and (any(arriving.values()) or _has_rules(session, site))
-        )
+        obeys_robots = is_leasing and not settings.ignore_robots and (any(arriving.values()) or site.has_rules)
         coming: list[str] = []
         found = list(dict.fromkeys(_found_in(fetched, settings))) if patterns or obeys_robots else []
         if patterns or obeys_robots:
@@ -69,7 +92,7 @@ def look_ahead(
             new = itertools.islice(own, 20 * count if is_thin else 0)  # Most are known already.
             rejoining = _rejoining(session, site, request, count, has_new_robots=bool(arriving))
             coming = [*rejoining, *head] if site.probe_id else [*head, *rejoining, *new]
-        found = _on_its_sites(session, crawl.id, settings, found) if patterns else []
+        found = _on_its_sites(session, request.crawl_id, settings, found) if patterns else []
         texts = _robots_texts(session, site, coming) | arriving if obeys_robots else {}
 
     for origin, text in arriving.items():
@@ -83,11 +106,6 @@ def look_ahead(
             if time.monotonic() > (give_up_at := give_up_at or time.monotonic() + ROBOTS_SECONDS):
                 break
     return ahead
-
-
-def _has_rules(session: Session, site: Site) -> bool:
-    with_text = select(RobotsFile.site_id).where(RobotsFile.site_id == site.id, RobotsFile.text != "")
-    return session.exec(with_text.limit(1)).first() is not None
 
 
 def _most_leased(site: Site, settings: CrawlSettings, results: list[Results]) -> int:
@@ -108,11 +126,7 @@ def _head_of_queue(
     heads = [SqlQueue(session).peek(site.id, count, host) for host in hosts or [""]]
     heads.append(outside_queue.peek(site, outside, count))
     ids = [entry.url_id for entries in itertools.zip_longest(*heads) for entry in entries if entry]
-    urls = {
-        url_id: url
-        for chunk in in_chunks(ids)
-        for url_id, url in session.exec(select(Url.id, Url.url).where(col(Url.id).in_(chunk)))
-    }
+    urls = {url_id: url for chunk in in_chunks(ids) for url_id, url in _URLS(session, ids=chunk)}
     return [urls[url_id] for url_id in ids if url_id in urls]
 
 
@@ -120,19 +134,14 @@ def _rejoining(
     session: Session, site: Site, request: CheckpointInput, count: int, *, has_new_robots: bool
 ) -> list[str]:
     """The URLs that this checkpoint may put back into the queue, and the probe's."""
-
-    def urls(*conditions: Any) -> Any:
-        return select(Url.url).where(Url.site_id == site.id, *conditions)
-
-    queries = [urls(col(Url.retry_at) <= max(request.now, time.time() + 1)).order_by(col(Url.retry_at)).limit(count)]
-    if site.probe_id:
-        queries.insert(0, urls(Url.id == site.probe_id))
+    values = {"site": site.id, "count": count}
+    rows = [*_URLS(session, ids=[site.probe_id])] if site.probe_id else []
+    rows += _DUE(session, **values, now=max(request.now, time.time() + 1))
     if has_new_robots:
-        awaiting = urls(Url.state == UrlState.PENDING, Url.cause == Cause.AWAITING_ROBOTS)
-        queries.append(awaiting.order_by(col(Url.id)).limit(count))
+        rows += _AWAITING_ROBOTS(session, **values)
     if request.finished or not request.sequence:
-        queries.append(urls(Url.state == UrlState.IN_PROGRESS))
-    return [url for query in queries for url in session.exec(query)]
+        rows += _IN_PROGRESS(session, site=site.id)
+    return [row.url for row in rows]
 
 
 def _found_in(fetched: list[UrlResult], settings: CrawlSettings) -> Iterator[str]:
@@ -158,6 +167,5 @@ def _on_its_sites(session: Session, crawl_id: str, settings: CrawlSettings, urls
 
 def _robots_texts(session: Session, site: Site, urls: list[str]) -> dict[str, str]:
     origins = {shortened(origin): origin for origin in {split(url).origin for url in urls}}
-    files = select(RobotsFile.origin, RobotsFile.text).where(RobotsFile.site_id == site.id)
-    chunks = (files.where(col(RobotsFile.origin).in_(chunk)) for chunk in in_chunks(list(origins)))
-    return {origins[origin]: text for chunk in chunks for origin, text in session.exec(chunk)}
+    chunks = (_ROBOTS_TEXTS(session, site=site.id, origins=chunk) for chunk in in_chunks(list(origins)))
+    return {origins[origin]: text for chunk in chunks for origin, text in chunk}

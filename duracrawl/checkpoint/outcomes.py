@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from sqlalchemy import delete
+from sqlalchemy import bindparam, delete
 from sqlmodel import col
 
 from duracrawl.checkpoint import logins, probes, sitemaps, soft_404
@@ -24,6 +24,7 @@ from duracrawl.store.tables import Batch, Page, Site, Url
 from duracrawl.urls.tracking_and_sessions import has_ambiguous_session
 
 _FOUND_AT_ONCE = 50_000  # PostgreSQL takes a transaction that is long silent for abandoned.
+_DELETE_PAGES = delete(Page).where(col(Page.url_id).in_(bindparam("ids", expanding=True)))
 _QUESTIONS: dict[str, Callable[[Ledger, Site, Url, UrlResult], None]] = {
     UrlKind.PROBE: probes.commit_probe,
     UrlKind.SESSION: logins.commit_witness,
@@ -68,7 +69,7 @@ def commit_results(ledger: Ledger, site: Site, batch: Batch, results: Results) -
     for unrequested in rows.values():
         readmit(ledger, unrequested)
     if pages:  # A page whose response was lost keeps its old text up to here.
-        ledger.session.connection().execute(delete(Page).where(col(Page.url_id).in_([row.id for row, _ in pages])))
+        ledger.session.connection().execute(_DELETE_PAGES, {"ids": [row.id for row, _ in pages]})
     insert_rows(ledger.session, Page, [page for _, page in pages])
     _admit_links(ledger, [(row, page) for row, page in pages if row.state == UrlState.COMPLETED], found)
 

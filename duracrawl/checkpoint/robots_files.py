@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import func
+from sqlalchemy import bindparam, func
 from sqlmodel import Session, col, select
 
 from duracrawl.checkpoint.look_ahead import LookAhead
@@ -12,9 +12,14 @@ from duracrawl.frontier.ledger import Ledger
 from duracrawl.hosts.robots import ROBOTS_LIFETIME, parse_robots
 from duracrawl.model.states import Cause, UrlKind, UrlState
 from duracrawl.store.batch_files import UrlResult
+from duracrawl.store.queries import Query
 from duracrawl.store.rows import urls_where
 from duracrawl.store.tables import RobotsFile, Site, Url
 from duracrawl.urls.normal_form import split
+
+_FILE = Query(
+    select(RobotsFile).where(RobotsFile.site_id == bindparam("site"), RobotsFile.origin == bindparam("origin"))
+)
 
 
 class RobotsGate:
@@ -62,7 +67,7 @@ class RobotsGate:
 
     def _file(self, origin: str) -> RobotsFile | None:
         if origin not in self._files:
-            self._files[origin] = self._ledger.session.get(RobotsFile, (self._site.id, origin))
+            self._files[origin] = _FILE(self._ledger.session, site=self._site.id, origin=origin).first()
             if self._files[origin] is None:
                 own_request(self._ledger, self._site, f"{origin}/robots.txt", UrlKind.ROBOTS)
         return self._files[origin]

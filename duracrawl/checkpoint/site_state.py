@@ -2,6 +2,7 @@
 
 import time
 
+from sqlalchemy import bindparam
 from sqlmodel import col, select
 
 from duracrawl.checkpoint.robots_files import awaiting_robots
@@ -11,10 +12,18 @@ from duracrawl.frontier.ledger import Ledger, queued
 from duracrawl.hosts.leases import Wait
 from duracrawl.model.states import Cause, SiteState, UrlKind, UrlState
 from duracrawl.model.wording import count_of, printable
+from duracrawl.store.queries import Query
 from duracrawl.store.rows import any_url, find_url, urls_where
 from duracrawl.store.tables import Site, Url
 from duracrawl.store.tally import count
 from duracrawl.urls.normal_form import split
+
+_NEXT_RETRY = Query(
+    select(Url)
+    .where(Url.site_id == bindparam("site"), col(Url.retry_at).is_not(None))
+    .order_by(col(Url.retry_at))
+    .limit(1)
+)
 
 
 def review_site(ledger: Ledger, site: Site, waits: list[Wait], *, is_busy: bool) -> float | None:
@@ -27,8 +36,7 @@ def review_site(ledger: Ledger, site: Site, waits: list[Wait], *, is_busy: bool)
         return None
 
     probe = session.get(Url, site.probe_id) if site.probe_id else None
-    retries = select(Url).where(Url.site_id == site.id, col(Url.retry_at).is_not(None))
-    next_retry = probe or session.exec(retries.order_by(col(Url.retry_at)).limit(1)).first()
+    next_retry = probe or _NEXT_RETRY(session, site=site.id).first()
     retry_at = next_retry.retry_at if next_retry else None
     timed_waits = sorted((wait.until, wait.reason) for wait in waits if wait.until is not None)
     timers = [until - time.time() for until, _ in timed_waits]

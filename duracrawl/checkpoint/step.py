@@ -7,10 +7,11 @@ import time
 from dataclasses import dataclass, field
 
 from pydantic import TypeAdapter
+from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
 
 from duracrawl.checkpoint import logins, soft_404
-from duracrawl.checkpoint.batch_sizes import next_batch_size
+from duracrawl.checkpoint.batch_sizes import has_thin_frontier, next_batch_size
 from duracrawl.checkpoint.leasing import Leaser
 from duracrawl.checkpoint.look_ahead import LookAhead, look_ahead
 from duracrawl.checkpoint.lost_batches import free_batches, hand_back
@@ -29,12 +30,14 @@ from duracrawl.model.messages import BatchOutput, CheckpointInput, CheckpointRep
 from duracrawl.model.states import ACTIVE_CRAWL_STATES, OPEN_SITE_STATES, CrawlState, SiteState
 from duracrawl.store.batch_files import Results, read_batch_file
 from duracrawl.store.database import Database
+from duracrawl.store.queries import Query
 from duracrawl.store.row_locks import lock_crawl
 from duracrawl.store.rows import site_ids_of
 from duracrawl.store.segments import SegmentStore
 from duracrawl.store.tables import Batch, Site
 
 _REPLIES = TypeAdapter(CheckpointReply)
+_BATCHES = Query(select(Batch).where(Batch.site_id == bindparam("site")))
 _REPORT_SECONDS = 5
 GIVE_UP_SECONDS = 10  # For what was fetched to be parsed, once its site has been told to go.
 # One URL that is to blame is a dead letter before this, so these faults are no page's.
@@ -53,6 +56,8 @@ def checkpoint(
     database: Database, segments: SegmentStore, queue: FrontierQueue | None, request: CheckpointInput
 ) -> CheckpointReply:
     """Safe to repeat: a repeat gets the stored reply, and a request out of order changes nothing.
+
+    A request is known by its epoch, its sequence number and its step. Only a reply that is carried has a next step.
 
     Whatever can be slow is done before the transaction or after it, so that no other site waits for it.
     """
@@ -76,12 +81,20 @@ def _transaction(
     site = ledger.site_named(request.site) if ledger else None
     if ledger is None or site is None:
         return _Outcome(CheckpointReply(stale=True, done=True))
-    is_claim = request.sequence == 0 and request.epoch not in (site.epoch, *site.ended_epochs)
+    is_claim = request.sequence == request.step == 0 and request.epoch not in (site.epoch, *site.ended_epochs)
     if not (is_claim or (request.epoch == site.epoch and request.sequence - site.sequence in (0, 1))):
         return _Outcome(CheckpointReply(stale=True))
 
     step = _Checkpoint(ledger, site, results, ahead)
-    if is_claim or request.sequence != site.sequence:
+    is_new = is_claim or request.sequence != site.sequence
+    if not is_new and site.reply.get("is_carried"):
+        request = request if request.step else _taking_back(request, _REPLIES.validate_python(site.reply))
+        is_new = request.step == site.reply["step"] + 1
+        if not is_new:
+            return _Outcome(CheckpointReply(stale=True))
+    if is_new:
+        if not is_claim and any(output.batch_id not in step.batches for output in request.finished):
+            return _Outcome(CheckpointReply(stale=True))
         queue = None if ledger.settings.scope == "domain" else queue  # An outside queue knows no hosts.
         lock_hosts(session, [site.key, *(batch.host for batch in step.batches.values())])
         with outside_queue.attached(ledger, site, queue):
@@ -100,6 +113,12 @@ def _transaction(
     return _Outcome(reply, {} if ledger.crawl.state == CrawlState.CANCELLED else manifests, step.used_segments)
 
 
+def _taking_back(repeat: CheckpointInput, stored: CheckpointReply) -> CheckpointInput:
+    """The attempt that carried a batch is gone. This takes its next step for it, so that it cannot commit later."""
+    lost = BatchOutput(batch_id=stored.batches[0].id, crashed=repeat.has_crashed)
+    return dataclasses.replace(repeat, step=stored.step, may_carry=False).next_step(lost, lease=repeat.lease)
+
+
 def _read_results(segments: SegmentStore, key: str) -> Results | SegmentMissing:
     try:
         return read_batch_file(segments, key, Results)
@@ -110,7 +129,7 @@ def _read_results(segments: SegmentStore, key: str) -> Results | SegmentMissing:
 class _Checkpoint:
     def __init__(self, ledger: Ledger, site: Site, results: _ResultsByKey, ahead: LookAhead) -> None:
         self._ledger, self._site, self._results, self._ahead = ledger, site, results, ahead
-        self.batches = {batch.id: batch for batch in ledger.session.exec(select(Batch).where(Batch.site_id == site.id))}
+        self.batches = {batch.id: batch for batch in _BATCHES(ledger.session, site=site.id)}
         self.used_segments: list[str] = []
 
     def run(self, request: CheckpointInput) -> CheckpointReply:
@@ -134,7 +153,8 @@ class _Checkpoint:
             logins.review(ledger, site)
 
         in_flight = list(self.batches.values())
-        leaser = Leaser(ledger, site, in_flight, self._ahead)
+        is_thin = request.may_carry and not in_flight and has_thin_frontier(ledger, site)
+        leaser = Leaser(ledger, site, in_flight, self._ahead, is_one_batch=is_thin)
         is_active = crawl.state in ACTIVE_CRAWL_STATES
         may_fetch = is_active and not limits.limit_reached(crawl, ledger.settings, ledger.now)
         is_turn_over = may_fetch and slots.is_over(ledger, site)
@@ -150,7 +170,7 @@ class _Checkpoint:
         wake_crawl = (
             self._alert_other_sites() or bool(request.pause_because) or state_before != crawl.state == CrawlState.PAUSED
         )
-        review_crawl(ledger)
+        review_crawl(ledger, has_a_running_site=site.state == SiteState.RUNNING)
 
         is_report_due = crawl.state != state_before or time.time() > crawl.reported_at + _REPORT_SECONDS
         if is_report_due:
@@ -172,6 +192,8 @@ class _Checkpoint:
             wake_crawl=wake_crawl,
             progress=progress,
             crawl_progress=progress_of(crawl) if is_report_due else None,
+            step=request.step,
+            is_carried=is_thin and len(in_flight) == 1 and not (in_flight[0].alone or wake_crawl),
         )
 
     def _commit(self, batch: Batch, output: BatchOutput) -> None:
@@ -179,7 +201,10 @@ class _Checkpoint:
         self.used_segments += filter(None, (batch.manifest, output.results))
         if not isinstance(results, Results):
             self._hand_back(batch, output, fault=output.fault or str(results or ""))
-        elif ledger.crawl.is_being_deleted:  # Its rows may be going already.
+            end_lease(ledger.session, batch)
+            return
+        end_lease(ledger.session, batch)  # First, so that it is written together with the batch's URLs.
+        if ledger.crawl.is_being_deleted:  # Its rows may be going already.
             self.used_segments += filter(None, (results.warc, *results.replaces))
             hand_back(ledger, batch, crashed=False)
         else:
@@ -191,7 +216,6 @@ class _Checkpoint:
             self.used_segments += results.replaces
             if results.warc and not ledger.settings.keep_raw:
                 self.used_segments.append(results.warc)
-        end_lease(ledger.session, batch)
 
     def _hand_back(self, batch: Batch, output: BatchOutput, fault: str) -> None:
         hand_back(self._ledger, batch, crashed=output.crashed, fault=fault)

@@ -42,7 +42,10 @@ def _plan(session: Session, request: PlanInput, default_max_sites: int) -> Plan:
         slots.end_stopped_sites(ledger, running)
     review_crawl(ledger)
     events.publish(session, crawl)
-    wake = list(session.exec(select(Site.key).where(*with_turn, Site.state == SiteState.PENDING)))
+    alerted = select(Site.key, Site.has_new_settings).where(*with_turn, Site.state == SiteState.PENDING)
+    has_new_settings = dict(session.exec(alerted).all())
+    wake = list(has_new_settings)
+    interrupt = [key for key in wake if has_new_settings[key] or crawl.state not in ACTIVE_CRAWL_STATES]
     start: list[str] = []
     wake_in = None
     if crawl.state in ACTIVE_CRAWL_STATES:
@@ -53,6 +56,7 @@ def _plan(session: Session, request: PlanInput, default_max_sites: int) -> Plan:
         progress=progress_of(crawl),
         start=start,
         wake=wake,
+        interrupt=interrupt,
         dismiss=strays + running[max_sites:],
         wake_in=wake_in,
         ended=crawl.state in ENDED_CRAWL_STATES,

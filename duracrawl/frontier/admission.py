@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import insert
+from sqlalchemy import bindparam, insert
 from sqlmodel import col, select
 
 from duracrawl.frontier.ledger import Ledger, most_skipped
@@ -11,6 +11,7 @@ from duracrawl.frontier.screening import screen
 from duracrawl.frontier.trust import pass_on_trust, trust_seeds
 from duracrawl.model.states import GUARD_OF_CAUSE, Cause, UrlKind, UrlState
 from duracrawl.model.wording import PAGES_MISSING
+from duracrawl.store.queries import Query
 from duracrawl.store.rows import find_url, fingerprint, in_chunks, load_urls, urls_where
 from duracrawl.store.tables import Page, Site, Url
 from duracrawl.urls.normal_form import split
@@ -27,6 +28,12 @@ RULE_CAUSES = (
     Cause.TOO_MANY_URLS,
     *GUARD_OF_CAUSE,
 )
+_KNOWN = Query(
+    select(Url.fingerprint, Url.id, Url.depth, Url.is_seed, Url.barrier).where(  # type: ignore[call-overload]
+        Url.crawl_id == bindparam("crawl"), col(Url.fingerprint).in_(bindparam("fingerprints", expanding=True))
+    )
+)
+_NEW_URLS = insert(Url).returning(col(Url.fingerprint), col(Url.id))
 
 
 class Found(NamedTuple):
@@ -126,8 +133,7 @@ def admit(ledger: Ledger, found: Iterable[Found]) -> None:
     while best := _best_ways(found):
         improved: dict[int, Found] = {}
         for chunk in in_chunks(list(best)):
-            query = select(Url.fingerprint, Url.id, Url.depth, Url.is_seed, Url.barrier)  # type: ignore[call-overload]
-            known = ledger.session.exec(query.where(Url.crawl_id == ledger.crawl.id, col(Url.fingerprint).in_(chunk)))
+            known = _KNOWN(ledger.session, crawl=ledger.crawl.id, fingerprints=chunk)
             for known_fingerprint, url_id, depth, is_seed, barrier in known:
                 candidate = best.pop(known_fingerprint)
                 if candidate.merit > (not barrier, -depth, is_seed) or candidate.is_seed > is_seed:
@@ -226,8 +232,7 @@ def _new_row(ledger: Ledger, url_fingerprint: bytes, new: Found) -> dict[str, An
 
 def _insert(ledger: Ledger, rows: list[dict[str, Any]]) -> None:
     if rows:
-        statement = insert(Url).returning(col(Url.fingerprint), col(Url.id))
-        ids = {key: url_id for key, url_id in ledger.session.connection().execute(statement, rows)}  # noqa: C416
+        ids = {key: url_id for key, url_id in ledger.session.connection().execute(_NEW_URLS, rows)}  # noqa: C416
         for values in rows:
             ledger.added(ids[values["fingerprint"]], values)
 

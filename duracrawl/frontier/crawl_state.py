@@ -23,13 +23,13 @@ from duracrawl.store.tables import Crawl, Site, Url
 from duracrawl.store.tally import count, counts_by_state
 
 
-def review_crawl(ledger: Ledger) -> None:
+def review_crawl(ledger: Ledger, *, has_a_running_site: bool = False) -> None:
     """Derive an active crawl's state from its sites'. So a crawl's end does not depend on its own workflow."""
     crawl = ledger.crawl
     if crawl.state not in ACTIVE_CRAWL_STATES:
         return
 
-    if ledger.has_site(SiteState.PENDING, SiteState.RUNNING):
+    if has_a_running_site or ledger.has_site(SiteState.PENDING, SiteState.RUNNING):
         crawl.state = CrawlState.RUNNING
     elif ledger.has_site(SiteState.RETRYING):
         crawl.state = CrawlState.RETRYING

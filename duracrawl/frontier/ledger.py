@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from sqlalchemy import update
+from sqlalchemy import bindparam, update
 from sqlalchemy.orm.attributes import set_committed_value
 from sqlmodel import Session, col, select
 
@@ -15,6 +15,7 @@ from duracrawl.frontier.queue import FrontierQueue, Queued, SqlQueue, rank_of
 from duracrawl.model.settings import MAX_PRIORITY, CrawlSettings
 from duracrawl.model.states import Cause, SiteState, UrlKind, UrlState
 from duracrawl.model.wording import printable
+from duracrawl.store.queries import Query
 from duracrawl.store.rows import CHUNK, get_site, in_chunks, insert_rows
 from duracrawl.store.tables import Crawl, Site, Url, shortened
 from duracrawl.store.tally import count, with_changes
@@ -24,6 +25,9 @@ from duracrawl.urls.scope import UrlRules
 _RECENT_FAILURES = 5
 _NOTES = 20
 LEAST_SKIPPED = 10_000
+_START_FETCHING = Query(
+    update(Url).where(col(Url.id).in_(bindparam("ids", expanding=True))).values(state=UrlState.IN_PROGRESS)
+)
 
 
 class Ledger:
@@ -133,9 +137,7 @@ class Ledger:
 
     def start_fetching(self, rows: list[Url]) -> None:
         """`move` for a whole batch of pending URLs, in one statement."""
-        self.session.flush()
-        chosen = update(Url).where(col(Url.id).in_([row.id for row in rows]))
-        self.session.connection().execute(chosen.values(state=UrlState.IN_PROGRESS))
+        _START_FETCHING(self.session, ids=[row.id for row in rows])
         for row in rows:
             self._count(row.site_id, row.kind, row.state, row.cause, -1)
             self._count(row.site_id, row.kind, UrlState.IN_PROGRESS, row.cause, +1)

@@ -1,17 +1,23 @@
 """The order in which a site's pending URLs come out."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
-from sqlalchemy import delete, func, text, tuple_
+from sqlalchemy import BigInteger, bindparam, delete, func, text, tuple_
 from sqlmodel import Session, col, select
 
+from duracrawl.store.queries import Query
 from duracrawl.store.rows import insert_rows, site_ids_of
 from duracrawl.store.tables import QueueEntry
 
 _DEPTHS = 1 << 32
 _ORDER = (col(QueueEntry.rank), col(QueueEntry.url_id))
 _HAS_HOST = text("host != ''")  # As its index has it, or SQLite would not use that.
+_OF_SITE = (col(QueueEntry.site_id) == bindparam("site"),)
+_OF_HOST = (*_OF_SITE, _HAS_HOST, col(QueueEntry.host) == bindparam("host"))
+_IS_UP_TO = tuple_(*_ORDER) <= tuple_(bindparam("rank", type_=BigInteger), bindparam("id", type_=BigInteger))
+_FIRST = [Query(select(*_ORDER).where(*of).order_by(*_ORDER).limit(bindparam("count"))) for of in (_OF_SITE, _OF_HOST)]
+_DELETE_UP_TO = [Query(delete(QueueEntry).where(*of, _IS_UP_TO)) for of in (_OF_SITE, _OF_HOST)]
 
 
 class Queued(NamedTuple):
@@ -58,13 +64,13 @@ class SqlQueue:
         insert_rows(self._session, QueueEntry, rows, unless_present=True)
 
     def peek(self, site_id: int, count: int, host: str = "") -> list[Queued]:
-        first = select(*_ORDER).where(*_of(site_id, host)).order_by(*_ORDER).limit(count)
-        return [Queued(*row) for row in self._session.connection().execute(first)]
+        return [Queued(*row) for row in _FIRST[bool(host)](self._session, site=site_id, host=host, count=count)]
 
     def pop(self, site_id: int, count: int, host: str = "") -> list[Queued]:
         if entries := self.peek(site_id, count, host):
-            popped = delete(QueueEntry).where(*_of(site_id, host), tuple_(*_ORDER) <= tuple(entries[-1]))
-            self._session.connection().execute(popped)
+            _DELETE_UP_TO[bool(host)](
+                self._session, site=site_id, host=host, rank=entries[-1].rank, id=entries[-1].url_id
+            )
         return entries
 
     def hosts(self, site_id: int, count: int) -> list[str]:
@@ -77,7 +83,3 @@ class SqlQueue:
 
     def clear_crawl(self, crawl_id: str) -> None:
         self._session.connection().execute(delete(QueueEntry).where(col(QueueEntry.site_id).in_(site_ids_of(crawl_id))))
-
-
-def _of(site_id: int, host: str) -> tuple[Any, ...]:
-    return QueueEntry.site_id == site_id, *((_HAS_HOST, QueueEntry.host == host) if host else ())

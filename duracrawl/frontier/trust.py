@@ -5,17 +5,20 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from pydantic import TypeAdapter
+from sqlalchemy import bindparam
 from sqlmodel import col, select
 
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.model.cookies import Cookie, jar_domain, merge_cookies
 from duracrawl.model.identity import Identity, Secrets
 from duracrawl.store.batch_files import Results
+from duracrawl.store.queries import Query
 from duracrawl.store.tables import Batch, SeedHost, Site, shortened
 from duracrawl.urls.normal_form import UrlParts, is_ip_address, split
 from duracrawl.urls.scope import site_key
 
 _SECRETS = TypeAdapter(Secrets)
+_SEED_HOST = Query(select(SeedHost).where(SeedHost.crawl_id == bindparam("crawl"), SeedHost.host == bindparam("host")))
 
 
 def trust_seeds(ledger: Ledger, seeds: Sequence[str]) -> None:
@@ -64,7 +67,7 @@ def pass_on_trust(source: Site, target: Site, url: str) -> None:
 
 def identity_for(ledger: Ledger, site: Site, url: str) -> Identity:
     parts, secrets = split(url), _SECRETS.validate_python(ledger.crawl.secrets)
-    host = ledger.session.get(SeedHost, (ledger.crawl.id, parts.bare_host))
+    host = _SEED_HOST(ledger.session, crawl=ledger.crawl.id, host=parts.bare_host).first()
     origins = [origin for origin in host.origins if split(origin + "/").host_key == parts.host_key] if host else []
     is_own = site_key(url, ledger.settings.scope) == site.key  # A sitemap may be hosted anywhere.
     cookies = [Cookie(**cookie) for cookie in site.cookies] if is_own else []
@@ -83,7 +86,7 @@ def learn_from(ledger: Ledger, site: Site, batch: Batch, results: Results) -> No
     learn_cookies(ledger, site, batch, results, results.cookies)
     if results.urls and results.seed_is_public:
         name = split(results.urls[0].url).bare_host
-        if host := ledger.session.get(SeedHost, (ledger.crawl.id, name)):
+        if host := _SEED_HOST(ledger.session, crawl=ledger.crawl.id, host=name).first():
             host.is_public = True
 
 

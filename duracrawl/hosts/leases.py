@@ -8,12 +8,14 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from sqlalchemy import bindparam
 from sqlmodel import Session, select
 
 from duracrawl.hosts import throttle
 from duracrawl.hosts.pace import Pace
 from duracrawl.model.messages import HostRelease
 from duracrawl.model.states import ACTIVE_CRAWL_STATES, OPEN_SITE_STATES
+from duracrawl.store.queries import Query
 from duracrawl.store.row_locks import lock, try_lock
 from duracrawl.store.tables import Batch, Crawl, Host, Site, shortened
 
@@ -22,6 +24,12 @@ BATCHES_IN_FLIGHT = 4  # For one host of a site.
 _LEAD_SECONDS = 2  # A window that starts later than this is not leased yet: the site sleeps on a timer instead.
 _RECHECK_SECONDS = 1  # While another crawl holds the host.
 _PLACE_IN_LINE_SECONDS = 4
+_HOST = Query(select(Host).where(Host.key == bindparam("key")).execution_options(populate_existing=True))
+_HOLDERS = Query(
+    select(Batch.site_id, Batch.connections, Batch.concurrency).where(
+        Batch.host == bindparam("host"), Batch.connections > 0, Batch.expires_at > bindparam("now")
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -47,16 +55,15 @@ def try_to_lock_host(session: Session, key: str) -> bool:
 
 def find_host(session: Session, key: str) -> Host | None:
     """Not to be changed, since it may not be locked."""
-    return _locked_hosts(session).get(shortened(key)) or session.get(Host, key)
+    host: Host | None = _locked_hosts(session).get(shortened(key)) or _HOST(session, key=key).first()
+    return host
 
 
 def request_lease(session: Session, host_key: str, site_id: int, pace: Pace) -> Grant | Wait:
     if not try_to_lock_host(session, host_key):
         return _behind_another_crawl(host_key)
     now, host = time.time(), _host(session, host_key)
-    holders = session.exec(
-        select(Batch).where(Batch.host == host_key, Batch.connections > 0, Batch.expires_at > now)
-    ).all()
+    holders = _HOLDERS(session, host=host_key, now=now).all()
     free = min([pace.concurrency, *(batch.concurrency for batch in holders)]) - sum(b.connections for b in holders)
     is_full = free <= 0 or bool(pace.delay and holders)
     line = {int(waiter): until for waiter, until in host.waiting if until > now and _is_active(session, int(waiter))}
@@ -81,7 +88,8 @@ def request_lease(session: Session, host_key: str, site_id: int, pace: Pace) -> 
         line[site_id] = (answer.until or now) + _PLACE_IN_LINE_SECONDS
     else:
         line.pop(site_id, None)
-    host.waiting = [[waiter, until] for waiter, until in line.items()]
+    if line or host.waiting:
+        host.waiting = [[waiter, until] for waiter, until in line.items()]
     return answer
 
 
@@ -124,7 +132,7 @@ def _host(session: Session, key: str) -> Host:
     """The caller holds its lock."""
     key, hosts = shortened(key), _locked_hosts(session)
     if key not in hosts:
-        hosts[key] = session.get(Host, key, populate_existing=True) or Host(key=key)
+        hosts[key] = _HOST(session, key=key).first() or Host(key=key)
         session.add(hosts[key])
     return hosts[key]
 

@@ -14,7 +14,7 @@ from duracrawl.urls.normal_form import is_loopback, split
 class Pace:
     delay: float
     concurrency: int
-    is_one_batch: bool = False  # For a site with cookies, which each batch has to get from the one before.
+    is_one_batch: bool = False  # For a site with cookies, which each batch has to get from the one before, or few URLs.
 
     @property
     def share(self) -> int:

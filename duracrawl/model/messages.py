@@ -3,7 +3,7 @@
 Running crawls have these in their histories, so a new field needs a default.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
 HISTORY_EVENTS = 2000  # Workflows continue as new from this many on.
@@ -76,6 +76,7 @@ class Plan:
     progress: Progress
     start: list[str] = field(default_factory=list)
     wake: list[str] = field(default_factory=list)
+    interrupt: list[str] = field(default_factory=list)  # Those of them whose requests have to stop.
     dismiss: list[str] = field(default_factory=list)
     wake_in: float | None = None
     ended: bool = False
@@ -110,6 +111,7 @@ class SiteInput:
     site: str
     history_limit: int = HISTORY_EVENTS
     browser_queue: str = ""
+    may_carry: bool = False  # Not in a run that an earlier release began.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -179,6 +181,13 @@ class CheckpointInput:
     finished: list[BatchOutput] = field(default_factory=list)
     lease: bool = True
     pause_because: str = ""
+    may_carry: bool = False  # Its activity may fetch and parse a small batch itself, and commit it in a further step.
+    step: int = 0
+    has_crashed: bool = False  # An earlier attempt of its activity.
+
+    def next_step(self, output: BatchOutput, *, lease: bool = True) -> "CheckpointInput":
+        releases = [output.release] if output.release else []
+        return replace(self, step=self.step + 1, releases=releases, finished=[output], lease=lease)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -192,6 +201,9 @@ class CheckpointReply:
     wake_crawl: bool = False
     progress: Progress | None = None
     crawl_progress: Progress | None = None
+    step: int = 0
+    is_carried: bool = False  # Its one batch stays with the activity.
+    fetched: BatchOutput | None = None  # What the activity had made of that batch when it gave it to the workflow.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,9 +2,11 @@
 
 import dataclasses
 import difflib
+import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal, get_args
 
 from duracrawl.model.durations import parse_duration
@@ -249,3 +251,13 @@ def settings_among(values: Mapping[str, Any]) -> dict[str, Any]:
     """The changes that flags, a config file or a request ask for, with `no_NAME` turned into NAME."""
     turned_off = {name: False for name, each in SETTINGS.items() if each.key != name and values.get(each.key)}
     return turned_off | {name: values[name] for name in SETTINGS if name in values}
+
+
+def settings_from(stored: dict[str, Any]) -> CrawlSettings:
+    return _settings_from(json.dumps(stored))
+
+
+@lru_cache(maxsize=256)
+def _settings_from(stored: str) -> CrawlSettings:
+    """Every checkpoint needs them, and checking them costs as much as several statements."""
+    return CrawlSettings().changed(json.loads(stored))

@@ -7,15 +7,21 @@ further lock it only tries.
 import hashlib
 from collections.abc import Iterable
 
-from sqlalchemy import text
-from sqlmodel import Session
+from sqlalchemy import bindparam, text
+from sqlmodel import Session, select
 
+from duracrawl.store.queries import Query
 from duracrawl.store.tables import Crawl
+
+_LOCKED_CRAWL = Query(
+    select(Crawl).where(Crawl.id == bindparam("id")).with_for_update().execution_options(populate_existing=True)
+)
 
 
 def lock_crawl(session: Session, crawl_id: str) -> Crawl | None:
     """Covers the crawl's sites, URLs, pages and counters."""
-    return session.get(Crawl, crawl_id, with_for_update=True, populate_existing=True)
+    crawl: Crawl | None = _LOCKED_CRAWL(session, id=crawl_id).first()
+    return crawl
 
 
 def lock(session: Session, names: Iterable[str]) -> None:

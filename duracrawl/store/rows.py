@@ -3,19 +3,25 @@
 import hashlib
 import importlib
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from typing import Any, TypeVar
 
-from sqlalchemy import insert, literal_column
+from sqlalchemy import bindparam, insert, literal_column
 from sqlmodel import Session, col, select
 
 from duracrawl.model.errors import CrawlNotFound
 from duracrawl.model.states import UrlKind
 from duracrawl.model.wording import printable
 from duracrawl.store.database import Database
+from duracrawl.store.queries import Query
 from duracrawl.store.tables import Crawl, SeedChunk, Site, Table, Url
 
 Item = TypeVar("Item")
 CHUNK = 1000
+
+_SITE = Query(select(Site).where(Site.crawl_id == bindparam("crawl"), Site.key == bindparam("key")))
+_URL = Query(select(Url).where(Url.crawl_id == bindparam("crawl"), Url.fingerprint == bindparam("fingerprint")))
+_URLS = Query(select(Url).where(col(Url.id).in_(bindparam("ids", expanding=True))))
 
 
 def fingerprint(url: str, kind: str = UrlKind.PAGE) -> bytes:
@@ -42,14 +48,17 @@ def read_by_url_id(database: Database, query: Any) -> Iterator[Sequence[Any]]:
 def insert_rows(
     session: Session, table: type[Table], rows: list[dict[str, Any]], *, unless_present: bool = False
 ) -> None:
-    dialect = session.get_bind().dialect.name
+    if rows:
+        session.connection().execute(_insertion(session.get_bind().dialect.name, table, unless_present), rows)
+
+
+@cache
+def _insertion(dialect: str, table: type[Table], unless_present: bool) -> Any:
     statement: Any = insert(table)
     if unless_present:  # Importing both dialects would slow every command.
         statement = importlib.import_module(f"sqlalchemy.dialects.{dialect}").insert(table).on_conflict_do_nothing()
-    if rows:
-        # Only with RETURNING does SQLAlchemy send PostgreSQL many rows in one statement.
-        statement = statement.returning(literal_column("1")) if dialect == "postgresql" else statement
-        session.connection().execute(statement, rows)
+    # Only with RETURNING does SQLAlchemy send PostgreSQL many rows in one statement.
+    return statement.returning(literal_column("1")) if dialect == "postgresql" else statement
 
 
 def refresh_statistics(session: Session, *tables: type[Table]) -> None:
@@ -77,17 +86,19 @@ def site_ids_of(crawl_id: str) -> Any:
 
 
 def get_site(session: Session, crawl_id: str, key: str) -> Site | None:
-    return session.exec(select(Site).where(Site.crawl_id == crawl_id, Site.key == key)).first()
+    site: Site | None = _SITE(session, crawl=crawl_id, key=key).first()
+    return site
 
 
 def find_url(session: Session, crawl_id: str, url: str, kind: str = UrlKind.PAGE) -> Url | None:
-    return session.exec(select(Url).where(Url.crawl_id == crawl_id, Url.fingerprint == fingerprint(url, kind))).first()
+    row: Url | None = _URL(session, crawl=crawl_id, fingerprint=fingerprint(url, kind)).first()
+    return row
 
 
 def load_urls(session: Session, ids: Iterable[int]) -> Iterator[Url]:
     """In the order given, a chunk in memory at a time."""
     for chunk in in_chunks(list(dict.fromkeys(ids))):
-        rows = {row.id: row for row in session.exec(select(Url).where(col(Url.id).in_(chunk)))}
+        rows = {row.id: row for row in _URLS(session, ids=chunk)}
         yield from (rows[url_id] for url_id in chunk if url_id in rows)
 
 

@@ -22,13 +22,17 @@ def sibling_key(key: str, suffix: str) -> str:
     return new_segment_key(key.rpartition("/")[0], suffix)
 
 
+def is_scratch(key: str) -> bool:
+    return key.endswith((".manifest.json", ".fetched.json", ".parsed.json", ".rendered.json", ".stored.json"))
+
+
 class SegmentStore(Protocol):
     """Keys are paths with "/", and a crawl's keys start with its id. Every method raises only `StorageError`."""
 
     name: str
 
     def write(self, key: str, source: IO[bytes]) -> None:
-        """Store the rest of `source`, durably, before returning. Writing a key again replaces it at one stroke."""
+        """Store the rest of `source`, durably unless it is scratch. Writing a key again replaces it at one stroke."""
 
     def read(self, key: str, offset: int = 0, length: int = -1) -> bytes:
         """Raises `SegmentMissing`. Of a segment that ends early, it gives what there is."""
@@ -51,19 +55,25 @@ class FolderSegments:
         path = self._root / key
         draft = path.with_name(f"{secrets.token_hex(8)}.part")
         with self._translating_errors():
-            new_folders = [folder for folder in path.parents if not folder.exists()]
-            path.parent.mkdir(parents=True, exist_ok=True)
+            self._make_folder(path.parent)
             try:
                 with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
                     shutil.copyfileobj(source, file)
                     file.flush()
-                    sync_file(file.fileno())
+                    if not is_scratch(key):
+                        sync_file(file.fileno())
                 draft.replace(path)
             except OSError:
                 draft.unlink(missing_ok=True)  # Or each retry would take a little more of a full disk.
                 raise
-            for entry in (path, *new_folders):
-                sync_path(entry.parent)
+            if not is_scratch(key):
+                sync_path(path.parent)
+
+    def _make_folder(self, folder: Path) -> None:
+        if not folder.exists():
+            self._make_folder(folder.parent)
+            folder.mkdir(exist_ok=True)
+            sync_path(folder.parent)
 
     def read(self, key: str, offset: int = 0, length: int = -1) -> bytes:
         with self._translating_errors():

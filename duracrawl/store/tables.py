@@ -7,7 +7,7 @@ from sqlalchemy import JSON, BigInteger, Double, Index, Integer, LargeBinary, St
 from sqlalchemy.orm import registry
 from sqlmodel import Field, SQLModel
 
-from duracrawl.model.settings import CrawlSettings
+from duracrawl.model.settings import CrawlSettings, settings_from
 from duracrawl.store.secret_columns import HasSecrets, SecretBytes, SecretJson
 
 # How many pages are in each state, by cause: {"failed": {"HTTP 404": 2}}.
@@ -43,6 +43,8 @@ class Table(SQLModel, registry=registry()):
     """Has a registry of its own, so that these tables do not mix with those of a program that uses SQLModel too."""
 
     model_config = SQLModel.model_config | {"defer_build": True}  # Rows are not validated; this slows every start.
+    # SQLAlchemy's tracking is enough. Pydantic's too would triple the cost.
+    __setattr__ = object.__setattr__  # type: ignore[assignment]
 
 
 class _HasSettings:
@@ -51,7 +53,7 @@ class _HasSettings:
 
     @property
     def crawl_settings(self) -> CrawlSettings:
-        return CrawlSettings().changed(self.settings)
+        return settings_from(self.settings)
 
 
 class Installation(Table, table=True):
@@ -153,8 +155,6 @@ class Site(HasSecrets, Table, table=True):
 
 class Url(Table, table=True):
     __tablename__ = "urls"
-    # SQLAlchemy's tracking is enough. Pydantic's too would triple the cost.
-    __setattr__ = object.__setattr__  # type: ignore[assignment]
     __table_args__ = (
         # PostgreSQL takes a crawl that is newer than its statistics for an empty one. Given an index that starts with
         # the crawl, it would read all of the crawl's URLs to find one.
