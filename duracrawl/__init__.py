@@ -11,6 +11,7 @@ from duracrawl.model.errors import (
     InvalidInput,
     RetryPage,
     ScheduleNotFound,
+    SecretKeyError,
     ServiceUnavailable,
     StorageError,
 )
@@ -65,6 +66,7 @@ __all__ = [
     "ScheduleNotFound",
     "ScheduleStatus",
     "Schedules",
+    "SecretKeyError",
     "SeedList",
     "ServiceUnavailable",
     "SiteState",
