@@ -44,7 +44,7 @@ class S3Segments:
 
     def write(self, key: str, source: IO[bytes]) -> None:
         with self._translating_errors():
-            self._client.put_object(Bucket=self._bucket, Key=self._prefix + key, Body=source.read())
+            self._client.put_object(Bucket=self._bucket, Key=self._prefix + key, Body=source)
 
     def read(self, key: str, offset: int = 0, length: int = -1) -> bytes:
         last = offset + max(length, 1) - 1 if length >= 0 else ""
@@ -90,7 +90,7 @@ class S3Segments:
     def _translating_errors(self) -> Iterator[None]:
         try:
             yield
-        except (BotoCoreError, ClientError, ValueError) as error:
+        except (BotoCoreError, ClientError, OSError, ValueError) as error:
             cause = printable(str(error), 300).rstrip(".")
             raise StorageError(f"Cannot use the segment store {self.name}: {cause}.") from error
 

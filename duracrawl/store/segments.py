@@ -28,7 +28,10 @@ class SegmentStore(Protocol):
     name: str
 
     def write(self, key: str, source: IO[bytes]) -> None:
-        """Store the rest of `source`, durably, before returning. Writing a key again replaces it at one stroke."""
+        """Store `source` durably before returning. Writing a key again replaces it at one stroke.
+
+        `source` is at its start and can seek, since a request that is tried again rewinds it.
+        """
 
     def read(self, key: str, offset: int = 0, length: int = -1) -> bytes:
         """Raises `SegmentMissing`. Of a segment that ends early, it gives what there is."""

@@ -1,6 +1,9 @@
 """The schema, and the contracts that every queue and segment store has to keep."""
 
 import io
+import os
+import tempfile
+import tracemalloc
 import uuid
 
 import pytest
@@ -87,6 +90,20 @@ def test_a_segment_is_read_whole_or_in_part_and_may_be_written_again(segments):
         segments.write("c/1/a", io.BytesIO(b"harbour"))
     parts = [segments.read("c/1/a", *span) for span in ((), (3, 2), (4,), (0, 1), (2, 0))]
     assert parts == [b"harbour", b"bo", b"our", b"h", b""]
+
+
+def test_a_large_segment_is_not_held_in_memory(segments):
+    piece = os.urandom(2**20)
+    with tempfile.SpooledTemporaryFile(len(piece)) as source:
+        source.writelines([piece] * 32)
+        source.seek(0)
+        tracemalloc.start()
+        try:
+            segments.write("c/1/a", source)
+            peak = tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+    assert peak < 16 * len(piece) and segments.read("c/1/a") == piece * 32
 
 
 def test_segments_are_listed_and_deleted_by_folder(segments):
