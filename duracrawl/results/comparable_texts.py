@@ -10,7 +10,7 @@ from duracrawl.store.segments import SegmentStore
 from duracrawl.store.tables import Crawl, Page
 from duracrawl.store.warc import read_rendered, read_response
 
-NOT_COMPARABLE = "an older version of duracrawl wrote its text, and its response is not kept"
+NOT_COMPARABLE = "an older version of duracrawl stored it, and its response is not kept"
 
 
 class Text(NamedTuple):
@@ -20,6 +20,8 @@ class Text(NamedTuple):
 
 def comparable_texts(segments: SegmentStore, crawl: Crawl, url: str, *pages: Page) -> list[Text] | None:
     """None if that would take a response which is gone. `crawl` has the settings that they were parsed with."""
+    if len(pages) > 1 and not all(page.hash for page in pages):  # The first release kept nothing of a large file.
+        return None
     if len({page.text_version for page in pages}) == 1 or crawl.settings["extract"] == "none":
         return [Text(page.text, page.hash) for page in pages]
     if len({page.signature for page in pages}) == 1 and pages[0].signature:  # The very same response.

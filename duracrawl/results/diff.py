@@ -136,7 +136,7 @@ def _changed_and_added(database: Database, segments: SegmentStore, old: Crawl, n
 def _judge_new_url(session: Session, segments: SegmentStore, old: Crawl, row: Any) -> Change | None:
     is_page = row.state == UrlState.COMPLETED
     if row.other_state == UrlState.COMPLETED:
-        if is_page and row.text_version != row.other_text_version:
+        if is_page and (row.text_version != row.other_text_version or not (row.hash and row.other_hash)):
             return _judge_texts(session, segments, old, row, session.get_one(Page, row.other_id))
         return Change(row.url, "changed") if is_page else None
     if not (is_page or _is_gone(row.cause, row.status)):

@@ -4,6 +4,7 @@ import pytest
 
 from duracrawl import InvalidInput
 from duracrawl.store.warc import read_response
+from duracrawl.model.parsing import TEXT_VERSION
 from tests.support.frontier import Frontier, InlineParser, crawl_by_hand
 from tests.support.home import Home
 from tests.support.site import Reply, page, redirect, robots, tree
@@ -173,3 +174,18 @@ async def test_last_means_the_same_seeds_and_another_form_of_text_is_refused(hom
     assert (await again("two", since="last")).status.since == "one"
     with pytest.raises(InvalidInput, match="another --extract"):
         await again("three", since="two", extract="text")
+
+
+@pytest.mark.parametrize("text_version", [1, TEXT_VERSION])
+@pytest.mark.parametrize("extract", ["text", "none"])
+async def test_a_page_that_was_stored_without_a_hash_is_unchecked(home, site, again, text_version, extract):
+    site.serve({"/": page("/song.mp3"), "/song.mp3": Reply(b"ID3", headers={"Content-Type": "audio/mpeg"})})
+    for crawl_id in "ab":
+        await again(crawl_id, extract=extract)
+    home.query(
+        "UPDATE pages SET hash = NULL, signature = NULL, text_version = ? "
+        "WHERE url_id IN (SELECT id FROM urls WHERE crawl_id = 'a' AND url LIKE ?)",
+        text_version,
+        "%.mp3",
+    )
+    assert await changes(home, "a", "b") == await changes(home, "b", "a") == {"/song.mp3": "unchecked"}
