@@ -43,15 +43,15 @@ async def test_a_receiver_that_asks_for_time_gets_it(own_home, site, other_site)
     assert (retry.attempt, round(retry.current_retry_interval.seconds / 3600)) == (2, 2)
 
 
-async def test_a_receiver_that_is_gone_hears_no_more_from_a_schedule(home, site, other_site):
+async def test_a_410_ends_one_message_and_leaves_the_webhook_in_place(home, site, other_site):
     site.serve(tree(1))
     other_site.serve({"/": Reply(status=410)})
     schedules = home.client.schedules
     await schedules.add("gone", site.url(), every="1d", webhook=Webhook(other_site.url(), SECRET))
-    first = await home.until(await schedules.run("gone"), lambda status: status.notes)
-    assert "HTTP 410, so schedule gone sends no more" in first.notes[0]
-
-    second = await schedules.run("gone")
-    await eventually(lambda: home.query("SELECT closed FROM crawls WHERE id = ?", second) == [(True,)])
-    assert not home.query("SELECT id FROM deliveries WHERE crawl_id = ?", second) and len(other_site.requests) == 1
+    for runs in (1, 2):
+        run = await home.until(await schedules.run("gone"), lambda status: status.notes)
+        assert run.notes == ["The webhook crawl.completed was given up: HTTP 410."]
+        assert not home.query("SELECT id FROM deliveries WHERE crawl_id = ?", run.id)
+        assert other_site.url() in str(home.query("SELECT webhook FROM crawls WHERE id = ?", run.id))
+        assert len(other_site.requests) == runs
     await schedules.remove("gone")

@@ -19,7 +19,7 @@ from duracrawl.results.times import as_datetime
 from duracrawl.store.database import Database
 from duracrawl.store.row_locks import lock_crawl
 from duracrawl.store.segments import SegmentStore
-from duracrawl.store.tables import Crawl, Delivery, Schedule
+from duracrawl.store.tables import Crawl, Delivery
 
 _CHANGES_LISTED = 100
 
@@ -65,17 +65,7 @@ def finish(database: Database, delivery_id: str, error: str | None = None) -> No
 
 
 def unsubscribe(database: Database, delivery: Delivery) -> str | None:
-    """Its receiver is gone for good, so its crawl and that crawl's schedule tell it no more. Returns the latter."""
-    with database.write() as session:
-        if not (crawl := lock_crawl(session, delivery.crawl_id)):
-            return None
-        if crawl.webhook == delivery.webhook:
-            crawl.webhook = {}
-    with database.write() as session:  # Apart, since a run that begins locks its schedule first.
-        schedule = session.get(Schedule, crawl.schedule, with_for_update=True) if crawl.schedule else None
-        if schedule and schedule.webhook == delivery.webhook:
-            schedule.webhook = {}
-            return schedule.name
+    """Changes nothing: a 410 ends one message, and the webhook stays as its user set it."""
     return None
 
 
