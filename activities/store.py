@@ -5,6 +5,7 @@ import contextvars
 import dataclasses
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
@@ -120,7 +121,8 @@ class StoreActivities:
                 )
             else:
                 await self._workflows().dismiss_dead_letters(crawl.crawl_id)
-            for delivery_id in await self._run(deliveries.prepare, self._segments, crawl.crawl_id):
+            prepare = partial(deliveries.prepare, insist=True)
+            for delivery_id in await self._run(prepare, self._segments, crawl.crawl_id):
                 await self._workflows().send_webhook(delivery_id)
             for old_run in await self._run(scheduled_runs.runs_to_prune, crawl.crawl_id):
                 await self._workflows().dismiss_dead_letters(old_run)

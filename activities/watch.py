@@ -1,12 +1,13 @@
 """The activities of schedules and webhooks. They belong to the store role, since the database has their secrets."""
 
 import asyncio
+import logging
 from collections.abc import Callable
 from typing import Any
 
 from temporalio import activity
 
-from activities.attempt import attempting
+from activities.attempt import attempting, log
 from duracrawl.crawls import scheduled_runs
 from duracrawl.crawls.webhooks import deliveries, sending
 from duracrawl.model.messages import DeliveryRef, ScheduleRef
@@ -40,6 +41,8 @@ class WatchActivities:
     @stubs.implements(stubs.deliver)
     async def deliver(self, delivery: DeliveryRef) -> None:
         async with attempting() as attempt:
+            if await self._is_held_for_key(delivery):
+                return
             try:
                 await sending.deliver(self._database, delivery.id)
             except sending.NotDelivered as error:
@@ -49,4 +52,10 @@ class WatchActivities:
     @stubs.implements(stubs.give_up_delivery)
     async def give_up_delivery(self, delivery: DeliveryRef) -> None:
         async with attempting():
-            await asyncio.to_thread(deliveries.finish, self._database, delivery.id)
+            if not await self._is_held_for_key(delivery):
+                await asyncio.to_thread(deliveries.finish, self._database, delivery.id)
+
+    async def _is_held_for_key(self, delivery: DeliveryRef) -> bool:
+        if is_held := await asyncio.to_thread(deliveries.hold_for_key, self._database, delivery.id):
+            log("A webhook message waits for a worker with its secret key", logging.WARNING)
+        return is_held

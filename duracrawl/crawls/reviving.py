@@ -44,6 +44,7 @@ async def revive_lost(database: Database, workflows: Workflows, quiet_seconds: f
 
 async def _revive_webhooks_and_schedules(database: Database, workflows: Workflows) -> None:
     """Those that Temporal has are left as they are."""
+    await asyncio.to_thread(deliveries.hold_for_key, database)
     for delivery_id in await asyncio.to_thread(deliveries.waiting, database):
         await workflows.send_webhook(delivery_id)
     for schedule in await database.reading(_all, select(Schedule).where(~col(Schedule.is_paused))):

@@ -1,6 +1,7 @@
 """Keeping a database to one key, and bringing under it what was stored before there was one.
 
-The rows themselves say which key that is, so it is free again once they are deleted.
+Its crawls and schedules say which key that is, so it is free again once they are deleted. A webhook message has no say,
+since it outlives its crawl and no command deletes it. It waits for its own key.
 """
 
 import contextlib
@@ -25,8 +26,8 @@ _START = f'"{MARK}'  # Of a sealed column, as JSON text.
 
 
 def check_key(database: Database, key_id: str, *, only_for_active_work: bool = False) -> None:
-    """Raises `SecretKeyError` if something is encrypted with another key. An empty `key_id` means no key."""
-    tables: dict[Any, Any] = {Crawl: true(), Schedule: true(), Delivery: true()}
+    """Raises `SecretKeyError` if a crawl or a schedule is under another key. An empty `key_id` means no key."""
+    tables: dict[Any, Any] = {Crawl: true(), Schedule: true()}
     if only_for_active_work:
         tables = {Crawl: col(Crawl.state).in_(ACTIVE_CRAWL_STATES), Schedule: ~col(Schedule.is_paused)}
     with database.read() as session:
@@ -34,6 +35,11 @@ def check_key(database: Database, key_id: str, *, only_for_active_work: bool = F
             its_key = func.substr(cast(table.secrets, Text), len(_START) + 1, KEY_ID_LENGTH)
             if other := session.exec(select(its_key).where(condition, _is_sealed(table.secrets)).limit(1)).first():
                 require_key(other, key_id)
+
+
+def is_locked(column: Any) -> Any:
+    """The condition that this process lacks the key for it."""
+    return _is_sealed(column) & ~cast(column, Text).startswith(f"{_START}{own_key_id()}:")
 
 
 def seal_the_rest(database: Database, segments: SegmentStore) -> None:

@@ -4,6 +4,7 @@ from sqlmodel import col, select
 
 from duracrawl.model.states import CrawlState
 from duracrawl.store.database import Database
+from duracrawl.store.secret_key import is_locked
 from duracrawl.store.tables import Batch, Crawl, Delivery, Schedule, Site
 
 
@@ -27,7 +28,8 @@ def active_schedules(database: Database) -> list[str]:
 def has_work(database: Database) -> bool:
     """Whether anything needs Temporal and a worker, now or later."""
     with database.read() as session:
-        has_deliveries = session.exec(select(Delivery.id).limit(1)).first() is not None
+        sendable = select(Delivery.id).where(~is_locked(Delivery.secrets))
+        has_deliveries = session.exec(sendable.limit(1)).first() is not None
     return has_deliveries or bool(
         crawls_to_revive(database) or crawls_being_reparsed(database) or active_schedules(database)
     )

@@ -5,16 +5,21 @@ import shutil
 
 import pytest
 from standardwebhooks import Webhook as Verifier
+from temporalio.testing import ActivityEnvironment
 
+from activities.watch import WatchActivities
 from duracrawl import Access, Webhook
+from duracrawl.crawls import cleaning
 from duracrawl.crawls.webhooks import deliveries, sending
 from duracrawl.crawls.webhooks.webhook import stored
 from duracrawl.model.errors import SecretKeyError, SegmentMissing
+from duracrawl.model.messages import DeliveryRef
 from duracrawl.store.encryption import KEY_VARIABLE, own_key_id
 from duracrawl.store.opening import open_database
 from duracrawl.store.secret_key import check_key, seal_the_rest
 from duracrawl.store.segments import FolderSegments
-from tests.support.frontier import Frontier
+from duracrawl.store.unfinished_work import has_work
+from tests.support.frontier import Frontier, crawl_by_hand
 from tests.support.home import Home
 from tests.support.site import Reply, page, tree
 from tests.support.waiting import eventually
@@ -104,6 +109,67 @@ async def test_a_key_that_is_given_later_covers_what_was_stored_before(tmp_path,
     assert files_with_secrets(tmp_path) == rows_with_secrets(frontier.home) == []
     await sending.deliver(frontier.database, delivery)
     assert Verifier(SIGNING).verify(site.requests[-1].body, site.requests[-1].headers)
+
+
+async def ended_with_a_webhook(folder, site, monkeypatch):
+    monkeypatch.setenv(KEY_VARIABLE, "the right key")
+    site.serve(tree(1) | {"/hook": Reply()})
+    folder.mkdir(exist_ok=True)
+    crawled = await crawl_by_hand(folder, site.url(), crawl_id="c", webhook=stored(Webhook(site.url("/hook"), SIGNING)))
+    return crawled.home, open_database(crawled.home.config)
+
+
+@pytest.mark.parametrize("other_key", ["", "another key"])
+@pytest.mark.parametrize("message", ["unwritten", "waiting", "without its crawl"])
+async def test_no_message_keeps_a_home_to_a_lost_key(own_home, site, monkeypatch, message, other_key):
+    home, database = await ended_with_a_webhook(own_home.path, site, monkeypatch)
+    if message != "unwritten":
+        deliveries.prepare(database, home.segments, "c")
+    if message == "without its crawl":
+        cleaning.erase(database, home.segments, None, "c")
+
+    monkeypatch.setenv(KEY_VARIABLE, other_key)
+    if message != "without its crawl":
+        await home.client.delete("c")
+    check_key(database, "another")
+    assert not has_work(database)
+
+    monkeypatch.setenv(KEY_VARIABLE, "the right key")  # It was only mislaid.
+    assert len(deliveries.waiting(database)) == has_work(database) == (message != "unwritten")
+
+
+@pytest.mark.parametrize("other_key", ["", "another key"])
+async def test_a_message_is_neither_skipped_nor_given_up_for_want_of_the_key(
+    tmp_path, site, each_database, monkeypatch, other_key
+):
+    home, database = await ended_with_a_webhook(tmp_path, site, monkeypatch)
+    monkeypatch.setenv(KEY_VARIABLE, other_key)
+    with pytest.raises(SecretKeyError):
+        deliveries.prepare(database, home.segments, "c", insist=True)
+    monkeypatch.setenv(KEY_VARIABLE, "the right key")
+    [delivery] = deliveries.prepare(database, home.segments, "c")
+
+    monkeypatch.setenv(KEY_VARIABLE, other_key)
+    activities = WatchActivities(database, None)
+    for step in (activities.give_up_delivery, activities.deliver):
+        await ActivityEnvironment().run(step, DeliveryRef(id=delivery))
+        [note] = (await home.client.status("c")).notes
+        assert KEY_VARIABLE in note and "given up" not in note
+
+    monkeypatch.setenv(KEY_VARIABLE, "the right key")
+    await ActivityEnvironment().run(activities.deliver, DeliveryRef(id=delivery))
+    assert site.requests[-1].path == "/hook" and (await home.client.status("c")).notes == []
+
+
+async def test_a_message_goes_out_when_the_stack_gets_its_key(own_home, site, monkeypatch):
+    home, database = await ended_with_a_webhook(own_home.path, site, monkeypatch)
+    deliveries.prepare(database, home.segments, "c")
+    monkeypatch.delenv(KEY_VARIABLE)
+    own_home.run("up")
+    await own_home.until("c", lambda status: KEY_VARIABLE in "".join(status.notes))
+    own_home.run("up", env=RIGHT)
+    await eventually(lambda: not own_home.query("SELECT id FROM deliveries"))
+    assert site.requests[-1].path == "/hook"
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:-9], lambda data: data[:40] + data[40:].swapcase()])

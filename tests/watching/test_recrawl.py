@@ -3,8 +3,8 @@
 import pytest
 
 from duracrawl import InvalidInput
-from duracrawl.store.warc import read_response
 from duracrawl.model.parsing import TEXT_VERSION
+from duracrawl.store.warc import read_response
 from tests.support.frontier import Frontier, InlineParser, crawl_by_hand
 from tests.support.home import Home
 from tests.support.site import Reply, page, redirect, robots, tree

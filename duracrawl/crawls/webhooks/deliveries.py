@@ -5,31 +5,46 @@ import secrets
 from collections import Counter
 from typing import Any
 
-from sqlalchemy import delete
+from sqlalchemy import delete, update
 from sqlmodel import col, select
 
 from duracrawl.frontier import events
 from duracrawl.frontier.ledger import Ledger
-from duracrawl.model.errors import CrawlNotFound
+from duracrawl.model.errors import CrawlNotFound, SecretKeyError
 from duracrawl.model.states import CrawlState
 from duracrawl.results.diff import compare
 from duracrawl.results.json_text import to_json
 from duracrawl.results.status import read_status
 from duracrawl.results.times import as_datetime
 from duracrawl.store.database import Database
+from duracrawl.store.encryption import KEY_VARIABLE
 from duracrawl.store.row_locks import lock_crawl
+from duracrawl.store.secret_key import is_locked
 from duracrawl.store.segments import SegmentStore
 from duracrawl.store.tables import Crawl, Delivery
 
 _CHANGES_LISTED = 100
+_NO_KEY = f"it waits for a store worker with the {KEY_VARIABLE} that it is encrypted with"
 
 
-def prepare(database: Database, segments: SegmentStore, crawl_id: str) -> list[str]:
-    """Write the messages for the crawl's end, once for each end. Returns the ids of all that it has waiting."""
+def prepare(database: Database, segments: SegmentStore, crawl_id: str, *, insist: bool = False) -> list[str]:
+    """Write the messages for the crawl's end, once for each end. Returns the ids of all that it has waiting.
+
+    Without the key it writes none, so that the crawl can still be deleted. With `insist` it raises `SecretKeyError`.
+    """
+    try:
+        _write_messages(database, segments, crawl_id)
+    except SecretKeyError:
+        if insist:
+            raise
+    return waiting(database, Delivery.crawl_id == crawl_id)
+
+
+def _write_messages(database: Database, segments: SegmentStore, crawl_id: str) -> None:
     with database.read() as session:
         crawl = session.get(Crawl, crawl_id)
         if crawl is None:
-            return []
+            return
         is_news = crawl.state in (CrawlState.COMPLETED, CrawlState.FAILED) and crawl.notified_end != crawl.finished_at
         # The webhook comes last, since it may need the secret key.
         status = read_status(session, crawl, is_clock_running=False) if is_news and crawl.webhook else None
@@ -45,12 +60,26 @@ def prepare(database: Database, segments: SegmentStore, crawl_id: str) -> list[s
                 for occasion in (crawl.state, *(["changed"] if has_changed else [])):
                     if occasion in crawl.webhook["on"]:
                         session.add(_delivery(crawl, f"crawl.{occasion}", data))
-    return waiting(database, Delivery.crawl_id == crawl_id)
 
 
 def waiting(database: Database, *conditions: Any) -> list[str]:
+    """Those that this process has the key for."""
     with database.read() as session:
-        return list(session.exec(select(Delivery.id).where(*conditions)))
+        return list(session.exec(select(Delivery.id).where(~is_locked(Delivery.secrets), *conditions)))
+
+
+def hold_for_key(database: Database, delivery_id: str | None = None) -> bool:
+    """Whether this worker lacks the key for the message, or with None for any. If so, status is told.
+
+    Such a message needs no workflow. A key comes only with a new worker, which revives all that it can open.
+    """
+    locked = [is_locked(Delivery.secrets), *([Delivery.id == delivery_id] if delivery_id else [])]
+    with database.read() as session:
+        errors = set(session.exec(select(Delivery.error).where(*locked)))
+    if errors - {_NO_KEY}:
+        with database.write() as session:
+            session.exec(update(Delivery).where(*locked).values(error=_NO_KEY))
+    return bool(errors)
 
 
 def finish(database: Database, delivery_id: str, error: str | None = None) -> None:
