@@ -43,7 +43,7 @@ class Backend(Protocol):
         """All of it as it is at one moment, as one file. It keeps no writer waiting."""
 
     def empty_log(self) -> None:
-        """Rid its files of the values that have been overwritten, as far as a client can."""
+        """Rid its files of the values that have been overwritten, as far as a client can. Raises if kept from it."""
 
 
 class Database:

@@ -1,11 +1,12 @@
 """Encrypting the segments that hold secrets. Those are the JSON ones: manifests, results and browsers' sessions."""
 
+import contextlib
 import io
 from collections.abc import Iterable, Iterator
 from typing import IO
 
 from duracrawl.model.errors import SegmentMissing
-from duracrawl.store.encryption import seal, unseal
+from duracrawl.store.encryption import is_sealed, seal, unseal
 from duracrawl.store.segments import SegmentStore
 
 
@@ -28,6 +29,13 @@ class SealedSegments:
         if (content := unseal(self._store.read(key))) is None:
             raise SegmentMissing(f"The segment {key} is damaged.")
         return content[offset : offset + length if length >= 0 else None]
+
+    def seal_folder(self, folder: str) -> None:
+        """Those that were written without a key. The others are left alone, since their crawl may be using them."""
+        for key in list(filter(holds_secrets, self.keys(folder))):
+            with contextlib.suppress(SegmentMissing):
+                if not is_sealed(content := self._store.read(key)):
+                    self.write(key, io.BytesIO(content))
 
     def keys(self, folder: str) -> Iterator[str]:
         return self._store.keys(folder)

@@ -4,25 +4,24 @@ Its crawls and schedules say which key that is, so it is free again once they ar
 since it outlives its crawl and no command deletes it. It waits for its own key.
 """
 
-import contextlib
-import io
 from typing import Any
+from weakref import WeakSet
 
 from sqlalchemy import Text, cast, func, true
 from sqlalchemy.orm.attributes import flag_modified
 from sqlmodel import Session, col, select
 
-from duracrawl.model.errors import SegmentMissing
 from duracrawl.model.states import ACTIVE_CRAWL_STATES
 from duracrawl.store.database import Database
 from duracrawl.store.encryption import KEY_ID_LENGTH, MARK, own_key_id, require_key
 from duracrawl.store.row_locks import lock_crawl
 from duracrawl.store.rows import site_ids_of
-from duracrawl.store.sealed_segments import holds_secrets
+from duracrawl.store.sealed_segments import SealedSegments
 from duracrawl.store.segments import SegmentStore
 from duracrawl.store.tables import Batch, Crawl, Delivery, Schedule, Site
 
 _START = f'"{MARK}'  # Of a sealed column, as JSON text.
+_GONE_THROUGH: WeakSet[Database] = WeakSet()
 
 
 def check_key(database: Database, key_id: str, *, only_for_active_work: bool = False) -> None:
@@ -43,28 +42,35 @@ def is_locked(column: Any) -> Any:
 
 
 def seal_the_rest(database: Database, segments: SegmentStore) -> None:
-    """Does nothing without a key. Safe to repeat, and beside running crawls."""
+    """Does nothing without a key. Safe to repeat, and beside running crawls.
+
+    Any write seals a row, so rows do not tell whether their files and the log are done. Those are gone through until
+    one call of this process has got to its end, and after that only along with a row that is in the clear.
+    """
     if not own_key_id():
         return
     check_key(database, own_key_id())
+    is_first = database not in _GONE_THROUGH
+    _GONE_THROUGH.discard(database)
     with database.read() as session:
+        has_files = ~col(Crawl.closed) | col(Crawl.is_reparsing)
         has_clear_cookies = col(Crawl.id).in_(select(Site.crawl_id).where(_is_clear(Site.cookies)))
-        is_clear = _is_clear(Crawl.secrets) | _is_clear(Crawl.webhook) | has_clear_cookies
-        crawls = session.exec(select(Crawl.id, Crawl.closed).where(is_clear)).all()
+        is_due = _is_clear(Crawl.secrets) | _is_clear(Crawl.webhook) | has_clear_cookies
+        crawls = session.exec(select(Crawl.id, has_files).where(is_due | has_files if is_first else is_due)).all()
         others = [table for table in (Schedule, Delivery) if session.exec(_clear_rows(table)).first()]
-    for crawl_id, is_closed in crawls:
-        # Before its row, which is what says that this has been done.
-        for key in () if is_closed else list(filter(holds_secrets, segments.keys(crawl_id))):
-            with contextlib.suppress(SegmentMissing):
-                segments.write(key, io.BytesIO(segments.read(key)))
+    for crawl_id, may_have_files in crawls:
+        if may_have_files:
+            assert isinstance(segments, SealedSegments)
+            segments.seal_folder(crawl_id)
         with database.write() as session:
             _seal_crawl(session, crawl_id)
     for table in others:
         with database.write() as session:
             for row in session.exec(_clear_rows(table).with_for_update()):
                 _write_again(row, "secrets", "webhook")
-    if crawls or others:
+    if is_first or crawls or others:
         database.empty_log()
+    _GONE_THROUGH.add(database)
 
 
 def _seal_crawl(session: Session, crawl_id: str) -> None:

@@ -61,7 +61,10 @@ class Sqlite:
 
     def empty_log(self) -> None:
         with self.reader.execution_options(outside_transaction=True).connect() as connection:
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+            connection.detach()  # So that no one else gets this timeout.
+            connection.exec_driver_sql("PRAGMA busy_timeout = 2000")  # Writers wait while it waits for a reader.
+            if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                raise StorageError(f"Cannot empty the log of the database {self.name}: it is in use.")
 
 
 def _configure(connection: Any, _record: object) -> None:

@@ -4,6 +4,7 @@ import io
 import shutil
 
 import pytest
+from sqlalchemy.orm.attributes import flag_modified
 from standardwebhooks import Webhook as Verifier
 from temporalio.testing import ActivityEnvironment
 
@@ -12,12 +13,13 @@ from duracrawl import Access, Webhook
 from duracrawl.crawls import cleaning
 from duracrawl.crawls.webhooks import deliveries, sending
 from duracrawl.crawls.webhooks.webhook import stored
-from duracrawl.model.errors import SecretKeyError, SegmentMissing
+from duracrawl.model.errors import SecretKeyError, SegmentMissing, StorageError
 from duracrawl.model.messages import DeliveryRef
 from duracrawl.store.encryption import KEY_VARIABLE, own_key_id
 from duracrawl.store.opening import open_database
 from duracrawl.store.secret_key import check_key, seal_the_rest
 from duracrawl.store.segments import FolderSegments
+from duracrawl.store.tables import Crawl
 from duracrawl.store.unfinished_work import has_work
 from tests.support.frontier import Frontier, crawl_by_hand
 from tests.support.home import Home
@@ -109,6 +111,35 @@ async def test_a_key_that_is_given_later_covers_what_was_stored_before(tmp_path,
     assert files_with_secrets(tmp_path) == rows_with_secrets(frontier.home) == []
     await sending.deliver(frontier.database, delivery)
     assert Verifier(SIGNING).verify(site.requests[-1].body, site.requests[-1].headers)
+
+
+async def test_files_are_covered_though_their_crawls_rows_already_are(tmp_path, site, each_database, monkeypatch):
+    frontier, batches = await half_way(tmp_path, site)
+    monkeypatch.setenv(KEY_VARIABLE, "the right key")
+    with frontier.changing() as ledger:
+        ledger.crawl.webhook = {}
+        flag_modified(ledger.crawl, "secrets")
+        for each in ledger.sites():
+            flag_modified(each, "cookies")
+    assert len(rows_with_secrets(frontier.home)) == 1  # The batch's.
+
+    seal_the_rest(frontier.database, frontier.segments)
+    assert files_with_secrets(tmp_path) == rows_with_secrets(frontier.home) == []
+    seal_the_rest(frontier.database, None)  # With nothing new, it leaves the store alone.
+    assert_crawled_with_its_secrets(site, await frontier.finish(batches))
+
+
+async def test_a_log_that_a_reader_holds_is_emptied_the_next_time(tmp_path, site, monkeypatch):
+    monkeypatch.setenv("DURACRAWL_TEST_DATABASE", "sqlite")
+    frontier, _ = await half_way(tmp_path, site)
+    monkeypatch.setenv(KEY_VARIABLE, "the right key")
+    with frontier.database.read() as session:
+        session.get(Crawl, "c")
+        with pytest.raises(StorageError, match="in use"):
+            seal_the_rest(frontier.database, frontier.segments)
+    assert files_with_secrets(tmp_path)
+    seal_the_rest(frontier.database, frontier.segments)
+    assert files_with_secrets(tmp_path) == []
 
 
 async def ended_with_a_webhook(folder, site, monkeypatch):
