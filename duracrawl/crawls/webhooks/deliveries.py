@@ -73,7 +73,7 @@ def hold_for_key(database: Database, delivery_id: str | None = None) -> bool:
 
     Such a message needs no workflow. A key comes only with a new worker, which revives all that it can open.
     """
-    locked = [is_locked(Delivery.secrets), *([Delivery.id == delivery_id] if delivery_id else [])]
+    locked = [is_locked(Delivery.secrets), *([col(Delivery.id) == delivery_id] if delivery_id else [])]
     with database.read() as session:
         errors = set(session.exec(select(Delivery.error).where(*locked)))
     if errors - {_NO_KEY}:
