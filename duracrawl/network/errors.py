@@ -66,6 +66,11 @@ def refusal_by_proxy(response: httpx.Response, route: Route) -> FetchError | Non
     return _proxy_answered(response.status_code, route) if is_own or response.status_code == 407 else None
 
 
+def lacks_close_notify(code: int, text: str) -> bool:
+    """Only the text tells it from a reset or a damaged record. It is libcurl's, or in older versions OpenSSL's."""
+    return code == pycurl.E_RECV_ERROR and bool(re.search(r"(?i)unexpected (tls )?eof", text))
+
+
 def not_http(fact: str) -> FetchError:
     return FetchError(Cause.BAD_RESPONSE, f"the answer is not valid HTTP: {fact}", transient=False)
 

@@ -9,7 +9,7 @@ import pycurl  # type: ignore[import-untyped]
 from duracrawl.model.responses import FetchError
 from duracrawl.model.states import Cause
 from duracrawl.network.engine import Engine
-from duracrawl.network.errors import HTTP2_ERRORS, Route, explain, not_http, quoted
+from duracrawl.network.errors import HTTP2_ERRORS, Route, explain, lacks_close_notify, not_http, quoted
 
 _MOST_SENDINGS = 2  # As in browsers: once more if a kept-alive connection ends without a byte of an answer.
 
@@ -26,6 +26,7 @@ class Transfer(httpx.AsyncByteStream):
         self._chunks: list[bytes] = []
         self._sendings, self._has_body, self._has_ended = 0, False, False
         self._unread: int | None = None  # By a Content-Length that libcurl has overlooked.
+        self._ends_by_closing = False  # Nothing else says where the body ends.
         self._news = asyncio.Event()
         curl.setopt(pycurl.PREREQFUNCTION, self._note_sending)
         curl.setopt(pycurl.HEADERFUNCTION, self._note_line)
@@ -45,6 +46,7 @@ class Transfer(httpx.AsyncByteStream):
         fields = [line.partition(b":") for line in self._head[1:]]
         headers = [(name.strip(), value.strip()) for name, _, value in fields if name.strip()]
         self._unread = _overlooked_length(fields)
+        self._ends_by_closing = version.startswith(b"HTTP/1") and not any(map(_states_an_end, headers))
         return httpx.Response(int(status[:3]), headers=headers, stream=self, extensions=facts)
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
@@ -55,7 +57,7 @@ class Transfer(httpx.AsyncByteStream):
             data, self._chunks = b"".join(self._chunks)[: self._unread], []
             self._unread = self._unread and self._unread - len(data)
             yield data
-        if self._unread or (self._unread is None and self._end.exception()):
+        if self._unread or (self._unread is None and self._broke_off()):
             failure = self._failure()
             if not failure.transient:
                 raise failure
@@ -73,6 +75,11 @@ class Transfer(httpx.AsyncByteStream):
         is_whole = bool(self._head) and not self._lines
         # libcurl gives no response code for a proxy's answer to CONNECT.
         return is_whole and self._curl.getinfo(pycurl.RESPONSE_CODE) >= 200
+
+    def _broke_off(self) -> bool:
+        """Many servers close TCP without ending TLS first, and browsers take that for the end of such a body."""
+        error = self._end.exception()
+        return error is not None and not (self._ends_by_closing and lacks_close_notify(*error.args))
 
     def _failure(self) -> FetchError:
         error = self._end.exception()
@@ -113,6 +120,11 @@ class Transfer(httpx.AsyncByteStream):
         if not end.cancelled():
             end.exception()  # Or asyncio would log one that nobody came to ask for.
         self._news.set()
+
+
+def _states_an_end(header: tuple[bytes, bytes]) -> bool:
+    name, value = map(bytes.lower, header)
+    return name == b"content-length" or (name == b"transfer-encoding" and b"chunked" in value)
 
 
 def _overlooked_length(fields: list[tuple[bytes, bytes, bytes]]) -> int | None:

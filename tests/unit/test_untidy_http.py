@@ -1,9 +1,11 @@
 """Servers that browsers get on with, though they are untidy or old."""
 
+import asyncio
 import contextlib
 import gzip
 import socket
 import ssl
+import struct
 import subprocess
 import zlib
 
@@ -84,6 +86,44 @@ async def test_a_head_that_libcurl_cannot_read_is_pointed_out(site, answer, word
         await get(site.url())
     assert (failure.value.cause, failure.value.transient, site.paths) == ("bad response", False, ["/"])
     assert words in failure.value.reason and "hunter2" not in failure.value.reason
+
+
+async def get_over_tls(answer, *, resets=False):
+    """From a server that ends without TLS's close_notify."""
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+
+    def serve():
+        with tls.wrap_socket(server.accept()[0], server_side=True) as peer:
+            peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            peer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", resets, 0))
+            peer.recv(65536)
+            peer.sendall(answer)
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        url, secrets = f"https://127.0.0.1:{server.getsockname()[1]}/", Secrets(insecure=True)
+        return (await asyncio.gather(get(url, secrets=secrets), asyncio.to_thread(serve)))[0]
+
+
+@pytest.mark.parametrize("head", [OK, OK.replace(b"1.1", b"1.0"), OK + b"Transfer-Encoding: identity\r\n"])
+@pytest.mark.parametrize("times", [0, 1, 10_000])
+async def test_a_body_that_ends_with_its_connection_needs_no_close_notify(head, times):
+    assert (await get_over_tls(head + b"\r\n" + PAGE * times)).body == PAGE * times
+
+
+@pytest.mark.parametrize(
+    ("rest", "resets"),
+    [
+        (b"\r\n" + PAGE, True),
+        (SIZED[:-1], False),
+        (SIZED.replace(b"Length:", b"Length :")[:-1], False),
+        (b"Transfer-Encoding: chunked\r\n" + CHUNKED[:-3], False),
+    ],
+)
+async def test_a_body_over_tls_is_cut_by_a_reset_or_before_its_stated_end(rest, resets):
+    with pytest.raises(FetchError) as failure:
+        await get_over_tls(OK + rest, resets=resets)
+    assert failure.value.cause == "cut body"
 
 
 @pytest.mark.parametrize(

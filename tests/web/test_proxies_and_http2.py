@@ -1,6 +1,8 @@
 import contextlib
+import socket
 import ssl
 
+import hpack
 import pytest
 import trustme
 from fastwarc.warc import ArchiveIterator as FastIterator
@@ -198,3 +200,39 @@ async def test_the_warc_of_an_http2_crawl_is_read_by_other_tools(crawl, tmp_path
     with path.open("rb") as file:
         found = [(each.http_headers.status_code, each.reader.read()) for each in FastIterator(file) if each.is_http]
     assert found == [(200, PAGE)]
+
+
+class Unfinished(Http2Server):
+    """Sends a body and never ends its stream: it resets that with NO_ERROR, or else drops the connection."""
+
+    headers, resets = (), False
+
+    async def serve(self, reader, writer):
+        def send(kind, flags, stream, payload=b""):
+            writer.write(len(payload).to_bytes(3) + bytes([kind, flags]) + stream.to_bytes(4) + payload)
+
+        data, headers, reset, settings, ends_headers = 0, 1, 3, 4, 4
+        await reader.readuntil(b"SM\r\n\r\n")
+        send(settings, 0, 0)
+        while True:
+            frame = await reader.readexactly(9)
+            await reader.readexactly(int.from_bytes(frame[:3]))
+            if frame[3] == headers:
+                break
+        send(headers, ends_headers, 1, hpack.Encoder().encode([(":status", "200"), *self.headers]))
+        send(data, 0, 1, self.body)
+        if self.resets:
+            send(reset, 0, 1, bytes(4))
+        else:
+            writer.get_extra_info("socket").shutdown(socket.SHUT_WR)
+        await reader.read()
+
+
+async def test_an_unfinished_http2_stream_is_whole_only_if_it_is_reset_without_error_and_lacks_nothing():
+    async with Unfinished(tls(), PAGE) as server:
+        url, secrets = f"https://127.0.0.1:{server.port}/", Secrets(ca_bundle=BUNDLE)
+        assert (await failure_of(url, secrets)).startswith("cut body")
+        server.resets = True
+        assert (await get(url, secrets=secrets)).body == PAGE
+        server.headers = [("content-length", "5000")]
+        assert (await failure_of(url, secrets)).startswith("cut body")
