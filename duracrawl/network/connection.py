@@ -59,9 +59,9 @@ class Connection:
             response.body = b"".join(response.pieces())
         return response
 
-    async def post(self, url: str, headers: Headers, body: bytes) -> int:
-        """Returns the status, and reads no further."""
-        return (await self._exchange("POST", url, {b"accept": b"*/*", **headers}, body, None)).status
+    async def post(self, url: str, headers: Headers, body: bytes) -> Response:
+        """Returns the status and headers, and reads no further."""
+        return await self._exchange("POST", url, {b"accept": b"*/*", **headers}, body, None)
 
     async def close(self) -> None:
         await self._transport.aclose()

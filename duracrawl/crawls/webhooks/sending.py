@@ -40,10 +40,10 @@ async def deliver(database: Database, delivery_id: str, network: Network | None 
     own_hosts = [split(url).host] if access.allow_private else []
     visitor = Visitor(Identity(host_key=split(url).host_key, secrets=access, private_hosts=own_hosts), network)
     connection = Connection(visitor, TIMEOUT_SECONDS)
-    headers = {b"accept": b"*/*", **signed_headers(delivery.webhook["secret"], delivery.id, body, time.time())}
+    headers = signed_headers(delivery.webhook["secret"], delivery.id, body, time.time())
     status, retry_after = 0, 0.0
     try:
-        answer = await connection.request("POST", url, headers, body)
+        answer = await connection.post(url, headers, body)
         status, retry_after = answer.status, min(answer.retry_after(time.time()), _LONGEST_WAIT)
         error, is_final = ("", True) if 200 <= status < 300 else (f"HTTP {status}", status == 410)
     except FetchError as failure:
