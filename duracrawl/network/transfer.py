@@ -12,6 +12,7 @@ from duracrawl.network.engine import Engine
 from duracrawl.network.errors import HTTP2_ERRORS, Route, explain, lacks_close_notify, not_http, quoted
 
 _MOST_SENDINGS = 2  # As in browsers: once more if a kept-alive connection ends without a byte of an answer.
+_MOST_LENGTH_DIGITS = 18  # These always fit into libcurl's 63 bits.
 
 
 class Transfer(httpx.AsyncByteStream):
@@ -129,11 +130,11 @@ def _states_an_end(header: tuple[bytes, bytes]) -> bool:
 
 def _overlooked_length(fields: list[tuple[bytes, bytes, bytes]]) -> int | None:
     """With a space before its colon, or with the coding `identity`, libcurl reads on until the connection ends."""
-    length, is_overlooked = None, False
+    lengths, is_overlooked = [], False
     for name, colon, value in fields:
         known_as = name.rstrip().lower()
         if known_as == b"content-length":
-            length = int(value) if value.strip().isdigit() and len(value) < 22 else None
+            lengths += value.split(b",")
             is_overlooked |= len(name) > len(known_as)
         elif known_as == b"transfer-encoding":
             if b"chunked" not in value.lower():
@@ -142,4 +143,15 @@ def _overlooked_length(fields: list[tuple[bytes, bytes, bytes]]) -> int | None:
                 raise not_http(f"it has the line {quoted(name + colon + value)}")
             else:
                 return None
+    length = _one_length(lengths)  # In any case, since libcurl also overlooks one that is too large for it.
     return length if is_overlooked else None
+
+
+def _one_length(values: list[bytes]) -> int | None:
+    """It may be repeated (RFC 9110, 8.6). What is not a number says nothing."""
+    numbers = {value.lstrip(b"0") or b"0" for value in map(bytes.strip, values) if value.isdigit()}
+    if len(numbers) > 1:
+        raise not_http("its Content-Length values differ")
+    if any(len(number) > _MOST_LENGTH_DIGITS for number in numbers):
+        raise not_http("its Content-Length is impossibly large")
+    return int(numbers.pop()) if numbers else None
