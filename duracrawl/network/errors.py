@@ -18,7 +18,7 @@ _NOT_HTTP = (_WEIRD_REPLY, _HEAD_TOO_LARGE, pycurl.E_UNSUPPORTED_PROTOCOL, pycur
 # What a SOCKS proxy says of the site, as CURLproxycode.
 _SOCKS_REPLIES = {19: errno.ECONNREFUSED, 21: errno.EHOSTUNREACH, 22: errno.ENETUNREACH, 24: errno.ETIMEDOUT}
 _SITE_NOT_REACHED = (502, 503, 504)
-_MAY_BE_SECRET = re.compile(rb"((?:cookie|authoriz|authentic)[\w-]*).*", re.IGNORECASE)
+_MAY_BE_SECRET = re.compile(rb"(^\s*[\w-]+(?=\s*:)|(?:cookie|authoriz|authentic)[\w-]*).*", re.IGNORECASE)
 
 
 class Route(NamedTuple):
@@ -47,8 +47,9 @@ def explain(code: int, text: str, curl: pycurl.Curl, route: Route, head: list[by
     if route.proxy and not was_sent and (failure := _at_the_proxy(code, text, curl, route)):
         return failure
     if code in _NOT_HTTP:
+        text = "a header is too long" if code == _HEAD_TOO_LARGE else text
         # libcurl does not hand out a line that it refuses.
-        return not_http(f"{text}, in the line after {quoted(head[-1])}" if head else _without_head(code, text))
+        return not_http(f"{text}, in the line after {_last_name(head)}" if head else _without_head(code, text))
     return _of_connection(code, text, curl, route.host, was_sent=was_sent)
 
 
@@ -76,11 +77,17 @@ def not_http(fact: str) -> FetchError:
 
 
 def quoted(data: bytes) -> str:
-    """Its first line that is not empty, with what comes before it."""
+    """Its first line that is not empty, with what comes before it. Of a header, only the name."""
     start = data[:100]
     blank = start[: len(start) - len(start.lstrip())]
     line = blank + b"".join(start.lstrip().splitlines()[:1])
     return repr(_MAY_BE_SECRET.sub(rb"\1 ...", line))[1:]
+
+
+def _last_name(head: list[bytes]) -> str:
+    """Any header's value may be a secret, and so may a line that continues one."""
+    names = [line.partition(b":")[0] for line in head[1:] if not line[:1].isspace()]
+    return repr(names[-1][:100])[1:] if names else "the status line"
 
 
 def _without_head(code: int, text: str) -> str:

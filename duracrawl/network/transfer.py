@@ -131,7 +131,7 @@ def _states_an_end(header: tuple[bytes, bytes]) -> bool:
 def _overlooked_length(fields: list[tuple[bytes, bytes, bytes]]) -> int | None:
     """With a space before its colon, or with the coding `identity`, libcurl reads on until the connection ends."""
     lengths, is_overlooked = [], False
-    for name, colon, value in fields:
+    for name, _, value in fields:
         known_as = name.rstrip().lower()
         if known_as == b"content-length":
             lengths += value.split(b",")
@@ -140,7 +140,7 @@ def _overlooked_length(fields: list[tuple[bytes, bytes, bytes]]) -> int | None:
             if b"chunked" not in value.lower():
                 is_overlooked = True
             elif len(name) > len(known_as):
-                raise not_http(f"it has the line {quoted(name + colon + value)}")
+                raise not_http("it has a space before the colon of Transfer-Encoding")
             else:
                 return None
     length = _one_length(lengths)  # In any case, since libcurl also overlooks one that is too large for it.

@@ -74,8 +74,15 @@ async def test_an_untidy_head_is_read(site, answer):
 @pytest.mark.parametrize(
     ("answer", "words"),
     [
-        (OK + b"no colon\r\n" + SIZED, "without colon, in the line after 'Content-Type: text/html'"),
-        (OK + b"Set-Cookie: s=hunter2\r\nno colon\r\n" + SIZED, "after 'Set-Cookie ...'"),
+        (OK + b"no colon\r\n" + SIZED, "without colon, in the line after 'Content-Type'"),
+        (OK + b"Set-Cookie: s=hunter2\r\nno colon\r\n" + SIZED, "after 'Set-Cookie'"),
+        (OK + b"X-Token: hunter2\r\nno colon\r\n" + SIZED, "after 'X-Token'"),
+        (OK + b"X-Token: a\r\n hunter2: b\r\nno colon\r\n" + SIZED, "after 'X-Token'"),
+        (b"HTTP/1.1 200 hunter2\r\nno colon\r\n" + SIZED, "after the status line"),
+        (OK + b"Location: /?key=hunter2\r\nLocation: /b\r\n" + SIZED, "Multiple Location headers"),
+        pytest.param(OK + b"X: " + b"a" * 110_000 + b"\r\n" + SIZED, "a header is too long", id="long header"),
+        (OK.replace(b"1.1", b"1.2") + SIZED, "its status line is not like"),
+        (b"X-Token: hunter2\r\n" + SIZED, "it begins with 'X-Token ...'"),
         (OK.replace(b" 200", b"  200") + SIZED, "its status line is not like"),
         (b"\r\n" + OK + SIZED, r"it begins with '\r\nHTTP/1.1 200 OK'"),
         (b"Set-Cookie: s=hunter2\r\n" + SIZED, "it begins with 'Set-Cookie ...'"),
@@ -84,7 +91,7 @@ async def test_an_untidy_head_is_read(site, answer):
         (OK + b"Content-Length: 5, 6\r\n\r\n", "Invalid Content-Length"),
         (OK + b"Content-Length: " + b"9" * 30 + b"\r\n\r\n", "Content-Length is impossibly large"),
         (OK + b"Content-Length : " + b"9" * 5000 + b"\r\n\r\n", "Content-Length is impossibly large"),
-        (OK + b"Transfer-Encoding : chunked\r\n" + CHUNKED + b"\r\n", "the line 'Transfer-Encoding : chunked'"),
+        (OK + b"Transfer-Encoding : chunked\r\n" + CHUNKED + b"\r\n", "a space before the colon of Transfer-Encoding"),
     ],
 )
 async def test_a_head_that_libcurl_cannot_read_is_pointed_out(site, answer, words):
