@@ -15,6 +15,8 @@ from typing import IO
 import certifi
 import pycurl  # type: ignore[import-untyped]
 
+from duracrawl.network.errors import unreadable_authorities
+
 # OpenSSL's usual level refuses the 1024-bit keys of old servers, which browsers still talk to.
 _CIPHERS = "DEFAULT:@SECLEVEL=1"
 
@@ -49,8 +51,12 @@ class Engine:
         if not self._own_authorities:
             return file, folder
         if not (self._file and Path(self._file.name).exists()):  # Some systems sweep their temporary files.
+            try:
+                usual = Path(file).read_bytes() if file else b""
+            except OSError as error:
+                raise unreadable_authorities() from error
             self._file = tempfile.NamedTemporaryFile(prefix="duracrawl-", suffix=".pem")  # noqa: SIM115
-            self._file.write(b"\n".join([Path(file).read_bytes() if file else b"", self._own_authorities.encode()]))
+            self._file.write(b"\n".join([usual, self._own_authorities.encode()]))
             self._file.flush()
         return self._file.name, folder
 

@@ -72,6 +72,10 @@ def lacks_close_notify(code: int, text: str) -> bool:
     return code == pycurl.E_RECV_ERROR and bool(re.search(r"(?i)unexpected (tls )?eof", text))
 
 
+def unreadable_authorities() -> FetchError:
+    return FetchError(Cause.TLS, "the certificate authorities cannot be read; see SSL_CERT_FILE")
+
+
 def not_http(fact: str) -> FetchError:
     return FetchError(Cause.BAD_RESPONSE, f"the answer is not valid HTTP: {fact}", transient=False)
 
@@ -127,7 +131,7 @@ def _of_connection(code: int, text: str, curl: pycurl.Curl, peer: str, *, was_se
         detail = text.rpartition(": ")[2]
         return FetchError(Cause.TLS, f"the certificate of {peer} is not trusted ({detail}); see --ca-bundle")
     if code == pycurl.E_SSL_CACERT_BADFILE:
-        return FetchError(Cause.TLS, "the certificate authorities cannot be read; see SSL_CERT_FILE")
+        return unreadable_authorities()
     if code == pycurl.E_SSL_CONNECT_ERROR:
         detail = text.rpartition("::")[2] if "::" in text and "eof" not in text else "it broke off"
         return FetchError(Cause.TLS, f"no TLS connection to {peer}: {detail}")

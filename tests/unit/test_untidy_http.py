@@ -217,6 +217,19 @@ async def test_a_plain_openssl_authority_is_trusted_by_its_own_crawl_and_for_its
             )
 
 
+@pytest.mark.parametrize("has_bundle", [False, True])
+@pytest.mark.parametrize("name", ["missing.pem", ""], ids=["missing", "folder"])
+async def test_authorities_that_cannot_be_read_are_pointed_out_each_time(monkeypatch, tmp_path, name, has_bundle):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / name))
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    secrets = Secrets(ca_bundle=authority.cert_pem.bytes().decode()) if has_bundle else None
+    with contextlib.closing(Site(tls)) as site:
+        for _ in range(2):
+            with pytest.raises(FetchError, match="authorities cannot be read; see SSL_CERT_FILE"):
+                await get(f"https://127.0.0.1:{site.port}/", secrets=secrets)
+
+
 async def test_an_errors_body_is_kept_as_far_as_it_can_be_had(site):
     packed = {"Content-Encoding": "gzip"}
     cut = b"HTTP/1.1 503 Busy\r\nContent-Length: 5000\r\n\r\n" + PAGE
