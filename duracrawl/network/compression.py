@@ -111,14 +111,20 @@ def _gzip(body: Pieces) -> Pieces:
 
 
 def _deflate(body: Pieces) -> Pieces:
-    """With or without zlib's header and trailer."""
+    """With or without zlib's header and trailer. As in Chromium, the checksum may be missing, but not wrong."""
     steps = _in_steps(body, _GZIP_STEP)
     first = next(steps, b"")
     has_header = len(first) > 1 and first[0] & 0x0F == 8 and int.from_bytes(first[:2]) % 31 == 0
-    inflater = zlib.decompressobj(-zlib.MAX_WBITS)
+    inflater, checksum = zlib.decompressobj(-zlib.MAX_WBITS), 1
     for step in itertools.chain([first[2:] if has_header else first], steps):
-        yield inflater.decompress(step)
+        yield (output := inflater.decompress(step))
+        checksum = isal_zlib.adler32(output, checksum)
         if inflater.eof:
+            trailer = inflater.unused_data
+            while len(trailer) < 4 and (step := next(steps, b"")):
+                trailer += step
+            if has_header and len(trailer) >= 4 and trailer[:4] != checksum.to_bytes(4):
+                raise zlib.error
             return
     raise _EndsEarly
 

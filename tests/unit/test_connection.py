@@ -43,6 +43,8 @@ def encoded(name, body):
         encoded("gzip", gzip.compress(PAGE[:20]) + gzip.compress(PAGE[20:])),
         encoded("deflate", zlib.compress(PAGE)),
         encoded("deflate", zlib.compress(PAGE)[2:-4]),
+        encoded("deflate", zlib.compress(PAGE) + b"\r\n"),
+        encoded("deflate", zlib.compress(PAGE)[:-1]),
         encoded("br", brotli.compress(PAGE)),
         encoded("zstd", zstandard.compress(PAGE[:20]) + zstandard.compress(PAGE[20:])),
         encoded("gzip, br", brotli.compress(gzip.compress(PAGE))),
@@ -65,6 +67,8 @@ async def test_compression_is_undone_and_a_missing_type_is_sniffed(site, reply):
         (encoded("br", brotli.compress(PAGE)[:-5]), "cut body", True),
         (encoded("zstd", zstandard.compress(PAGE)[:-5]), "cut body", True),
         *[(encoded(name, PAGE), "bad response", False) for name in ("gzip", "br", "zstd")],
+        (encoded("deflate", zlib.compress(PAGE)[:-4] + bytes(4)), "bad response", False),
+        (encoded("deflate", zlib.compress(b"x" * 8183, 0)[:-1] + b"!"), "bad response", False),  # Across two steps.
         (Raw([]), "connection error", True),
         (encoded("gzip", gzip.compress(b"") * 100_000), "bad response", False),
         (encoded("gzip, gzip, gzip", gzip.compress(gzip.compress(gzip.compress(PAGE)))), "bad response", False),
