@@ -4,7 +4,6 @@ import re
 from unittest import mock
 
 import pytest
-from protego import Protego
 
 from duracrawl import InvalidInput
 from duracrawl.checkpoint.look_ahead import LookAhead
@@ -43,7 +42,7 @@ def under_the_lock(monkeypatch):
 
     watch(patterns, "search")
     watch(RobotsRules, "__init__")
-    watch(Protego, "can_fetch")
+    watch(RobotsRules, "_match")
     return seen
 
 

@@ -37,12 +37,49 @@ def allows(text, target):
         (b"/caf\xe9", "/caf%E9", "/caf%E8"),
         ("/café".encode(), "/caf%C3%A9", "/caf%E9"),
         (b"/%7Ea%2Ab", "/~a*b", "/~a-b"),
+        (b"/*%C", "/caf%C3%A9", "/cafC"),
+        (b"/*25", "/2025", "/caf%C3%A9"),
+        (b"/*3F", "/3F", "/a?b"),
+        (b"/*%", "/a%5B", "/a?b,c"),
+        (b"/Special%3A", "/Special:A", "/Special%253A"),
+        (b"/a b[", "/a%20b%5b", "/a+b["),
+        (b"/a%2Fb", "/a%2fb", "/a/b"),
+        (b"/a%24", "/a$b", "/a"),
+        (b"/a$b", "/a$b", "/a"),
+        (b"/*a*a$", "/abaa", "/a"),
         (b"/a$ # the page alone", "/a", "/ab"),
     ],
 )
 def test_an_escape_in_robots_txt_matches_only_what_it_stands_for(rule, refused, allowed):
     text = b"User-agent: *\nDisallow: " + rule
     assert (allows(text, refused), allows(text, allowed)) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("allow", "disallow", "target", "is_allowed"),
+    [
+        ("/é", "/*/secret", "/%C3%A9/secret", False),
+        ("/é", "/*/secr", "/%C3%A9/secret", True),  # A tie.
+        ("/a?b", "/*b=1", "/a?b=1", False),
+        ("/%61", "/ab", "/abc", False),
+        ("/$", "/", "/", True),
+        ("/a/index.html", "/", "/a/", True),
+        ("/a/index.html", "/", "/a/b", False),
+        ("", "/", "/robots.txt", True),
+        ("", "/", "/a", False),
+    ],
+)
+def test_the_longest_rule_wins(allow, disallow, target, is_allowed):
+    assert allows(f"User-agent: *\nAllow: {allow}\nDisallow: {disallow}".encode(), target) == is_allowed
+
+
+def test_the_groups_for_our_name_are_joined_and_replace_those_for_all():
+    for_all = "Disallow: /x\nUser-agent: *\nDisallow: /\nCrawl-delay: 9\nSitemap: /s\n"
+    own = "User-agent: Bot\nDisallow: /a\nCrawl-delay: 2\nUser-agent: bot\nDisallow: /b\nCrawl-delay: nan\n"
+    assert [allows((for_all + own).encode(), target) for target in ("/a", "/b", "/x")] == [False, False, True]
+    assert allows(f"{for_all}User-agent: bot".encode(), "/a")
+    rules = [RobotsRules(for_all + own, name) for name in ("bot", "other")]
+    assert [(each.crawl_delay, each.sitemaps) for each in rules] == [(2, ["/s"]), (9, ["/s"])]
 
 
 @pytest.mark.parametrize("line", [b"Content-Signal: search=yes", b"Noindex: /x", b"Sitemap: /s", b"Host: a", b"# a\n"])
