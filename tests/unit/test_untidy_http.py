@@ -1,9 +1,11 @@
 """Servers that browsers get on with, though they are untidy or old."""
 
+import asyncio
 import contextlib
 import gzip
 import socket
 import ssl
+import struct
 import subprocess
 import zlib
 
@@ -57,6 +59,8 @@ def kept_open(site, answer):
         OK + b"Transfer-Encoding: chunked\r\n" + CHUNKED + b"Content-Type: image/png\r\n\r\n",
         OK + b"Transfer-Encoding: identity\r\n" + SIZED,
         OK + SIZED.replace(b"Length:", b"Length :"),
+        OK + SIZED.replace(b"Length:", b"Length : %d," % len(PAGE)) + b"more",
+        OK + b"Transfer-Encoding: identity\r\n" + SIZED.replace(b"Length: ", b"Length: %d, " % len(PAGE) + b"0" * 30),
         b"HTTP/1.1 200\nContent-Type : text/html\n" + SIZED.replace(b"\r", b""),
         b"HTTP/1.1 200  OK\r\nContent-Type:text/html\r\n" + SIZED,
     ],
@@ -70,12 +74,24 @@ async def test_an_untidy_head_is_read(site, answer):
 @pytest.mark.parametrize(
     ("answer", "words"),
     [
-        (OK + b"no colon\r\n" + SIZED, "without colon, in the line after 'Content-Type: text/html'"),
-        (OK + b"Set-Cookie: s=hunter2\r\nno colon\r\n" + SIZED, "after 'Set-Cookie ...'"),
+        (OK + b"no colon\r\n" + SIZED, "without colon, in the line after 'Content-Type'"),
+        (OK + b"Set-Cookie: s=hunter2\r\nno colon\r\n" + SIZED, "after 'Set-Cookie'"),
+        (OK + b"X-Token: hunter2\r\nno colon\r\n" + SIZED, "after 'X-Token'"),
+        (OK + b"X-Token: a\r\n hunter2: b\r\nno colon\r\n" + SIZED, "after 'X-Token'"),
+        (b"HTTP/1.1 200 hunter2\r\nno colon\r\n" + SIZED, "after the status line"),
+        (OK + b"Location: /?key=hunter2\r\nLocation: /b\r\n" + SIZED, "Multiple Location headers"),
+        pytest.param(OK + b"X: " + b"a" * 110_000 + b"\r\n" + SIZED, "a header is too long", id="long header"),
+        (OK.replace(b"1.1", b"1.2") + SIZED, "its status line is not like"),
+        (b"X-Token: hunter2\r\n" + SIZED, "it begins with 'X-Token ...'"),
         (OK.replace(b" 200", b"  200") + SIZED, "its status line is not like"),
         (b"\r\n" + OK + SIZED, r"it begins with '\r\nHTTP/1.1 200 OK'"),
         (b"Set-Cookie: s=hunter2\r\n" + SIZED, "it begins with 'Set-Cookie ...'"),
-        (OK + b"Transfer-Encoding : chunked\r\n" + CHUNKED + b"\r\n", "the line 'Transfer-Encoding : chunked'"),
+        (OK + b"Content-Length : 5, 6\r\n\r\n", "Content-Length values differ"),
+        (OK + b"Content-Length : 5\r\n" + SIZED, "Content-Length values differ"),
+        (OK + b"Content-Length: 5, 6\r\n\r\n", "Invalid Content-Length"),
+        (OK + b"Content-Length: " + b"9" * 30 + b"\r\n\r\n", "Content-Length is impossibly large"),
+        (OK + b"Content-Length : " + b"9" * 5000 + b"\r\n\r\n", "Content-Length is impossibly large"),
+        (OK + b"Transfer-Encoding : chunked\r\n" + CHUNKED + b"\r\n", "a space before the colon of Transfer-Encoding"),
     ],
 )
 async def test_a_head_that_libcurl_cannot_read_is_pointed_out(site, answer, words):
@@ -84,6 +100,44 @@ async def test_a_head_that_libcurl_cannot_read_is_pointed_out(site, answer, word
         await get(site.url())
     assert (failure.value.cause, failure.value.transient, site.paths) == ("bad response", False, ["/"])
     assert words in failure.value.reason and "hunter2" not in failure.value.reason
+
+
+async def get_over_tls(answer, *, resets=False):
+    """From a server that ends without TLS's close_notify."""
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+
+    def serve():
+        with tls.wrap_socket(server.accept()[0], server_side=True) as peer:
+            peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            peer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", resets, 0))
+            peer.recv(65536)
+            peer.sendall(answer)
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        url, secrets = f"https://127.0.0.1:{server.getsockname()[1]}/", Secrets(insecure=True)
+        return (await asyncio.gather(get(url, secrets=secrets), asyncio.to_thread(serve)))[0]
+
+
+@pytest.mark.parametrize("head", [OK, OK.replace(b"1.1", b"1.0"), OK + b"Transfer-Encoding: identity\r\n"])
+@pytest.mark.parametrize("times", [0, 1, 10_000])
+async def test_a_body_that_ends_with_its_connection_needs_no_close_notify(head, times):
+    assert (await get_over_tls(head + b"\r\n" + PAGE * times)).body == PAGE * times
+
+
+@pytest.mark.parametrize(
+    ("rest", "resets"),
+    [
+        (b"\r\n" + PAGE, True),
+        (SIZED[:-1], False),
+        (SIZED.replace(b"Length:", b"Length :")[:-1], False),
+        (b"Transfer-Encoding: chunked\r\n" + CHUNKED[:-3], False),
+    ],
+)
+async def test_a_body_over_tls_is_cut_by_a_reset_or_before_its_stated_end(rest, resets):
+    with pytest.raises(FetchError) as failure:
+        await get_over_tls(OK + rest, resets=resets)
+    assert failure.value.cause == "cut body"
 
 
 @pytest.mark.parametrize(
@@ -161,6 +215,19 @@ async def test_a_plain_openssl_authority_is_trusted_by_its_own_crawl_and_for_its
             await get(
                 url.replace("127.0.0.1", "site.test"), secrets=Secrets(ca_bundle=secrets.ca_bundle), network=Local()
             )
+
+
+@pytest.mark.parametrize("has_bundle", [False, True])
+@pytest.mark.parametrize("name", ["missing.pem", ""], ids=["missing", "folder"])
+async def test_authorities_that_cannot_be_read_are_pointed_out_each_time(monkeypatch, tmp_path, name, has_bundle):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / name))
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    secrets = Secrets(ca_bundle=authority.cert_pem.bytes().decode()) if has_bundle else None
+    with contextlib.closing(Site(tls)) as site:
+        for _ in range(2):
+            with pytest.raises(FetchError, match="authorities cannot be read; see SSL_CERT_FILE"):
+                await get(f"https://127.0.0.1:{site.port}/", secrets=secrets)
 
 
 async def test_an_errors_body_is_kept_as_far_as_it_can_be_had(site):
