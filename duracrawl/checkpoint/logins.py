@@ -45,7 +45,7 @@ def asks_to_log_in(result: UrlResult) -> str | None:
         if result.status in TEMPORARY_REDIRECTS and (is_to_return or (is_home(target) and not is_home(result.url))):
             return f"{_MAY} be sent to log in, at {printable(where, 200)}"
     sign = result.page.gist.login if result.page and result.page.gist else ""
-    return {"plain": "it shows a login form and little else", "weak": f"{_MAY} be asked to log in", "": None}[sign]
+    return {"plain": "it shows a login form and little else", "weak": f"{_MAY} be a login page", "": None}[sign]
 
 
 def is_a_login_form(result: UrlResult) -> bool:

@@ -159,7 +159,8 @@ def update_summary(
         return [*lines, "It has reached --max-pages, so it fetches nothing until that is raised."]
     if after.state in ACTIVE_CRAWL_STATES:
         return [*lines, f"It goes on in the background; `crawl resume {after.id}` follows it."]
-    return [*lines, f"It stays {after.state}."]
+    retry = f" `crawl retry {after.id}` requests its failed URLs again." if after.counts["failed"] else ""
+    return [*lines, f"It stays {after.state}.{retry}"]
 
 
 def explanation_report(explanation: Explanation) -> list[str]:

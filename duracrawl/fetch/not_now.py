@@ -23,7 +23,7 @@ _CHECK_HEADERS = (b"cf-mitigated", b"x-amzn-waf-action", b"x-vercel-mitigated")
 _CHECK_SCRIPTS = (
     *(b"_cf_chl_opt", b"cf-browser-verification", b"captcha-delivery.com", b"px-captcha", b"AwsWafIntegration.check"),
     *(b"anubis_challenge", b"sec-if-cpt-container", b"Incapsula incident", b"sucuri_cloudproxy_js", b"/sgcaptcha/"),
-    b"/.well-known/ddos-guard/js-challenge",
+    *(b"/.well-known/ddos-guard/js-challenge", b"/errors/validateCaptcha", b"/.within.website/x/cmd/anubis/"),
 )
 _RUNS_A_TEST = re.compile(rb"<(?:script|form|iframe)\b|http-equiv=.?refresh", re.I)
 _CHECK_TITLE = re.compile(
@@ -44,6 +44,7 @@ _CHECK_WORDS = re.compile(
 _MAINTENANCE_TITLE = re.compile(
     r"(?:(?:web)?site|scheduled|planned) maintenance|maintenance mode|(?:503 )?(?:service |temporarily )+unavailable"
     r"|(?:we'll |we will )?be (?:right )?back(?: soon| shortly)?|wartung(?:smodus|sarbeiten)|технические работы"
+    r"|(?:429 )?too many requests|waiting room"
 )
 _FOR_MAINTENANCE = (
     r"(?:(?:currently|temporarily|briefly) )?(?:(?:down|offline|closed|unavailable) (?:for|due to)|under(?:going)?{})"
@@ -54,6 +55,7 @@ _SAID_OF_THE_SITE = re.compile(
     rf"(?:sorry[^,]*(?:,| but) )?(?:(?:{_THE_SITE} (?:is )?|we are |we're )"
     + _FOR_MAINTENANCE.format("|performing|doing|carrying out|in")
     + rf"|{_THE_SITE} is (?:currently |temporarily )+(?:unavailable|offline|down))"
+    r"|error establishing a database connection"
     r"|.{0,40}wegen wartungsarbeiten.{0,40}nicht (?:erreichbar|verfügbar)|.{0,20}(?:führen|finden).{0,20} wartungsarb"
     r"|.{0,40}im wartungsmodus|.{0,10}sit(?:e|io|o)(?: web)?(?: \w+){0,2} (?:en|in|em) (?:cours de )?"
     r"(?:maintenance|mantenimiento|manutenzione|manutenção)|.{0,20}(?:メンテナンス中|维护中|ведутся технические работы)"
@@ -64,7 +66,7 @@ _SAID_OF_ANYTHING = re.compile(
 )
 _COMING_BACK = re.compile(
     r"be back|back (?:soon|shortly|online|in)|(?:check|come) back|try again|available soon|we(?: are|'re) (?:up|mak)"
-    r"|is being up|in kürze|später|bientôt|pronto|em breve"
+    r"|is being up|in kürze|später|bientôt|pronto|em breve|you are (?:now )?in (?:line|the queue)"
 )
 _BOILERPLATE = re.compile(
     r"browser|javascript|cookies|security|connection|seconds|minutes|redirect|request|ray id|reference|\bip\b|continue"
@@ -76,6 +78,7 @@ _NOTICES = (_CHECK_TITLE, _CHECK_WORDS, _MAINTENANCE_TITLE, _SAID_OF_THE_SITE, _
 _HINTS = (
     *(b"maintenance", b"mantenim", b"manuten", b"wartung", "メンテナンス".encode(), "维护".encode(), b"unavailable"),
     *(b"your browser", b"human", b"a robot", b"a bot", b"mensch", b"and cookies", b" traffic", b"was rejected"),
+    b"database connection",
 )
 
 
@@ -140,9 +143,8 @@ def _first(pattern: re.Pattern[str], lines: list[str]) -> str | None:
 
 def _has_a_subject(notice: Notice) -> bool:
     """Its heading is neither a notice nor a host's name."""
-    return not all(
-        _BOILERPLATE.fullmatch(part) or any(pattern.match(part) for pattern in _NOTICES) for part in notice.headings.h1
-    )
+    usual = (_BOILERPLATE.fullmatch, _COMING_BACK.match, *(pattern.match for pattern in _NOTICES))
+    return not all(any(match(part) for match in usual) for part in notice.headings.h1)
 
 
 def _own_words(notice: Notice) -> int:

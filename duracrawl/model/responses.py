@@ -82,11 +82,11 @@ class Response:
 
     @cached_property
     def declared_type(self) -> str:
-        return re.split(r"[;,]", self.header(b"content-type") or "")[0].strip().lower()
+        return re.split(r"[;,\s]", (self.header(b"content-type") or "").strip())[0].lower()
 
     @property
     def declared_size(self) -> int | None:
-        length = self.header(b"content-length") or ""
+        length = (self.header(b"content-length") or "").partition(",")[0].strip()
         return int(length) if length.isdecimal() and len(length) < 20 else None
 
     @property

@@ -13,6 +13,7 @@ from duracrawl.parse.empty_shells import is_only_a_shell
 
 _MUCH_TO_SAY = 1500  # Characters, here and below.
 _OPENING = 400
+_A_LINE = 200
 _FRAME = ["script", "style", "template", "svg", "nav", "footer", "aside", "dialog", "select"]
 _FRAME_ROLES = ("banner", "navigation", "contentinfo", "dialog")
 _ON_EVERY_PAGE = ("div[class*=cookie i]", "div[id*=cookie i]", "#blazor-error-ui")
@@ -37,9 +38,15 @@ _PLAINLY_NOT_FOUND = re.compile(
 _MAY_BE_NOT_FOUND = re.compile(
     r"\b(?:404|wh?oops|oops|uh[- ]oh|hoppla|oups|nothing (?:to see )?here|dead end|wrong turn|broken link"
     r"|(?:you're|you are|you seem|you look|got) lost|unknown (?:page|address|url)|invalid (?:page|url)"
-    r"|(?:page|address|url)\b.{0,20}(?:unavailable|missing|moved|never existed|not on this)|no page|\w+n't find it"
-    r"|nothing at this|no results for this)\b"
+    r"|(?:page|address|url)\b.{0,20}(?:unavailable|missing|moved|never existed|not on this)|no page|\w+n't find"
+    r"|no longer here|nothing at this|no results for this)\b"
 )
+_SENDS_ON = re.compile(
+    r"""(?:content=["']?\d{1,2} ?; ?url=|location(?:\.href|\.replace\(|\.assign\()?(?: ?= ?)?(?=["']))"""
+    r"""["']?([^"'?> ]{1,200})""",
+    re.IGNORECASE,
+)
+_NAMED_NOT_FOUND = re.compile(r"(?:^|/)(?:404|(?:page-)?not[-_]?found)(?:\.\w+|/)?$")
 _LOG_IN = re.compile(
     r"\b(?:(?:log|sign)(?:ged|ed)?[ -]?(?:in|on|out)|session (?:has )?(?:expired|timed out|ended)|authenticat\w+"
     r"|anmeld\w+|einloggen|connexion|connecte[rz]|inici\w+ (?:de )?sesión|accedi|entrar|inloggen|zaloguj|войти|вход)\b"
@@ -65,12 +72,15 @@ def find_gist(document: LexborHTMLParser, source: str) -> Gist | None:
     for node in [*own.body.css(_MORE_FRAME), *notices]:
         if node.tag != "body" and not node.css_first("main, h1 ~ p"):
             node.remove(recursive=False)
-    links, login = len(own.css("a[href]")), _sign_of_a_login(own, headings)
+    onward = _sent_on_to(source) if len(_words(own.body)) <= _A_LINE else ""
+    links, login = len(own.css("a[href]")), _sign_of_a_login(own, headings, onward)
     own.strip_tags(["a", "button", "label"])
     text = _words(own.body)
+    is_shell = is_only_a_shell(document, own, text, links)
     opening = _words(own.css_first("main, [role=main], #content") or own.body)[:_OPENING]
     phrase = _sign_of_not_found(heading) or (_sign_of_not_found(opening) if len(text) <= _MUCH_TO_SAY else "")
-    is_shell = is_only_a_shell(document, own, text, links)
+    if not phrase and (phrase := onward if _NAMED_NOT_FOUND.search(onward) else ""):
+        text, is_shell = f"{text} leads to {onward}".strip(), False
     if not (phrase or login or is_shell):
         return None
     return Gist(
@@ -82,6 +92,11 @@ def find_gist(document: LexborHTMLParser, source: str) -> Gist | None:
         login=login,
         is_shell=is_shell,
     )
+
+
+def _sent_on_to(source: str) -> str:
+    """By a refresh or a script, without its query."""
+    return printable(found[1].lower()) if (found := _SENDS_ON.search(source)) else ""
 
 
 def _has_much_to_say(document: LexborHTMLParser) -> bool:
@@ -103,7 +118,7 @@ def _sign_of_not_found(text: str) -> str:
     return found[0] if found else ""
 
 
-def _sign_of_a_login(own: LexborHTMLParser, headings: list[str]) -> LoginSign:
+def _sign_of_a_login(own: LexborHTMLParser, headings: list[str], onward: str) -> LoginSign:
     """A form that stands beside content, or that sets a password, is a part of a page."""
     main = own.css_first("main, [role=main]") or own.body
     assert main
@@ -112,16 +127,15 @@ def _sign_of_a_login(own: LexborHTMLParser, headings: list[str]) -> LoginSign:
             node.remove(recursive=False)
     text = _words(main)
     length = len(text) - sum(len(_words(node)) for node in main.css("a, button, label"))
-    if length > 700:
-        return ""
     named = [part.strip(" .!:") for heading in headings for part in re.split(r"[|·•–—‹»:]| - ", heading)]
     is_so_named, says_so = any(map(_NAMED_LOG_IN.fullmatch, named)), _LOG_IN.search(" ".join([*headings, text]))
+    if length > 700 and not is_so_named:
+        return ""
     passwords = [form.css("input[type=password i]") for form in main.css("form") or [main]]
     if any(len(each) == 1 and each[0].attributes.get("autocomplete") != "new-password" for each in passwords):
         return "plain" if length <= (500 if is_so_named else 200 if says_so else 0) else "weak"
-    refresh = own.css_first("meta[http-equiv=refresh i]")
-    leads_there = refresh is not None and _LOG_IN.search((refresh.attributes.get("content") or "").lower())
-    return "weak" if length <= 200 and (is_so_named or leads_there or _MUST_LOG_IN.search(text)) else ""
+    leads_there = _LOG_IN.search(onward.replace("_", " ")) or main.css_first("input[name=SAMLRequest]")
+    return "weak" if length <= _A_LINE and (is_so_named or leads_there or _MUST_LOG_IN.search(text)) else ""
 
 
 def _words(node: LexborNode) -> str:

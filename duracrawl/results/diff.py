@@ -247,7 +247,9 @@ def _doubts_by_site(session: Session, old: Crawl, new: Crawl) -> dict[int, str]:
     """Any URL that was not read might link to a page, unless the old crawl could not read it either."""
     doubts = {}
     for site_id, state, tally in session.exec(select(Site.id, Site.state, Site.tally).where(Site.crawl_id == new.id)):
-        if count(tally, UrlState.PENDING) or count(tally, UrlState.SKIPPED, Cause.TOO_MANY_URLS):  # type: ignore[arg-type]
+        if state == SiteState.FAILED:
+            doubts[site_id] = "its site failed before it was crawled to the end"
+        elif count(tally, UrlState.PENDING) or count(tally, UrlState.SKIPPED, Cause.TOO_MANY_URLS):  # type: ignore[arg-type]
             doubts[site_id] = "it may lie beyond a limit, or beyond where the crawl has got"
         elif state != SiteState.COMPLETED:
             doubts[site_id] = "its site was not crawled to the end"

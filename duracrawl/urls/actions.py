@@ -23,14 +23,14 @@ _WORDS = {
 _VERBS = {"deletes something": re.compile(_DELETE), "casts a vote or sets a mark": re.compile(_MARK)}
 _HINT = re.compile(
     r"out|off|add|remov|move|delet|destr|trash|empty|clear|vote|un[lfws]|like|mark|set|switch|change|submit|deconn"
-    r"|auslog|nonce|buy"
+    r"|auslog|abmeld|update|nonce|buy"
 )
 _NAMES_THE_ACTION = re.compile(r"action|act|do|op|mode|task|cmd|route|controller|mainpage")
 _NAMES_A_THING = re.compile(r"\w*id|pk|item|token|nonce")
 _AN_ID = re.compile(r"\d+|[0-9a-f-]{24,36}")
 _PLAINLY = re.compile(
-    r"special:userlogout|/(?:articles?|topics?|posts?|comments?)/\d+/(?:delete|destroy)/?$|^/logout/[0-9a-f]{6,}$"
-    r"|^/(?:cart|basket)/\d+/(?:add|remove)/?$"
+    r"special:userlogout|/(?:articles?|topics?|posts?|comments?|blog|news)/\d+/(?:delete|destroy)/?$|^/logout/[0-9a-f]{6,}$"
+    r"|^/(?:cart|basket)/(?:\d+/(?:add|remove)|change|update)/?$|^/abmelden/?$"
 )
 _A_SCRIPT = re.compile(r"\.(?:php|aspx?|ashx|jsp|do|action|cgi|pl|cfm)$")
 # Where a word is a subject, and no command.
@@ -59,7 +59,8 @@ def what_it_does(url: str) -> str | None:
         if any(re.fullmatch(_CHANGE, verb) for verb in verbs):
             return _FILLS
     if _PLAINLY.search(path):
-        return "logs out" if "out" in path else _FILLS if re.match(_LISTS, segments[0]) else "deletes something"
+        deed = "logs out" if re.search("logout|abmelden", path) else "deletes something"
+        return _FILLS if re.match(_LISTS, segments[0]) else deed
     is_for_reading = "." in path.rpartition("/")[2] and not _A_SCRIPT.search(path)
     return None if is_for_reading or any(map(_FOR_READING.fullmatch, segments)) else _by_path(segments, has_a_thing)
 

@@ -17,7 +17,7 @@ _LANGUAGE = r"(?:/[a-z]{2}(?:[-_][a-z]{2})?)?"
 _HOME = re.compile(rf"{_LANGUAGE}(?:/(?:index|default|home|start|main)(?:\.\w+)*)?/*", re.IGNORECASE)
 _INDEX = re.compile(r"(?:index|default)\.\w+$", re.IGNORECASE)
 
-_PAGE_NUMBER = re.compile(r"\w*(?:page|seite|pagina)\S*|pg|pn|p|part")
+_PAGE_NUMBER = re.compile(r"[\w-]*(?:page|seite|pagina)\S*|pg|pn|p|part")
 _OFFSET = re.compile(r"start|st|offset|skip|from|limitstart|startindex|cursor|after|before")
 _NUMBERED_PATH = re.compile(r"[-_/,](?:(?:comment-page|page|p|part|index|seite)[-_/]?)?(\d{1,5})")
 _ENDING = re.compile(r"(?:/index)?\.\w{2,5}$|/+$")

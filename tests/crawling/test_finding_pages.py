@@ -94,7 +94,7 @@ async def test_a_seed_that_redirects_elsewhere_moves_the_scope_visibly(home, sit
 
 
 async def test_a_link_to_another_site_of_the_crawl_is_followed_even_after_that_site_finished(home, site, other_site):
-    other_site.serve({"/": page(), "/orphan": page()})
+    other_site.serve({"/": page(), "/orphan": page(text="Linked from elsewhere.")})
     site.serve({"/": page("/late")})
     has_finished = f"SELECT 1 FROM sites WHERE key = '127.0.0.1:{other_site.port}' AND state = 'completed'"
     site.serve({"/late": lambda: page(other_site.url("/orphan")) if home.query(has_finished) else Reply(status=503)})

@@ -10,13 +10,14 @@ ACTIONS = """
 /logout /users/sign_out /account/log-out/ /logout.php?t=1 /wp-login.php?action=logout /ucp.php?mode=logout /?logout
 /posts/12/delete /delete/12 /delete.php?id=3 /doku.php?do=delete /comments/5/upvote /unsubscribe?token=x
 /set-language/de /i18n/setlang/?language=de /?setlang=de /change-currency/eur /docs/a.html?add-to-cart=1
+/abmelden /blog/7/delete /cart/change?line=1&quantity=0
 /cart/12/add /cart?action=remove&id=3 /logout/3fa2c81b /wiki/Special:UserLogout /articles/7/delete /?p=3&_wpnonce=ab
 """
 PAGES = """
 / /cart /about /checkout /docs/logout /cli/auth/logout /logout.html /sql-delete.html /delete /api/users/delete
 /blog/how-to-log-out /wiki/Logout /help/add-to-cart /docs/15/delete /search?q=logout /search?q=delete /?lang=de /de/
 /lang/de/ /w/index.php?title=Tide&action=history /vote /vote/results /2024/vote /?logout=false /sign-out-sheets
-/logout/why-it-matters /product/trash-can /settings /address?id=3 /?mode=list
+/logout/why-it-matters /product/trash-can /hund/abmelden /settings /address?id=3 /?mode=list
 """
 
 
@@ -58,6 +59,7 @@ async def test_a_page_that_insists_on_its_language_cookie_gets_it(crawl, site):
     [
         *[(f"/topic{rest}", "/topic", True) for rest in ("?page=2", "/page/3/", "/2", "?start=20", "?p=2", "-p2")],
         ("/topic.php?t=5&start=15", "/topic.php?t=5", True),
+        ("/t?product-page=8", "/t", True),
         ("/story-2.html", "/story.html", True),
         ("/list/3", "/list/1", True),
         ("/list?page=3", "/list?page=1", True),

@@ -36,6 +36,11 @@ SAYINGS = {
     "German": lambda path: framed("<h1>Hoppla</h1><p>Diese Seite wurde leider nicht gefunden.</p>"),
     "Japanese": lambda path: framed("<p>お探しのページは見つかりませんでした。</p>"),
     "vague": lambda path: framed("<h1>Hm</h1><p>We couldn't find it.</p>"),
+    "names the path": lambda path: framed(f"<h2>Sorry</h2><p>We couldn’t find {path}.</p>"),
+    "moved": lambda path: framed(
+        "<h1>Awkward</h1><p>The page you were looking for has moved or is no longer here.</p>"
+    ),
+    "by a script": lambda path: Reply("<title>Harbour</title><script>location.replace('/404.html')</script>"),
     "playful": lambda path: framed("<h1>Oops</h1><p>Our gulls ate it.</p>"),
     "home page": None,
 }
@@ -138,6 +143,14 @@ NOT_NOW = [
     (Reply("<title>harbour.test</title><h1>Verify you are human</h1><form></form>"), "bot check"),
     (Reply("<title>harbour.test</title><script src='//geo.captcha-delivery.com/c.js'></script>"), "bot check"),
     (Reply("<body><p>Checking your browser before accessing harbour.test.</p><script>go()</script>"), "bot check"),
+    (Reply("<h4>Enter the characters</h4><form action=/errors/validateCaptcha><input name=k></form>"), "bot check"),
+    (
+        Reply("<title>Maintenance</title><h1>Briefly unavailable for scheduled maintenance. Check back.</h1>"),
+        "maintenance",
+    ),
+    (Reply("<title>Too many requests</title><p>You are going too fast. Please try again in a minute."), "maintenance"),
+    (Reply("<title>Waiting Room</title><h1>Waiting Room</h1><p>You are now in line.</p>"), "maintenance"),
+    (Reply("<title>Database Error</title><h1>Error establishing a database connection</h1>"), "maintenance"),
     (framed("<h1>We'll be back soon!</h1><p>We are performing some maintenance at the moment.</p>"), "maintenance"),
     (
         Reply("<title>Maintenance</title><p>Briefly unavailable for scheduled maintenance. Check back.</p>"),
@@ -201,10 +214,17 @@ REAL = [
     f"<title>Strip 12</title><h1>Please Wait</h1><img src=strip-12.png>{SCRIPT}",
     f"<title>Just a moment</title><a href=/><b>One</b> {PROSE}</a>{SCRIPT}",
     f"<html role=dialog><title>Hours</title><p>Closed today.</p>{SCRIPT}",
+    "<title>Waiting room</title><h1>Waiting room</h1><p>It is on the first floor.</p>",
+    "<title>429 Too Many Requests</title><h1>429 Too Many Requests</h1><p>A status for rate limits.</p>",
     "<title>Pool</title><h1>The pool</h1><p>Closed for maintenance.</p>",
     "<title>News</title><p>The site will be down for maintenance on Monday.</p>",
     "<title>Angles</title><p>Maintenance" + "<a " * 100_000,
 ]
+
+
+async def test_a_content_type_without_its_semicolon_still_names_html(crawl, site):
+    site.serve({"/": Reply("<title>Tides</title>", headers={"Content-Type": "text/html charset=utf-8"})})
+    assert (await crawl()).pages["/"].title == "Tides"
 
 
 async def test_real_pages_get_no_verdict(crawl, site):

@@ -17,6 +17,9 @@ WALLS = {
     "redirect to an odd address": lambda path: redirect("/gate"),
     "redirect to the home page": lambda path: redirect("/"),
     "words without a form": lambda path: Reply("<title>Harbour</title><p>Your session has expired.</p>"),
+    "form beside much text": lambda path: Reply(f"<title>Log in | Harbour</title>{FIELDS}<p>{PROSE * 20}</p>"),
+    "SAML": lambda path: Reply("<body onload='forms[0].submit()'><form><input type=hidden name=SAMLRequest></form>"),
+    "script": lambda path: Reply('<script>window.location.href="/users/sign_in"</script>'),
     "401": lambda path: Reply(status=401),
 }
 

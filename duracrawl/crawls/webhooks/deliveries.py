@@ -93,11 +93,6 @@ def finish(database: Database, delivery_id: str, error: str | None = None) -> No
                 events.publish(session, crawl)
 
 
-def unsubscribe(database: Database, delivery: Delivery) -> str | None:
-    """Changes nothing: a 410 ends one message, and the webhook stays as its user set it."""
-    return None
-
-
 def _changes(database: Database, segments: SegmentStore, crawl: Crawl) -> dict[str, Any] | None:
     if crawl.since is None or crawl.state != CrawlState.COMPLETED:
         return None

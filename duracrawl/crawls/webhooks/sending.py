@@ -6,7 +6,7 @@ import time
 from sqlalchemy import update
 from sqlmodel import col
 
-from duracrawl.crawls.webhooks.deliveries import find, finish, unsubscribe
+from duracrawl.crawls.webhooks.deliveries import find, finish
 from duracrawl.crawls.webhooks.signatures import signed_headers
 from duracrawl.model.errors import DuracrawlError
 from duracrawl.model.identity import Identity, Secrets
@@ -50,8 +50,6 @@ async def deliver(database: Database, delivery_id: str, network: Network | None 
         error, is_final = printable(failure.reason, 300), failure.cause == Cause.PRIVATE_ADDRESS
     finally:
         await connection.close()
-    if status == 410 and (schedule := await asyncio.to_thread(unsubscribe, database, delivery)):
-        error += f", so schedule {schedule} sends no more until it is replaced"
     if is_final:
         await asyncio.to_thread(finish, database, delivery_id, error)
         return
