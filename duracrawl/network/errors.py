@@ -18,7 +18,7 @@ _NOT_HTTP = (_WEIRD_REPLY, _HEAD_TOO_LARGE, pycurl.E_UNSUPPORTED_PROTOCOL, pycur
 # What a SOCKS proxy says of the site, as CURLproxycode.
 _SOCKS_REPLIES = {19: errno.ECONNREFUSED, 21: errno.EHOSTUNREACH, 22: errno.ENETUNREACH, 24: errno.ETIMEDOUT}
 _SITE_NOT_REACHED = (502, 503, 504)
-_MAY_BE_SECRET = re.compile(rb"((?:cookie|authoriz|authentic)[\w-]*).*", re.IGNORECASE)
+_MAY_BE_SECRET = re.compile(rb"(^\s*[\w-]+(?=\s*:)|(?:cookie|authoriz|authentic)[\w-]*).*", re.IGNORECASE)
 
 
 class Route(NamedTuple):
@@ -47,8 +47,9 @@ def explain(code: int, text: str, curl: pycurl.Curl, route: Route, head: list[by
     if route.proxy and not was_sent and (failure := _at_the_proxy(code, text, curl, route)):
         return failure
     if code in _NOT_HTTP:
+        text = "a header is too long" if code == _HEAD_TOO_LARGE else text
         # libcurl does not hand out a line that it refuses.
-        return not_http(f"{text}, in the line after {quoted(head[-1])}" if head else _without_head(code, text))
+        return not_http(f"{text}, in the line after {_last_name(head)}" if head else _without_head(code, text))
     return _of_connection(code, text, curl, route.host, was_sent=was_sent)
 
 
@@ -66,16 +67,31 @@ def refusal_by_proxy(response: httpx.Response, route: Route) -> FetchError | Non
     return _proxy_answered(response.status_code, route) if is_own or response.status_code == 407 else None
 
 
+def lacks_close_notify(code: int, text: str) -> bool:
+    """Only the text tells it from a reset or a damaged record. It is libcurl's, or in older versions OpenSSL's."""
+    return code == pycurl.E_RECV_ERROR and bool(re.search(r"(?i)unexpected (tls )?eof", text))
+
+
+def unreadable_authorities() -> FetchError:
+    return FetchError(Cause.TLS, "the certificate authorities cannot be read; see SSL_CERT_FILE")
+
+
 def not_http(fact: str) -> FetchError:
     return FetchError(Cause.BAD_RESPONSE, f"the answer is not valid HTTP: {fact}", transient=False)
 
 
 def quoted(data: bytes) -> str:
-    """Its first line that is not empty, with what comes before it."""
+    """Its first line that is not empty, with what comes before it. Of a header, only the name."""
     start = data[:100]
     blank = start[: len(start) - len(start.lstrip())]
     line = blank + b"".join(start.lstrip().splitlines()[:1])
     return repr(_MAY_BE_SECRET.sub(rb"\1 ...", line))[1:]
+
+
+def _last_name(head: list[bytes]) -> str:
+    """Any header's value may be a secret, and so may a line that continues one."""
+    names = [line.partition(b":")[0] for line in head[1:] if not line[:1].isspace()]
+    return repr(names[-1][:100])[1:] if names else "the status line"
 
 
 def _without_head(code: int, text: str) -> str:
@@ -115,7 +131,7 @@ def _of_connection(code: int, text: str, curl: pycurl.Curl, peer: str, *, was_se
         detail = text.rpartition(": ")[2]
         return FetchError(Cause.TLS, f"the certificate of {peer} is not trusted ({detail}); see --ca-bundle")
     if code == pycurl.E_SSL_CACERT_BADFILE:
-        return FetchError(Cause.TLS, "the certificate authorities cannot be read; see SSL_CERT_FILE")
+        return unreadable_authorities()
     if code == pycurl.E_SSL_CONNECT_ERROR:
         detail = text.rpartition("::")[2] if "::" in text and "eof" not in text else "it broke off"
         return FetchError(Cause.TLS, f"no TLS connection to {peer}: {detail}")

@@ -32,7 +32,10 @@ class SegmentStore(Protocol):
     name: str
 
     def write(self, key: str, source: IO[bytes]) -> None:
-        """Store the rest of `source`, durably unless it is scratch. Writing a key again replaces it at one stroke."""
+        """Store all of `source`, which is at its start and can seek. Unless it is scratch, it is then durable.
+
+        Writing a key again replaces it at one stroke.
+        """
 
     def read(self, key: str, offset: int = 0, length: int = -1) -> bytes:
         """Raises `SegmentMissing`. Of a segment that ends early, it gives what there is."""
