@@ -7,7 +7,7 @@ from collections import defaultdict
 from functools import cached_property
 from urllib.parse import quote
 
-from sqlalchemy import bindparam, func, insert
+from sqlalchemy import bindparam, func
 from sqlmodel import col, select
 
 from duracrawl.checkpoint.batch_sizes import (
@@ -35,6 +35,7 @@ from duracrawl.model.parsing import parse_choices
 from duracrawl.model.states import Cause, UrlKind, UrlState
 from duracrawl.model.wording import count_of, printable
 from duracrawl.store.batch_files import EarlierPage, Manifest, ManifestEntry, encode_batch_file
+from duracrawl.store.inserting import insert_and_number
 from duracrawl.store.queries import Query
 from duracrawl.store.row_locks import try_lock
 from duracrawl.store.rows import find_url, load_urls
@@ -56,7 +57,6 @@ _DUE_RETRIES = Query(
     .limit(_DUE_RETRIES_AT_ONCE)
 )
 _RUNNING_SITES = Query(select(func.count()).where(Site.crawl_id == bindparam("crawl"), HAS_TURN).select_from(Site))
-_NEW_BATCH = insert(Batch).returning(col(Batch.id))
 
 
 class Leaser:
@@ -268,7 +268,7 @@ class Leaser:
         )
         ledger.start_fetching(rows)
         values = {name: value for name, value in vars(batch).items() if name not in ("id", "_sa_instance_state")}
-        batch.id = ledger.session.connection().execute(_NEW_BATCH, values).scalar_one()  # A flush would write more.
+        [batch.id] = insert_and_number(ledger.session, Batch, [values])  # A flush would write more.
         self._in_flight.append(batch)
         # The Web UI reads a summary as Markdown, so whatever could be markup is escaped.
         label = f"{count_of(len(rows), 'URL')} from {printable(quote(split(rows[0].url).target, safe='/?=%'), 80)}"

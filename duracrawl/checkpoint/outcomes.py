@@ -19,7 +19,8 @@ from duracrawl.hosts import outages
 from duracrawl.model.responses import LONGEST_HOST_PAUSE
 from duracrawl.model.states import NOT_NOW, Cause, UrlKind, UrlState
 from duracrawl.store.batch_files import Results, UrlResult
-from duracrawl.store.rows import insert_rows, load_urls
+from duracrawl.store.inserting import insert_rows
+from duracrawl.store.rows import load_urls
 from duracrawl.store.tables import Batch, Page, Site, Url
 from duracrawl.urls.tracking_and_sessions import has_ambiguous_session
 

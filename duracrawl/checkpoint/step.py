@@ -224,7 +224,8 @@ class _Checkpoint:
         if batch.connections:  # Its worker has reported back, so it makes no more requests.
             release_host(self._ledger.session, batch, HostRelease(batch_id=batch.id, last_request_at=time.time()))
         self._site.faults += 1
-        if self._site.faults >= FAULTS_TO_PAUSE and self._ledger.crawl.state in ACTIVE_CRAWL_STATES:
+        # Only a suspect has met one before. Many batches at once can lose their scratch files to one power cut.
+        if self._site.faults >= FAULTS_TO_PAUSE and batch.alone and self._ledger.crawl.state in ACTIVE_CRAWL_STATES:
             self._site.faults = 0
             stop_for_fault(self._ledger, fault)
 

@@ -1,5 +1,6 @@
 """The database's side of a crawl's own workflow: which sites to run."""
 
+import dataclasses
 from typing import Any
 
 from sqlalchemy import update
@@ -19,10 +20,14 @@ from duracrawl.store.tables import (
     Site,
 )
 
+_SEED_SECONDS = 1  # For which a plan admits seeds of a long list, and so keeps a pause waiting.
+
 
 def plan(database: Database, request: PlanInput, default_max_sites: int) -> Plan:
-    admit_waiting_seeds(database, request.crawl_id)
-    return matches.write(database, lambda session: _plan(session, request, default_max_sites))
+    chosen = matches.write(database, lambda session: _plan(session, request, default_max_sites))
+    if chosen.progress.state in ACTIVE_CRAWL_STATES and admit_waiting_seeds(database, request.crawl_id, _SEED_SECONDS):
+        return dataclasses.replace(chosen, wake_in=0)
+    return chosen
 
 
 def _plan(session: Session, request: PlanInput, default_max_sites: int) -> Plan:

@@ -1,9 +1,9 @@
 """Admitting a list of seeds, a chunk in each transaction, so that a long one holds up no other crawl.
 
-The whole list is recorded at once. Whoever gave it admits the rest, and if they die, the crawl's next plan does.
+The whole list is recorded at once. Whoever gave it admits seeds for a few seconds, and the crawl's plans the rest.
 """
 
-import itertools
+import time
 from collections.abc import Sequence
 from functools import partial
 
@@ -15,12 +15,14 @@ from duracrawl.frontier.alerts import alert_sites
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.model.errors import InvalidInput
 from duracrawl.store.database import Database
+from duracrawl.store.inserting import insert_rows
 from duracrawl.store.row_locks import lock_crawl
-from duracrawl.store.rows import CHUNK, has_waiting_seeds, in_chunks, insert_rows, refresh_statistics
+from duracrawl.store.rows import CHUNK, has_waiting_seeds, in_chunks, refresh_statistics
 from duracrawl.store.tables import SeedChunk, SeedHost, Site
 from duracrawl.urls.normal_form import parse_seed
 
 SEEDS_SHOWN = 10
+_CALLERS_SECONDS = 3
 
 
 class Seeds(list[str]):
@@ -43,13 +45,16 @@ def record_seeds(ledger: Ledger, urls: Sequence[str]) -> None:
     insert_rows(ledger.session, SeedChunk, chunks)
 
 
-def admit_waiting_seeds(database: Database, crawl_id: str) -> None:
-    for number in itertools.count(1):
+def admit_waiting_seeds(database: Database, crawl_id: str, seconds: float = _CALLERS_SECONDS) -> bool:
+    """Returns whether there were any."""
+    ends_at, chunks = time.monotonic() + seconds, 0
+    while not chunks or time.monotonic() < ends_at:
         with database.read() as session:
             if not has_waiting_seeds(session, crawl_id):
-                return
+                break
         database.let_others_write()
-        matches.write(database, partial(_admit_a_chunk, crawl_id=crawl_id, number=number))
+        matches.write(database, partial(_admit_a_chunk, crawl_id=crawl_id, number=(chunks := chunks + 1)))
+    return chunks > 0
 
 
 def _admit_a_chunk(session: Session, crawl_id: str, number: int) -> None:

@@ -139,16 +139,13 @@ class _BatchFetch:
     async def _run_lane(self, *, is_extra: bool) -> None:
         if is_extra and self._budget.is_spent:
             return
-        async with self._budget.connection():
+        site_and_host = self._batch.manifest.rpartition("/")[0], self._manifest.identity.host_key
+        async with self._budget.connection_for(site_and_host, self._visitor, self._manifest.timeout) as connection:
             one_url = (MAX_ROBOTS_REDIRECTS + 1) * self._manifest.timeout + self._manifest.delay
             pulse.leave_the_line(within=min(one_url, self._batch.seconds) + _PATIENCE_MARGIN_SECONDS)
-            connection = Connection(self._visitor, self._manifest.timeout)
-            try:
-                with contextlib.suppress(WindowClosed):
-                    while self._waiting and not (is_extra and self._budget.is_contested):
-                        self._note(await self._fetch(self._waiting.popleft(), connection))
-            finally:
-                await connection.close()
+            with contextlib.suppress(WindowClosed):
+                while self._waiting and not (is_extra and self._budget.is_contested):
+                    self._note(await self._fetch(self._waiting.popleft(), connection))
 
     async def _fetch(self, entry: ManifestEntry, connection: Connection) -> UrlResult:
         result = UrlResult(url_id=entry.url_id, url=entry.url, started_at=0, finished_at=0)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, insert
+from sqlalchemy import bindparam
 from sqlmodel import col, select
 
 from duracrawl.frontier.ledger import Ledger, most_skipped
@@ -11,6 +11,7 @@ from duracrawl.frontier.screening import screen
 from duracrawl.frontier.trust import pass_on_trust, trust_seeds
 from duracrawl.model.states import GUARD_OF_CAUSE, Cause, UrlKind, UrlState
 from duracrawl.model.wording import PAGES_MISSING
+from duracrawl.store.inserting import insert_and_number
 from duracrawl.store.queries import Query
 from duracrawl.store.rows import find_url, fingerprint, in_chunks, load_urls, urls_where
 from duracrawl.store.tables import Page, Site, Url
@@ -33,7 +34,6 @@ _KNOWN = Query(
         Url.crawl_id == bindparam("crawl"), col(Url.fingerprint).in_(bindparam("fingerprints", expanding=True))
     )
 )
-_NEW_URLS = insert(Url).returning(col(Url.fingerprint), col(Url.id))
 
 
 class Found(NamedTuple):
@@ -231,10 +231,8 @@ def _new_row(ledger: Ledger, url_fingerprint: bytes, new: Found) -> dict[str, An
 
 
 def _insert(ledger: Ledger, rows: list[dict[str, Any]]) -> None:
-    if rows:
-        ids = {key: url_id for key, url_id in ledger.session.connection().execute(_NEW_URLS, rows)}  # noqa: C416
-        for values in rows:
-            ledger.added(ids[values["fingerprint"]], values)
+    for url_id, values in zip(insert_and_number(ledger.session, Url, rows), rows, strict=True):
+        ledger.added(url_id, values)
 
 
 def _improve(ledger: Ledger, row: Url, better: Found) -> list[Found]:

@@ -8,16 +8,16 @@ from sqlmodel import col
 
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.model.states import SiteState
-from duracrawl.store.rows import in_chunks
 from duracrawl.store.tables import Site
 
 
 def alert_sites(ledger: Ledger, site_ids: Iterable[int]) -> bool:
     """Mark them as having news. Returns whether there are any, so that the crawl's workflow has to wake them."""
-    chunks = list(in_chunks(list(site_ids)))
-    for chunk in chunks:
-        alert_where(ledger, col(Site.id).in_(chunk))
-    return bool(chunks)
+    sites = [ledger.site(site_id) for site_id in site_ids]
+    for site in sites:
+        if site.state != SiteState.PENDING:
+            site.state, site.reason, site.waiting_until = SiteState.PENDING, "", None
+    return bool(sites)
 
 
 def alert_where(ledger: Ledger, *conditions: Any) -> None:

@@ -8,7 +8,8 @@ from typing import Any
 
 from sqlmodel import Session
 
-from duracrawl.store.rows import in_chunks, insert_rows
+from duracrawl.store.inserting import insert_rows
+from duracrawl.store.rows import in_chunks
 from duracrawl.store.tables import Crawl, EventGroup, Site
 from duracrawl.store.tally import counts_by_state, still_to_fetch
 

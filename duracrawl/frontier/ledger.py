@@ -15,8 +15,9 @@ from duracrawl.frontier.queue import FrontierQueue, Queued, SqlQueue, rank_of
 from duracrawl.model.settings import MAX_PRIORITY, CrawlSettings
 from duracrawl.model.states import Cause, SiteState, UrlKind, UrlState
 from duracrawl.model.wording import printable
+from duracrawl.store.inserting import insert_rows
 from duracrawl.store.queries import Query
-from duracrawl.store.rows import CHUNK, get_site, in_chunks, insert_rows
+from duracrawl.store.rows import CHUNK, get_site, in_chunks
 from duracrawl.store.tables import Crawl, Site, Url, shortened
 from duracrawl.store.tally import count, with_changes
 from duracrawl.urls.normal_form import split
@@ -65,6 +66,7 @@ class Ledger:
         for chunk in in_chunks(list(set(keys) - self._sites_by_key.keys())):
             query = select(Site).where(Site.crawl_id == self.crawl.id, col(Site.key).in_(chunk))
             found = {site.key: site for site in self.session.exec(query)}
+            self._sites_by_id |= {site.id: site for site in found.values()}
             self._sites_by_key |= {key: found.get(shortened(key)) for key in chunk}
 
     def sites(self, *states: SiteState) -> Iterator[Site]:

@@ -6,8 +6,9 @@ from typing import NamedTuple, Protocol
 from sqlalchemy import BigInteger, bindparam, delete, func, text, tuple_
 from sqlmodel import Session, col, select
 
+from duracrawl.store.inserting import insert_rows
 from duracrawl.store.queries import Query
-from duracrawl.store.rows import insert_rows, site_ids_of
+from duracrawl.store.rows import site_ids_of
 from duracrawl.store.tables import QueueEntry
 
 _DEPTHS = 1 << 32

@@ -12,6 +12,7 @@ from duracrawl.frontier.ledger import Ledger
 from duracrawl.model.cookies import Cookie, jar_domain, merge_cookies
 from duracrawl.model.identity import Identity, Secrets
 from duracrawl.store.batch_files import Results
+from duracrawl.store.inserting import insert_rows
 from duracrawl.store.queries import Query
 from duracrawl.store.tables import Batch, SeedHost, Site, shortened
 from duracrawl.urls.normal_form import UrlParts, is_ip_address, split
@@ -28,17 +29,20 @@ def trust_seeds(ledger: Ledger, seeds: Sequence[str]) -> None:
     known = select(SeedHost).where(
         SeedHost.crawl_id == ledger.crawl.id, col(SeedHost.host).in_({parts.bare_host for parts in origins.values()})
     )
-    hosts = {host.host: host for host in ledger.session.exec(known)}
+    hosts, new = {host.host: host for host in ledger.session.exec(known)}, defaultdict[str, list[str]](list)
     for origin, parts in origins.items():
         site, name = ledger.site_named(site_key(origin + "/", ledger.settings.scope)), shortened(parts.bare_host)
         assert site
-        if name not in hosts:
-            hosts[name] = SeedHost(crawl_id=ledger.crawl.id, host=name, origins=[])
-            ledger.session.add(hosts[name])
         site.seed_hosts = sorted({*site.seed_hosts, parts.host})
-        if origin not in hosts[name].origins:
+        if name not in hosts:
+            new[name].append(origin)
+        elif origin in hosts[name].origins:
+            continue
+        else:
             hosts[name].origins = [*hosts[name].origins, origin]
-            _change_cookies(site, [mine for cookie in cookies for mine in _cookies_for(parts, cookie)])
+        _change_cookies(site, [mine for cookie in cookies for mine in _cookies_for(parts, cookie)])
+    rows = [{"crawl_id": ledger.crawl.id, "host": name, "origins": its} for name, its in new.items()]
+    insert_rows(ledger.session, SeedHost, rows)
 
 
 def replace_credentials(ledger: Ledger, given: Secrets) -> None:

@@ -37,7 +37,13 @@ class Connection:
 
     def __init__(self, visitor: Visitor, timeout: float) -> None:
         self._visitor, self._timeout = visitor, timeout
-        self._transport = CurlTransport(visitor)
+        self._transport, self.made_at = CurlTransport(visitor), time.monotonic()
+
+    def pass_to(self, visitor: Visitor, timeout: float) -> None:
+        """For a later batch of the same site, which takes the same way to it."""
+        visitor.guard.seed_is_public |= self._visitor.guard.seed_is_public
+        self._visitor = self._transport.visitor = visitor
+        self._timeout = timeout
 
     async def get(
         self,
@@ -64,7 +70,10 @@ class Connection:
         return await self._exchange("POST", url, {b"accept": b"*/*", **headers}, body, None)
 
     async def close(self) -> None:
-        await self._transport.aclose()
+        self.hang_up()
+
+    def hang_up(self) -> None:
+        self._transport.hang_up()
 
     async def _exchange(
         self,

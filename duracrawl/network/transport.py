@@ -27,27 +27,30 @@ class CurlTransport(httpx.AsyncBaseTransport):
     """
 
     def __init__(self, visitor: Visitor) -> None:
-        self._visitor = visitor
+        self.visitor = visitor
         self._line: _Line | None = None
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         origin = f"{request.url.scheme}://{request.url.netloc.decode()}"
         if not (self._line and self._line.is_open and self._line.route.origin == origin):
-            await self.aclose()
+            self.hang_up()
             self._line = await self._open(origin)
         return await self._line.exchange(request)
 
     async def aclose(self) -> None:
+        self.hang_up()
+
+    def hang_up(self) -> None:
         if self._line:
             self._line.close()
         self._line = None
 
     async def _open(self, origin: str) -> "_Line":
-        parts, guard = split(origin), self._visitor.guard
-        route = Route(origin, self._visitor.proxy_for(origin))
+        parts, guard = split(origin), self.visitor.guard
+        route = Route(origin, self.visitor.proxy_for(origin))
         if route.proxy:
             guard.check_name(parts.host)
-            return _Line(route, self._visitor, {pycurl.PROXY: for_libcurl(route.proxy)})
+            return _Line(route, self.visitor, {pycurl.PROXY: for_libcurl(route.proxy)})
         port = int(parts.port[1:] or (443 if parts.scheme == "https" else 80))
         try:
             addresses, port = await guard.addresses_of(parts.host.strip("[]"), port)
@@ -55,7 +58,7 @@ class CurlTransport(httpx.AsyncBaseTransport):
             raise explain_os_error(error, route) from error
         listed = ",".join(f"[{address}]" if ":" in address else address for address in addresses)
         pinned = {pycurl.CONNECT_TO: [f"::{_CHECKED}:{port}"], pycurl.RESOLVE: [f"{_CHECKED}:{port}:{listed}"]}
-        return _Line(route, self._visitor, pinned)
+        return _Line(route, self.visitor, pinned)
 
 
 class _Line:

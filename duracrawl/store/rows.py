@@ -1,12 +1,10 @@
 """Finding and inserting rows."""
 
 import hashlib
-import importlib
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
 from typing import Any, TypeVar
 
-from sqlalchemy import bindparam, insert, literal_column
+from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
 
 from duracrawl.model.errors import CrawlNotFound
@@ -43,22 +41,6 @@ def read_by_url_id(database: Database, query: Any) -> Iterator[Sequence[Any]]:
             return
         after = rows[-1].id
         yield rows
-
-
-def insert_rows(
-    session: Session, table: type[Table], rows: list[dict[str, Any]], *, unless_present: bool = False
-) -> None:
-    if rows:
-        session.connection().execute(_insertion(session.get_bind().dialect.name, table, unless_present), rows)
-
-
-@cache
-def _insertion(dialect: str, table: type[Table], unless_present: bool) -> Any:
-    statement: Any = insert(table)
-    if unless_present:  # Importing both dialects would slow every command.
-        statement = importlib.import_module(f"sqlalchemy.dialects.{dialect}").insert(table).on_conflict_do_nothing()
-    # Only with RETURNING does SQLAlchemy send PostgreSQL many rows in one statement.
-    return statement.returning(literal_column("1")) if dialect == "postgresql" else statement
 
 
 def refresh_statistics(session: Session, *tables: type[Table]) -> None:

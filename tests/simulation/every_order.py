@@ -17,12 +17,12 @@ def linking_to(*pages_of_a, **behaviour):
     return Resource(links=tuple(f"{A}{page}" for page in pages_of_a), **behaviour)
 
 
-def try_every_order(resources, seeds, faults=(), **settings):
+def try_every_order(resources, seeds, faults=(), carries=0, **settings):
     """Returns how many there are."""
     started, orders = time.process_time(), EveryOrder(faults)
     with simulated():
         seed(0)
-        world = World(Web(resources, {"a.test": Robots(), "b.test": Robots()}, listed=()))
+        world = World(Web(resources, {"a.test": Robots(), "b.test": Robots()}, listed=()), carries=carries)
         world.start_crawl(seeds, {"scope": "host", "delay": 0, "concurrency": 2, "sitemaps": False, **settings})
         schedules = orders.schedules_from(world)
     print(f"{schedules} schedules through {orders.moves_made} moves in {time.process_time() - started:.1f} CPU s")
@@ -66,7 +66,7 @@ class EveryOrder:
 def _name_of(mover):
     """What a move draws, such as a segment's key, depends on who makes it and not on when, or no orders would meet."""
     if isinstance(mover, SiteRun):
-        return mover.epoch, mover.sequence, bool(mover.unanswered)
+        return mover.epoch, mover.sequence, bool(mover.unanswered), mover.carrying and mover.carrying.step
     return mover.batch.id if isinstance(mover, Fetch) else None
 
 

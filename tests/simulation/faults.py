@@ -1,6 +1,7 @@
 """The moves that disturb a crawl: what breaks, and what its user does. Each returns False if it cannot happen now."""
 
 import contextlib
+import dataclasses
 import math
 
 from duracrawl.crawls import control
@@ -51,7 +52,12 @@ def crash_a_worker(world):
     is_only_cut_off = dice.random() < 0.5
     world.log(f"the worker of {fetch.batch.id} {'is cut off' if is_only_cut_off else 'dies'}")
     site.fetches.remove(fetch)
-    site.finished.append(BatchOutput(batch_id=fetch.batch.id, crashed=True))
+    lost = BatchOutput(batch_id=fetch.batch.id, crashed=True)
+    if site.carrying:
+        world.sent.append(site.carrying.next_step(lost))  # If it is only cut off, it may yet try to commit.
+        site.carrying, site.unanswered = None, dataclasses.replace(site.unanswered, has_crashed=True)
+    else:
+        site.finished.append(lost)
     world.strays += [fetch] if is_only_cut_off else []
     return True
 
@@ -86,7 +92,7 @@ def kill_a_checkpoint(world):
     world.segments.dies_on_write = moment == "before its manifests"
     try:
         with contextlib.suppress(Killed):
-            world.send(site.request())
+            world.send(site.request(may_carry=dice.random() < world.carries))
     finally:
         database().dies_before_commit = world.segments.dies_on_write = False
     return True

@@ -28,6 +28,13 @@ def require(condition, promise, *evidence):
         raise BrokenPromise(promise, *evidence)
 
 
+def _carried_step(tables, request):
+    stored = [
+        site.reply for site in tables["sites"] if (site.epoch, site.sequence) == (request.epoch, request.sequence)
+    ]
+    return next((reply["step"] for reply in map(_from_json, stored) if reply["is_carried"]), None)
+
+
 @dataclass
 class Wish:
     """What the user has asked of a crawl."""
@@ -91,9 +98,11 @@ class Promises:
     @contextlib.contextmanager
     def watching(self, request):
         """Around a checkpoint, which may be killed."""
-        name, before = (request.epoch, request.sequence), self.tables
+        name, before = (request.epoch, request.sequence, request.step), self.tables
+        if (carried := _carried_step(before, request)) is not None and not request.step:
+            name = (*name[:2], carried + 1)  # A repeat takes the batch back, in the place of the next step.
         is_superseded = request.epoch not in {site.epoch for site in before["sites"]}
-        is_void = name in self._applied or (request.sequence > 0 and is_superseded)
+        is_void = name in self._applied or (any(name[1:]) and is_superseded)
         is_void |= database().dies_before_commit
         try:
             yield
@@ -108,7 +117,7 @@ class Promises:
 
     def replied(self, request, reply):
         if request.sequence > 0 and not reply.stale:
-            first = self._replies.setdefault((request.epoch, request.sequence), reply)
+            first = self._replies.setdefault((request.epoch, request.sequence, reply.step), reply)
             require(reply == first, "a repeat gets the same reply", first, reply)
 
     def check(self, releases=()):

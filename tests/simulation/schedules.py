@@ -55,7 +55,7 @@ def replay(number):
 
 
 def _new_world():
-    return World(make_web(dice), dice.choice((None, None, LeakyQueue(0), LeakyQueue(0.2))))
+    return World(make_web(dice), dice.choice((None, None, LeakyQueue(0), LeakyQueue(0.2))), dice.choice((0, 0.5, 0.9)))
 
 
 def _play(world, moments):

@@ -14,7 +14,8 @@ def test_a_site_that_finds_work_for_another_in_every_order():
 
 
 @pytest.mark.thorough
+@pytest.mark.parametrize("carries", [0, 1])
 @pytest.mark.parametrize("fault", [faults.crash_a_worker, faults.kill_a_checkpoint])
-def test_a_fault_at_every_moment_of_every_order(fault):
+def test_a_fault_at_every_moment_of_every_order(fault, carries):
     web = {A: linking_to(1, 2), f"{A}1": linking_to(3), f"{A}2": linking_to(3, 1), f"{A}3": linking_to()}
-    assert try_every_order(web, [A], [fault]) > 100
+    assert try_every_order(web, [A], [fault], carries) > (3 if carries else 100)

@@ -1,5 +1,6 @@
 """Stands in for the two workflows. As there, a step runs only on news or a timer, so a lost wake-up is a hang."""
 
+import dataclasses
 import math
 
 from duracrawl.model.messages import CheckpointInput
@@ -21,6 +22,7 @@ class SiteRun:
         self.fetches, self.parsing = [], []
         self.releases, self.finished = [], []
         self.unanswered = None  # The request of a checkpoint that Temporal will try again.
+        self.carrying = None  # The latest step of a checkpoint's activity that has a batch itself.
         self.is_woken = self.has_pending = True
 
     @property
@@ -31,10 +33,18 @@ class SiteRun:
 
     @property
     def is_due(self):
+        if self.carrying:
+            return not self.fetches
         return bool(self.unanswered) or self.is_woken or self.has_news or Clock.now >= self.wake_at
 
-    def request(self):
-        if not self.unanswered:
+    def request(self, may_carry=False):
+        if self.carrying:
+            [output], self.releases, self.finished = self.finished, [], []
+            step, self.carrying = self.carrying.next_step(output, lease=may_carry), None
+            return step  # Unless it is answered, the first step is tried again.
+        if self.unanswered:
+            self.unanswered = dataclasses.replace(self.unanswered, may_carry=False)
+        else:
             self.unanswered = CheckpointInput(
                 crawl_id=self.crawl_id,
                 site=self.key,
@@ -43,13 +53,17 @@ class SiteRun:
                 now=Clock.now,
                 releases=self.releases,
                 finished=self.finished,
-                lease=not (self.is_leaving or self.is_history_full),
+                lease=(may_lease := not (self.is_leaving or self.is_history_full)),
+                may_carry=may_carry and may_lease and not (self.fetches or self.parsing),
             )
             self.sequence, self.releases, self.finished, self.is_woken = self.sequence + 1, [], [], False
         return self.unanswered
 
-    def receive(self, reply, fetches):
+    def receive(self, request, reply, fetches):
         """Returns whether this run ends."""
+        if reply.is_carried:
+            self.carrying, self.fetches, self.wake_at = request, fetches, math.inf
+            return False
         may_lease, self.unanswered = self.unanswered.lease, None
         if reply.stop_fetching or self.is_leaving:
             for fetch in self.fetches:
@@ -77,6 +91,8 @@ class CrawlRun:
         for key, site in self.sites.items():
             site.is_leaving |= key in plan.dismiss
             site.is_woken |= key in plan.dismiss or key in plan.wake
+            for fetch in site.fetches if site.carrying and key in plan.dismiss + plan.interrupt else ():
+                fetch.is_stopped = True
         for key in plan.start:
             self.sites[key] = SiteRun(self.id, key, new_epoch())
 

@@ -26,7 +26,9 @@ _PROMPT_TIMERS = 3
 
 
 class World:
-    def __init__(self, web, queue=None):
+    def __init__(self, web, queue=None, carries=0):
+        """`carries` is the share of checkpoints whose activity is willing to carry on."""
+        self.carries = carries
         Clock.now = START
         database().connection.deserialize(database().empty)
         self.web, self.queue = web, queue
@@ -92,14 +94,15 @@ class World:
         self.promises.check()
 
     def checkpoint(self, site):
-        reply, crawl = self.send(site.request()), self.crawls[site.crawl_id]
+        request = site.request(may_carry=dice.random() < self.carries)
+        reply, crawl = self.send(request), self.crawls[site.crawl_id]
         if reply.stale:
             for fetch in site.fetches:
                 fetch.is_stopped = True
             self.abandon(site)
             return
         crawl.is_woken |= reply.wake_crawl
-        has_ended = site.receive(reply, [Fetch(batch, self._manifest(batch)) for batch in reply.batches])
+        has_ended = site.receive(request, reply, [Fetch(batch, self._manifest(batch)) for batch in reply.batches])
         if has_ended and (reply.done or site.is_leaving):
             crawl.site_ended(site.key)
         elif has_ended:
@@ -108,14 +111,16 @@ class World:
 
     def send(self, request):
         released, finished = ([each.batch_id for each in part] for part in (request.releases, request.finished))
-        name = f"{request.crawl_id}/{request.site} {request.epoch}.{request.sequence}"
+        name = f"{request.crawl_id}/{request.site} {request.epoch}.{request.sequence}.{request.step}"
         self.log(f"checkpoint {name}, release {released}, commit {finished}")
         if request not in self.sent:
             self.sent.append(request)
         with self.promises.watching(request):
             reply = checkpoint(database(), self.segments, self.queue, request)
             leased = [f"{batch.id} ({batch.label})" for batch in reply.batches]
-            facts = [name for name in ("stale", "done", "stop_fetching", "wake_crawl") if getattr(reply, name)]
+            facts = [
+                name for name in ("stale", "done", "stop_fetching", "wake_crawl", "is_carried") if getattr(reply, name)
+            ]
             self.moves[-1] += f": lease {leased}, wake in {reply.wake_in and round(reply.wake_in, 2)} {' '.join(facts)}"
         self.promises.replied(request, reply)
         return reply
@@ -126,7 +131,7 @@ class World:
         site.begin(self.new_epoch())
 
     def fetch(self, site, fetch):
-        never_began = fetch.is_stopped and not fetch.results and dice.random() < 0.5
+        never_began = not site.carrying and fetch.is_stopped and not fetch.results and dice.random() < 0.5
         self._request_some(fetch, "fetch")
         if fetch.is_over:
             site.fetches.remove(fetch)
@@ -136,7 +141,10 @@ class World:
                 site.finished.append(BatchOutput(batch_id=fetch.batch.id))
             else:
                 site.releases.append((output := fetch.store(self.segments)).release)
-                (site.parsing if dice.random() < 0.5 else site.finished).append(output)
+                is_left_to_parse = dice.random() < (0.2 if site.carrying else 0.5)
+                (site.parsing if is_left_to_parse else site.finished).append(output)
+                if site.carrying and is_left_to_parse:  # The activity ends, and the workflow goes on with its batch.
+                    site.carrying = site.unanswered = None
 
     def fetch_astray(self, fetch):
         self._request_some(fetch, "stray fetch")

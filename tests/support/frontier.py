@@ -63,7 +63,8 @@ def open_migrated(home):
 
 
 async def work_on(batch, segments, pool, network=None, renderer=None):
-    fetched = await fetch_batch(batch, segments, ConnectionBudget(256), network=network)
+    with contextlib.closing(ConnectionBudget(256)) as budget:
+        fetched = await fetch_batch(batch, segments, budget, network=network)
     output = await parse_batch(fetched, segments, pool) if fetched.to_parse else fetched
     if output.to_render:
         output = await render_batch(RenderInput(manifest=batch.manifest, parsed=output), renderer)

@@ -71,7 +71,7 @@ def chain(size):
 class Site:
     def __init__(self, tls=None):
         self._tls = tls
-        self.routes, self.requests = {}, []
+        self.routes, self.requests, self.connections_opened = {}, [], 0
         self.intercept = lambda path: None  # May wait, or return a reply in place of the route's.
         self.closing, self._answering = threading.Event(), threading.local()
         self._lock, self._concurrent, self._connections = threading.Lock(), 0, set()
@@ -176,6 +176,7 @@ def _handler_for(site):
 
         def handle(self):
             site._connections.add(self.connection)
+            site.connections_opened += 1
             try:
                 super().handle()
             finally:

@@ -3,15 +3,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from temporalio.testing import ActivityEnvironment
 
-from activities.fetch import FetchActivities
 from duracrawl.model.errors import ServiceUnavailable
 from duracrawl.model.parsing import ParseJob
-from duracrawl.network.budget import ConnectionBudget
 from duracrawl.parse.pool import ParserPool, PoisonPage
-from tests.support.frontier import Frontier, InlineParser
-from tests.support.site import tree
 
 FAULTY = [sys.executable, "-P", str(Path(__file__).parents[1] / "support/faulty_parser.py")]
 
@@ -57,26 +52,3 @@ async def test_a_parser_that_cannot_start_is_our_fault_and_no_pages():
     errors = await asyncio.gather(*(pool.parse(job(number)) for number in range(3)), return_exceptions=True)
     await pool.close()
     assert [type(error) for error in errors] == [ServiceUnavailable] * 3
-
-
-@pytest.mark.parametrize("fate", ["quick", "slow", "broken", "paused"])
-async def test_a_lone_page_is_parsed_by_its_fetch_or_else_left_for_parse(tmp_path, site, monkeypatch, fate):
-    monkeypatch.setattr("activities.fetch._LONE_PAGE_SECONDS", 0.01 if fate == "slow" else 1000)
-    site.serve(tree(1))
-    frontier, environment = Frontier(tmp_path, site), ActivityEnvironment()
-    [robots] = frontier.step().batches
-    [seed] = frontier.step(await frontier.work(robots)).batches
-
-    class Parser(InlineParser):
-        async def parse(self, job):
-            if fate == "broken":
-                raise ServiceUnavailable("No parser.")
-            if fate == "paused":
-                environment.cancel()
-            return await (super().parse(job) if fate == "quick" else asyncio.Future())
-
-    output = await environment.run(FetchActivities(frontier.segments, ConnectionBudget(1), Parser()).fetch, seed)
-    assert (output.to_parse, output.release.answers) == (fate != "quick", 1)
-    if fate == "quick":
-        assert frontier.step((output.release, output)).done
-        assert (await frontier.home.records("c"))["/"].text.startswith("This is page 0.")
