@@ -32,15 +32,18 @@ class Case:
     work: str = "links"
     connections: int = 16
     delay: float = 0
+    sites: int = 1
     allowed_rate: float | None = None  # Such a case is measured against that rate, and not against the peers.
 
 
 CASES = {
+    "three": Case((3, 10, 0)),
+    "chain": Case((300, 0, 0)),
+    "sites": Case((10, 10, 0), sites=200),
     "links": Case(),
     "text": Case(work="text"),
     "slow": Case((20_000, 10, 200), connections=64, allowed_rate=320),
     "paced": Case((100, 10, 0), delay=1, allowed_rate=1),
-    "chain": Case((300, 0, 0)),
 }
 
 
@@ -53,23 +56,23 @@ def peers_python() -> Path:
     return python
 
 
-def expected_pages(case: Case, seed: str) -> list[str]:
+def expected_pages(case: Case, seeds: list[str]) -> list[str]:
     if case.made_up:
         paths = map(str, range(1, case.made_up[0]))
     else:
         files = [str(path.relative_to(HANDBOOK)) for path in HANDBOOK.rglob("*.html")]
         paths = (*files, *(f"{folder.name}/" for folder in HANDBOOK.iterdir()))
-    return sorted(seed + path for path in ("", *paths))
+    return sorted(seed + path for path in ("", *paths) for seed in seeds)
 
 
-def run_peer(script: str, case: Case, seed: str, folder: Path) -> tuple[Usage, list[dict]]:
-    command = [peers_python(), PEERS / script, seed, output := folder / "pages.jsonl", case.work]
+def run_peer(script: str, case: Case, seeds: list[str], folder: Path) -> tuple[Usage, list[dict]]:
+    command = [peers_python(), PEERS / script, ",".join(seeds), output := folder / "pages.jsonl", case.work]
     started = time.perf_counter()
     usage = measure(subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE), started)
     return usage, [json.loads(line) for line in output.read_text().splitlines()]
 
 
-def run_ours(case: Case, seed: str, folder: Path, *, is_running: bool) -> tuple[Usage, list[dict]]:
+def run_ours(case: Case, seeds: list[str], folder: Path, *, is_running: bool) -> tuple[Usage, list[dict]]:
     with contextlib.closing(Home(folder)) as home:
         home.command = [str(ROOT / "crawl")]
         if is_running:
@@ -77,7 +80,7 @@ def run_ours(case: Case, seed: str, folder: Path, *, is_running: bool) -> tuple[
             time.sleep(2)  # Its parsers may still be starting.
         flags = ["--extract", "markdown" if case.work == "text" else "none", "--concurrency", case.connections]
         cpu_before, started = cpu_of(stack_of(home)), time.perf_counter()
-        usage = measure(home.spawn("start", seed, *flags, "--delay", case.delay), started, home, cpu_before)
+        usage = measure(home.spawn("start", *seeds, *flags, "--delay", case.delay), started, home, cpu_before)
         records = home.json_lines("export", "--columns", "url,text,content_type")
     return usage, [record for record in records if record["content_type"] == "text/html"]
 
@@ -88,13 +91,13 @@ def compare(name: str, case: Case, runs: int, *, is_alone: bool) -> None:
         crawlers[STOPPED] = partial(run_ours, is_running=False)
         crawlers |= {peer: partial(run_peer, f"with_{peer.lower()}.py") for peer in ("Scrapy", "Crawlee")}
     usages = defaultdict(list)
-    with Nginx(None if case.made_up else HANDBOOK) as nginx:
+    with Nginx(None if case.made_up else HANDBOOK, case.sites) as nginx:
         seed = nginx.made_up(*case.made_up) if case.made_up else nginx.url
-        pages = expected_pages(case, seed)
+        pages = expected_pages(case, seeds := [seed.replace(nginx.url, url) for url in nginx.urls])
         for _ in range(runs):
             for crawler, run in crawlers.items():
                 with tempfile.TemporaryDirectory() as folder:
-                    usage, records = run(case, seed, Path(folder))
+                    usage, records = run(case, seeds, Path(folder))
                 urls = sorted(record["url"] for record in records)
                 assert urls == pages, (
                     f"{crawler} has {len(urls)} pages, and differs in {sorted({*urls} ^ {*pages})[:9]}"

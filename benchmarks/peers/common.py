@@ -1,8 +1,8 @@
-"""What the peers share. Each is run as: python PEER.py SEED OUTPUT links|text"""
+"""What the peers share. Each is run as: python PEER.py SEED[,SEED...] OUTPUT links|text"""
 
 import sys
 
-SEED, OUTPUT, WORK = sys.argv[1:]
+SEEDS, (OUTPUT, WORK) = tuple(sys.argv[1].split(",")), sys.argv[2:]
 CONNECTIONS = 16
 
 if WORK == "text":

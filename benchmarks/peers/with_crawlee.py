@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import urljoin
 
 import uvloop
-from common import CONNECTIONS, OUTPUT, SEED, record
+from common import CONNECTIONS, OUTPUT, SEEDS, record
 from crawlee import ConcurrencySettings
 from crawlee.crawlers import ParselCrawler, ParselCrawlingContext
 from crawlee.storage_clients import MemoryStorageClient
@@ -31,9 +31,9 @@ async def main() -> None:
                 print(json.dumps(record(page, await context.http_response.read())), file=output)
                 references = {reference.partition("#")[0] for reference in context.selector.xpath("//a/@href").getall()}
                 links = (urljoin(page, reference) for reference in references)
-                await context.add_requests([url for url in links if url.startswith(SEED)])
+                await context.add_requests([url for url in links if url.startswith(SEEDS)])
 
-        await crawler.run([SEED])
+        await crawler.run([*SEEDS])
 
 
 uvloop.run(main())

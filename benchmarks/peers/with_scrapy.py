@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Iterator
 
 import scrapy
-from common import CONNECTIONS, OUTPUT, SEED, record
+from common import CONNECTIONS, OUTPUT, SEEDS, record
 from scrapy.crawler import AsyncCrawlerProcess
 from scrapy.http import HtmlResponse, Response
 
@@ -12,13 +12,14 @@ class Spider(scrapy.Spider):
     name = "benchmark"
 
     async def start(self) -> AsyncIterator[scrapy.Request]:
-        yield scrapy.Request(SEED)  # One from start_urls would be fetched again when a page links to it.
+        for seed in SEEDS:  # One from start_urls would be fetched again when a page links to it.
+            yield scrapy.Request(seed)
 
     def parse(self, response: Response) -> Iterator[object]:
         if isinstance(response, HtmlResponse):
             yield record(response.url, response.body)
             references = {reference.partition("#")[0] for reference in response.xpath("//a/@href").getall()}
-            yield from (scrapy.Request(url) for url in map(response.urljoin, references) if url.startswith(SEED))
+            yield from (scrapy.Request(url) for url in map(response.urljoin, references) if url.startswith(SEEDS))
 
 
 process = AsyncCrawlerProcess(
