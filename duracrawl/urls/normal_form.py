@@ -5,6 +5,7 @@ Everything else in duracrawl handles only the normal form made here: http or htt
 
 import ipaddress
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 import ada_url
@@ -16,6 +17,8 @@ MAX_URL_LENGTH = 8192
 
 _NORMAL_FORM = re.compile(r"(https?)://(\[[^\]]*\]|[^:/]*)(:\d+)?(.*)", re.DOTALL)
 _CREDENTIALS = re.compile(r"^(https?://)[^/]*@")
+# A way to a folder, and then a path in which the standard would change nothing.
+_PLAIN_REFERENCE = re.compile(r"(/|(?:\.\./){0,20})((?:[\w-][\w.-]*+/?)++(?:#[\w.-]*+)?)|(#)([\w.-]*+)", re.ASCII)
 _HAS_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|$))", re.IGNORECASE)
 
 
@@ -53,7 +56,7 @@ def split(url: str) -> UrlParts:
 def resolve(reference: str, base: str | None = None) -> str | None:
     """The normal form of a link, or None if it is invalid or is not http(s)."""
     try:
-        url = ada_url.join_url(base, reference) if base else ada_url.normalize_url(reference)
+        url = _joined(reference, base) if base else ada_url.normalize_url(reference)
     except ValueError:
         return None
     if not url.startswith(("http://", "https://")):
@@ -65,9 +68,22 @@ def resolve(reference: str, base: str | None = None) -> str | None:
 def join(reference: str, base: str) -> str:
     """As a browser shows a link, whatever its scheme. One that is invalid stays as it is."""
     try:
-        return ada_url.join_url(base, reference)
+        return _joined(reference, base)
     except ValueError:
         return reference
+
+
+def _joined(reference: str, base: str) -> str:
+    """Most links of a page differ only in a plain ending, so the URL parser is asked once for all of them."""
+    plain = _PLAIN_REFERENCE.fullmatch(reference)
+    if plain and len(base) <= MAX_URL_LENGTH and base.startswith(("http://", "https://")):
+        return _start_of(plain[1] or plain[3] or "", base) + (plain[2] or plain[4])
+    return ada_url.join_url(base, reference)
+
+
+@lru_cache(maxsize=32)
+def _start_of(way: str, base: str) -> str:
+    return ada_url.join_url(base, f"{way}x")[:-1]
 
 
 def is_ip_address(host: str) -> bool:
