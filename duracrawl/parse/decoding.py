@@ -9,6 +9,13 @@ from selectolax.lexbor import LexborHTMLParser
 _BYTE_ORDER_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16le", codecs.BOM_UTF16_BE: "utf-16be"}
 _CHARSET = re.compile(r"""charset\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s;"'][^\s;]*))""", re.IGNORECASE)
 _XML_DECLARATION = re.compile(rb"""<\?xml[^>]*?encoding\s*=\s*["']([^"']+)["']""")
+# How most pages begin. It is strict enough that an HTML parser could not read it in another way.
+_PLAIN_DECLARATION = re.compile(
+    rb"""(?:[ \t\r\n]++|<(?:\?xml|!doctype)[^<>]*+>|<(?:html|head)(?:[ \t\r\n]++[\w:-]++="[^"<>]*+")*+>"""
+    rb"""|<title>[^<]*+</title>)*+<meta (?:charset="|http-equiv="content-type" content="text/html; ?charset=)"""
+    rb"""([\w-]++)" ?/?>""",
+    re.IGNORECASE,
+)
 # A document that could be read far enough to find its meta tag is not UTF-16, whatever the tag says.
 _META_CORRECTIONS = {"utf-16le": "utf-8", "utf-16be": "utf-8", "x-user-defined": "windows-1252"}
 # Python's cp1252 leaves five bytes undefined that browsers read as the control characters of the same number.
@@ -38,7 +45,7 @@ def codec_for(name: str) -> codecs.CodecInfo:
 
 def _decode(body: bytes, name: str) -> str:
     if name == "windows-1252":
-        return body.decode("latin-1").translate(_WINDOWS_1252)
+        return codecs.charmap_decode(body, "strict", _WINDOWS_1252)[0]  # type: ignore[arg-type]
     return codec_for(name).decode(body, "replace")[0]
 
 
@@ -53,6 +60,8 @@ def _charset_in(content_type: str) -> str | None:
 
 
 def _declared_in_document(body: bytes) -> str | None:
+    if (plain := _PLAIN_DECLARATION.match(body, 0, 900)) and (name := _standard_name(plain[1].decode())):
+        return _META_CORRECTIONS.get(name, name)
     # Browsers look at the first 1,024 bytes, but start again if they meet a declaration later.
     # That first look knows no raw text, so it finds a meta tag even inside a script.
     start = re.sub(rb"(?i)<(?=script|style|title|textarea|noframes|template)", b"<x", body[:1024])

@@ -10,7 +10,7 @@ from typing import Any
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from duracrawl.model.field_rules import FieldRule, parse_field_rule
-from duracrawl.parse.links import base_url
+from duracrawl.parse.landmarks import Landmarks
 from duracrawl.urls.normal_form import join
 
 _URL_ATTRIBUTES = ("href", "src", "action", "poster")
@@ -19,10 +19,10 @@ _BREAKS = "br, p, div, li, td, th, dt, dd, h1, h2, h3, h4, h5, h6"
 _DEEPEST = 50
 
 
-def select_fields(document: LexborHTMLParser, url: str, rules: Iterable[str]) -> dict[str, Any]:
+def select_fields(document: LexborHTMLParser, base: str, rules: Iterable[str]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for rule in map(parse_field_rule, rules):
-        found = (_value(node, rule, document, url) for node in document.css(rule.selector))
+        found = (_value(node, rule, base) for node in document.css(rule.selector))
         values = (value for value in found if value is not None)
         fields[rule.name] = list(values) if rule.is_list else next(values, None)
     return fields
@@ -32,17 +32,17 @@ def no_fields(rules: Iterable[str]) -> dict[str, Any]:
     return {rule.name: [] if rule.is_list else None for rule in map(parse_field_rule, rules)}
 
 
-def read_metadata(document: LexborHTMLParser) -> dict[str, Any]:
+def read_metadata(landmarks: Landmarks) -> dict[str, Any]:
     """`description`, `open_graph` and `json_ld`. Of a tag that is repeated, the first counts."""
     tags: dict[str, str] = {}
-    for node in document.css("meta[content]"):
-        attributes = node.attributes
-        for name in filter(None, (attributes.get("property"), attributes.get("name"))):
-            tags.setdefault(name.strip().lower(), " ".join((attributes["content"] or "").split()))
+    for meta in landmarks.metas:
+        for name in (meta.get("property"), meta.get("name")) if "content" in meta else ():
+            if name and ((name := name.strip().lower()) == "description" or name.startswith(_OPEN_GRAPH_PREFIXES)):
+                tags.setdefault(name, " ".join((meta["content"] or "").split()))
     blocks = []
-    for script in document.css("script[type^='application/ld+json' i]"):
+    for script in landmarks.json_ld:
         try:
-            block = as_plain_data(json.loads(_unwrapped(script.text()), strict=False))
+            block = as_plain_data(json.loads(_unwrapped(script), strict=False))
         except (ValueError, RecursionError):
             continue
         blocks += block if isinstance(block, list) else [block]
@@ -84,13 +84,13 @@ def _unwrapped(script: str) -> str:
     return script.removesuffix("-->").removesuffix("]]>").strip(padding)
 
 
-def _value(node: LexborNode, rule: FieldRule, document: LexborHTMLParser, url: str) -> str | None:
+def _value(node: LexborNode, rule: FieldRule, base: str) -> str | None:
     if rule.attribute is None:
         return _text_of(node)
     if rule.attribute not in node.attributes:
         return None
     value = (node.attributes[rule.attribute] or "").strip()
-    return join(value, base_url(document, url)) if rule.attribute in _URL_ATTRIBUTES else value
+    return join(value, base) if rule.attribute in _URL_ATTRIBUTES else value
 
 
 def _text_of(node: LexborNode) -> str:

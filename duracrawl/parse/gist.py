@@ -10,6 +10,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from duracrawl.model.parsing import Gist, LoginSign
 from duracrawl.model.wording import printable
 from duracrawl.parse.empty_shells import is_only_a_shell
+from duracrawl.parse.landmarks import Landmarks
 
 _MUCH_TO_SAY = 1500  # Characters, here and below.
 _OPENING = 400
@@ -51,8 +52,8 @@ _MUST_LOG_IN = re.compile(
 _NAMED_LOG_IN = re.compile(rf"(?:(?:please|user|member|customer) )?(?:{_LOG_IN.pattern})(?: to .{{1,40}}| required)?")
 
 
-def find_gist(document: LexborHTMLParser, source: str) -> Gist | None:
-    headings = [_words(node) for selector in ("title:not(svg title)", "h1") if (node := document.css_first(selector))]
+def find_gist(document: LexborHTMLParser, landmarks: Landmarks, source: str) -> Gist | None:
+    headings = [_words(node) for node in (landmarks.title, landmarks.h1) if node]
     heading = " | ".join(headings)[:500]
     if not (_LOG_IN.search(heading) or _sign_of_not_found(heading)) and _has_much_to_say(document):
         return None
@@ -88,13 +89,15 @@ def _has_much_to_say(document: LexborHTMLParser) -> bool:
     """At a glance, which spares most pages a second parse."""
     size, waiting = 0, [document.body]
     while waiting and size <= _MUCH_TO_SAY:
-        if (node := waiting.pop()) is None:
-            continue
-        waiting.append(node.next)
-        if (tag := node.tag) in ("-text", "p", "pre"):
-            size += len(node.text().strip())
-        elif tag not in _NOT_ITS_OWN and not (tag == "div" and node.attributes.get("role") in _FRAME_ROLES):
-            waiting.append(node.child)
+        node = waiting.pop()
+        while node is not None and size <= _MUCH_TO_SAY:
+            if (tag := node.tag) in ("-text", "p", "pre"):
+                size += len((node.text_content or node.text()).strip())
+            elif tag not in _NOT_ITS_OWN and not (tag == "div" and node.attributes.get("role") in _FRAME_ROLES):
+                waiting.append(node.next)
+                node = node.child
+                continue
+            node = node.next
     return size > _MUCH_TO_SAY
 
 
@@ -125,4 +128,5 @@ def _sign_of_a_login(own: LexborHTMLParser, headings: list[str]) -> LoginSign:
 
 
 def _words(node: LexborNode) -> str:
-    return printable(" ".join(node.text(separator=" ").split())).lower().replace("’", "'")
+    words = " ".join(node.text(separator=" ").split())
+    return (words if words.isprintable() else printable(words)).lower().replace("’", "'")

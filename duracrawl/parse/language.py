@@ -6,6 +6,8 @@ from typing import Any
 
 from selectolax.lexbor import LexborHTMLParser
 
+from duracrawl.parse.landmarks import Landmarks
+
 _LANGUAGE_TAG = re.compile(r"\s*([a-z]{2,3})(?:[-_][a-z0-9]+)*\s*", re.IGNORECASE)
 _LEAST_CONFIDENCE = 0.4
 _CERTAINTY = 0.95
@@ -13,11 +15,13 @@ _SAMPLE_BYTES = (400, 3000)  # The time grows with the sample, and for most page
 _SAMPLE_PARTS = 4
 
 
-def declared_language(document: LexborHTMLParser, content_language: str | None) -> str | None:
+def declared_language(document: LexborHTMLParser, landmarks: Landmarks, content_language: str | None) -> str | None:
     root = document.root.attributes if document.root else {}
-    meta = document.css_first("meta[http-equiv='content-language' i]")
-    for tag in (root.get("lang"), root.get("xml:lang"), meta and meta.attributes.get("content"), content_language):
-        if isinstance(tag, str) and (match := _LANGUAGE_TAG.fullmatch(tag)):
+    said = [
+        meta.get("content") for meta in landmarks.metas if (meta.get("http-equiv") or "").lower() == "content-language"
+    ]
+    for tag in (root.get("lang"), root.get("xml:lang"), *said[:1], content_language):
+        if tag and (match := _LANGUAGE_TAG.fullmatch(tag)):
             return match[1].lower()
     return None
 

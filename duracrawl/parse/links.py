@@ -6,15 +6,14 @@ from collections.abc import Iterator
 from urllib.parse import quote_from_bytes
 
 import ada_url
-from selectolax.lexbor import LexborHTMLParser
 
 from duracrawl.parse.decoding import codec_for
+from duracrawl.parse.landmarks import Landmarks
 from duracrawl.urls.normal_form import MAX_URL_LENGTH, resolve
 
 MAX_LINKS = 100_000
 MAX_LINK_BYTES = 20 * 1024 * 1024  # For all of a page's. Even a small page can have more, with a long <base>.
 
-_LINKING = "a[href], area[href], frame[src], iframe[src], embed[src], object[data], link[href][rel], meta[http-equiv]"
 _MEDIA_TYPE = re.compile(r"\s*(?:image|audio|video|model)/|.*(?:flash|shockwave|java|silverlight|mplayer)", re.I)
 _MEDIA_FILE = re.compile(
     r"[^?#]*\.(?:svgz?|png|jpe?g|gif|webp|avif|swf|flv|mp[34g]|mpeg|m4[av]|mov|avi|wm[av]|webm|og[agv]|wav|midi?)"
@@ -23,6 +22,7 @@ _MEDIA_FILE = re.compile(
 )
 _NAVIGATION_RELS = frozenset({"next", "prev", "previous", "up", "index", "contents", "search", "author", "copyright"})
 _REFRESH = re.compile(r"""\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:"([^"]*)"?|'([^']*)'?|(.*))""", re.I | re.DOTALL)
+_CANONICAL = re.compile(r"(?<![^ \t\n\f\r])canonical(?![^ \t\n\f\r])", re.IGNORECASE | re.ASCII)
 _NON_ASCII = re.compile(r"[^\x00-\x7f]")
 
 
@@ -30,14 +30,14 @@ class TooManyLinks(Exception):
     """Its text is the reason to give for the page."""
 
 
-def find_links(document: LexborHTMLParser, url: str, encoding: str, refresh_header: str | None) -> list[str]:
+def find_links(landmarks: Landmarks, url: str, base: str, encoding: str, refresh_header: str | None) -> list[str]:
     """Distinct http(s) URLs in document order. Raises `TooManyLinks` as soon as a limit is passed."""
-    base = base_url(document, url)
-    references = dict.fromkeys(_without_fragment(reference) for reference in _references(document))
+    # The "#" stays, because a space before it belongs to the path, while a trailing one would be trimmed.
+    references = dict.fromkeys([each[: each.find("#") + 1 or None] for each in _references(landmarks)])
     # Such a base is read anew for each link, even for one that keeps nothing of it.
     if len(base) > MAX_URL_LENGTH and len(base) * len(references) > MAX_LINK_BYTES:
         raise TooManyLinks(f"its <base> is longer than {MAX_URL_LENGTH:,} characters, with many links under it")
-    links = (resolve(_encode_query(reference, encoding), base) for reference in references)
+    links = (resolve(each if each.isascii() else _encode_query(each, encoding), base) for each in references)
     refreshed = (resolve(reference, url) for reference in _refresh_target(refresh_header or ""))
     found: dict[str, None] = {}
     size = 0
@@ -52,14 +52,15 @@ def find_links(document: LexborHTMLParser, url: str, encoding: str, refresh_head
     return list(found)
 
 
-def find_canonical(document: LexborHTMLParser, url: str) -> str | None:
-    link = document.css_first("link[rel~=canonical i][href]")
-    return resolve(link.attributes["href"] or "", base_url(document, url)) if link else None
+def find_canonical(landmarks: Landmarks, base: str) -> str | None:
+    for tag, attributes in landmarks.linking:
+        if tag == "link" and _CANONICAL.search(attributes["rel"] or ""):
+            return resolve(attributes["href"] or "", base)
+    return None
 
 
-def _references(document: LexborHTMLParser) -> Iterator[str]:
-    for node in document.css(_LINKING):
-        attributes, tag = node.attributes, node.tag
+def _references(landmarks: Landmarks) -> Iterator[str]:
+    for tag, attributes in landmarks.linking:
         if tag in ("a", "area"):
             yield attributes.get("href") or ""
         elif tag == "link":
@@ -82,16 +83,9 @@ def _refresh_target(value: str) -> Iterator[str]:
         yield match[1] or match[2] or match[3] or ""
 
 
-def _without_fragment(reference: str) -> str:
-    # The "#" stays, because a space before it belongs to the path, while a trailing one would be trimmed.
-    before, mark, _ = reference.partition("#")
-    return before + mark
-
-
-def base_url(document: LexborHTMLParser, url: str) -> str:
-    base = document.css_first("base[href]")
+def base_url(landmarks: Landmarks, url: str) -> str:
     try:
-        joined = ada_url.join_url(url, base.attributes["href"] or "") if base else url
+        joined = url if landmarks.base is None else ada_url.join_url(url, landmarks.base)
     except ValueError:
         return url
     return url if joined.startswith(("data:", "javascript:")) else joined
@@ -99,7 +93,7 @@ def base_url(document: LexborHTMLParser, url: str) -> str:
 
 def _encode_query(reference: str, encoding: str) -> str:
     """Browsers write a query in the page's encoding, and the path always in UTF-8."""
-    if reference.isascii() or encoding.startswith("utf-") or encoding == "replacement":
+    if encoding.startswith("utf-") or encoding == "replacement":
         return reference
 
     def escape(match: re.Match[str]) -> str:

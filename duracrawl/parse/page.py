@@ -15,13 +15,14 @@ from duracrawl.parse.empty_shells import has_stayed_empty, is_empty_shell
 from duracrawl.parse.fields import no_fields, read_metadata, select_fields
 from duracrawl.parse.gist import find_gist
 from duracrawl.parse.hooks import run_hooks
+from duracrawl.parse.landmarks import Landmarks, find_landmarks
 from duracrawl.parse.language import declared_language, detect_language
-from duracrawl.parse.links import TooManyLinks, find_canonical, find_links
+from duracrawl.parse.links import TooManyLinks, base_url, find_canonical, find_links
 from duracrawl.parse.nesting import MAX_NESTING, is_nested_too_deep
 from duracrawl.parse.published import find_published
 from duracrawl.parse.sitemaps import read_sitemap
 from duracrawl.parse.streamed import place_streamed_parts
-from duracrawl.parse.text.extraction import extract_text
+from duracrawl.parse.text.extraction import Text, extract_text
 from duracrawl.parse.text.tree import NOT_TEXT
 from duracrawl.urls.traps import calendar_template, undated_words
 
@@ -34,11 +35,11 @@ def parse(job: ParseJob) -> Parsed:
         return sitemap
     if not (job.is_html or job.is_document):
         return ParsedPage(text_version=TEXT_VERSION)
-    page = parse_page(job) if job.is_html else replace(parse_document(job), fields=no_fields(job.fields))
-    if not isinstance(page, ParsedPage):
-        return page
-    page = replace(page, text_version=TEXT_VERSION)
-    return run_hooks(job, page) if job.hooks else page
+    if job.is_html:
+        page = parse_page(job)
+    else:
+        page = replace(parse_document(job), fields=no_fields(job.fields), text_version=TEXT_VERSION)
+    return run_hooks(job, page) if job.hooks and isinstance(page, ParsedPage) else page
 
 
 def parse_page(job: ParseJob) -> ParsedPage | Refused | NeedsBrowser:
@@ -48,49 +49,60 @@ def parse_page(job: ParseJob) -> ParsedPage | Refused | NeedsBrowser:
     if (trouble := job.render_trouble) and has_stayed_empty(source, job.unrendered, trouble):
         return Refused(trouble.cause, trouble.reason, trouble.transient)
     document = LexborHTMLParser(source)
-    if place_streamed_parts(document):
-        source = document.html or source
+    landmarks = find_landmarks(document)
+    if landmarks.has_templates and place_streamed_parts(document):
+        source, landmarks = document.html or source, find_landmarks(document)
     lacks_content = job.render == "auto" and (
         (job.wait_for and not document.css_first(job.wait_for)) or is_empty_shell(source)
     )
-    gist = None if lacks_content or job.render == "always" else find_gist(document, source)
+    gist = None if lacks_content or job.render == "always" else find_gist(document, landmarks, source)
     if lacks_content or job.render == "always" or (job.render == "auto" and gist and gist.is_shell):
         return NeedsBrowser()
+    base = base_url(landmarks, job.url)
     try:
-        links = find_links(document, job.url, encoding, job.refresh)
+        links = find_links(landmarks, job.url, base, encoding, job.refresh)
     except TooManyLinks as error:
         return Refused(Cause.TOO_LARGE, str(error))
     page = ParsedPage(
-        title=_title(document),
-        language=declared_language(document, job.content_language),
+        title=_title(landmarks),
+        text_version=TEXT_VERSION,
+        language=declared_language(document, landmarks, job.content_language),
         links=links,
         gist=gist,
-        canonical=find_canonical(document, job.url),
-        directives=_directives(document, job.robots_name),
-        fields=select_fields(document, job.url, job.fields),
+        canonical=find_canonical(landmarks, base),
+        directives=_directives(landmarks, job.robots_name),
+        fields=select_fields(document, base, job.fields),
         problem="--wait-for never matched" if job.wait_for and not document.css_first(job.wait_for) else "",
-        **read_metadata(document),
+        **read_metadata(landmarks),
     )
     if job.text_format != "none":
-        page = _with_text(page, document, job)
+        page = _with_text(page, document, job, base)
     if calendar_template(job.url):
         page = replace(page, calendar_shape=_calendar_shape(document, job.url))
     return page
 
 
-def _with_text(page: ParsedPage, document: LexborHTMLParser, job: ParseJob) -> ParsedPage:
+def _with_text(page: ParsedPage, document: LexborHTMLParser, job: ParseJob, base: str) -> ParsedPage:
+    published, problem = None, page.problem
     try:
-        page = replace(page, published=find_published(document, page.json_ld, job.url))
-        text = extract_text(document, job)
-        page = replace(page, text=text.text, text_hash=text.hash, anchors=text.anchors, is_unmatched=text.is_unmatched)
+        published = find_published(document, page.json_ld, job.url)
+        text = extract_text(document, job, base)
     except MemoryError:
         raise
     except Exception as error:  # Markup that nobody foresaw must not cost the page and its links.
-        problem = f"its main text could not be told from the rest ({type(error).__name__})"
+        problem = problem or f"its main text could not be told from the rest ({type(error).__name__})"
         words = _all_text(document)
-        words = as_markdown(words) if job.text_format == "markdown" else words
-        page = replace(page, text=words, problem=page.problem or problem)
-    return replace(page, language=page.language or detect_language(page.text or ""))
+        text = Text(as_markdown(words) if job.text_format == "markdown" else words)
+    return replace(
+        page,
+        published=published,
+        text=text.text,
+        text_hash=text.hash,
+        anchors=text.anchors,
+        is_unmatched=text.is_unmatched,
+        language=page.language or detect_language(text.text),
+        problem=problem,
+    )
 
 
 def _all_text(document: LexborHTMLParser) -> str:
@@ -105,15 +117,14 @@ def _calendar_shape(document: LexborHTMLParser, url: str) -> str:
     return hashlib.blake2b(" ".join(content).encode(), digest_size=5).hexdigest()
 
 
-def _directives(document: LexborHTMLParser, robots_name: str) -> list[str]:
-    tags = [tag.attributes for tag in document.css("meta[name][content]")]
+def _directives(landmarks: Landmarks, robots_name: str) -> list[str]:
+    tags = [tag for tag in landmarks.metas if "name" in tag and "content" in tag]
     ours = [tag["content"] or "" for tag in tags if (tag["name"] or "").strip().lower() in ("robots", robots_name)]
     return sorted(page_directives(ours, robots_name))
 
 
-def _title(document: LexborHTMLParser) -> str | None:
-    for selector in ("title:not(svg title)", "h1"):
-        node = document.css_first(selector)
+def _title(landmarks: Landmarks) -> str | None:
+    for node in (landmarks.title, landmarks.h1):
         if node and (title := " ".join(printable(node.text()).split())):
             return printable(title, _MAX_TITLE_LENGTH)
     return None

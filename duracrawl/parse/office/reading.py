@@ -45,7 +45,7 @@ def parse_office(job: ParseJob, kind: str | None) -> ParsedPage:
         title = printable(" ".join(heading.text().split()), 1000) or None
     try:
         with _limited_time(max(give_up_at - time.process_time(), 1)):
-            text = extract_text(document, replace(job, content=["body"], remove=[]))
+            text = extract_text(document, replace(job, content=["body"], remove=[]), job.url)
     except _OutOfTime:
         return ParsedPage(title=title, problem="it could not be read in time")
     language = detect_language(text.text)

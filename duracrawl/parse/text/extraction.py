@@ -8,7 +8,6 @@ from urllib.parse import quote
 from selectolax.lexbor import LexborHTMLParser
 
 from duracrawl.model.parsing import ParseJob
-from duracrawl.parse.links import base_url
 from duracrawl.parse.text import idioms
 from duracrawl.parse.text.addresses import Addresses
 from duracrawl.parse.text.code import tidy_code
@@ -35,15 +34,15 @@ class Text:
     is_unmatched: bool = False
 
 
-def extract_text(document: LexborHTMLParser, job: ParseJob) -> Text:
-    found = _extract(document, job)
+def extract_text(document: LexborHTMLParser, job: ParseJob, base: str) -> Text:
+    found = _extract(document, job, base)
     if found.text or job.content or document.css_first(_CONTENT_MAY_COME):
         return found
     # A page that is nothing but furniture, such as a menu in a frame, has that as its content.
-    return _extract(document, replace(job, content=["body"]))
+    return _extract(document, replace(job, content=["body"]), base)
 
 
-def _extract(document: LexborHTMLParser, job: ParseJob) -> Text:
+def _extract(document: LexborHTMLParser, job: ParseJob, base: str) -> Text:
     tree = Tree(document)
     # One by one, since each is known to be a selector only by itself.
     wanted = [node for selector in job.content for node in tree.select(selector)]
@@ -59,7 +58,7 @@ def _extract(document: LexborHTMLParser, job: ParseJob) -> Text:
         part.is_block = True
     if job.text_format == "text":
         return Text("\n\n".join(PlainWriter().blocks(parts)))
-    addresses = Addresses(base_url(document, job.url), links=job.with_links, images=job.with_images)
+    addresses = Addresses(base, links=job.with_links, images=job.with_images)
     blocks = MarkdownWriter(addresses).blocks(parts)
     return Text(text := "\n\n".join(blocks), _steady_hash(text, job.url), _anchors(blocks))
 
