@@ -1,9 +1,8 @@
 """What goes into and comes out of a parser process. Light to import, unlike the parser."""
 
 import hashlib
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
 from duracrawl.model.settings import CrawlSettings, RenderMode, TextFormat
 
@@ -62,11 +61,19 @@ def parse_choices(settings: CrawlSettings) -> dict[str, Any]:
     ).choices
 
 
+class StoredAt(NamedTuple):
+    """A WARC file on this machine, with the offset and length of a page's records in it."""
+
+    path: str
+    response: tuple[int, int]
+    rendered: tuple[int, int] | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class ParseJob(ParseChoices):
     url: str
-    body: bytes
-    body_file: str | None = None  # Has the whole of a large one, of which `body` is then the start.
+    body: bytes = b""
+    stored_at: StoredAt | None = None  # If so, the body and the headers are still to be read from there.
     content_type: str | None = None
     content_language: str | None = None
     refresh: str | None = None  # The Refresh header.
@@ -77,9 +84,6 @@ class ParseJob(ParseChoices):
     render_trouble: RenderTrouble | None = None
     unrendered: bytes = b""  # With trouble: the response that the browser began from.
     headers: dict[str, str] = field(default_factory=dict)  # For hooks.
-
-    def with_whole_body(self) -> "ParseJob":
-        return replace(self, body=Path(self.body_file).read_bytes(), body_file=None) if self.body_file else self
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -152,4 +156,11 @@ class CannotParse:
     reason: str
 
 
-Parsed = ParsedPage | Sitemap | Refused | NeedsBrowser | CannotParse
+@dataclass(frozen=True)
+class Unreadable:
+    """Its record is damaged or gone."""
+
+    reason: str
+
+
+Parsed = ParsedPage | Sitemap | Refused | NeedsBrowser | CannotParse | Unreadable

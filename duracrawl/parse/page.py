@@ -18,6 +18,7 @@ from duracrawl.parse.hooks import run_hooks
 from duracrawl.parse.landmarks import Landmarks, find_landmarks
 from duracrawl.parse.language import declared_language, detect_language
 from duracrawl.parse.links import TooManyLinks, base_url, find_canonical, find_links
+from duracrawl.parse.loading import load
 from duracrawl.parse.nesting import MAX_NESTING, is_nested_too_deep
 from duracrawl.parse.published import find_published
 from duracrawl.parse.sitemaps import read_sitemap
@@ -30,7 +31,9 @@ _MAX_TITLE_LENGTH = 1000
 
 
 def parse(job: ParseJob) -> Parsed:
-    job = job.with_whole_body()
+    if not isinstance(loaded := load(job), ParseJob):
+        return loaded
+    job = loaded
     if job.may_be_sitemap and (sitemap := read_sitemap(job.body, job.url)):
         return sitemap
     if not (job.is_html or job.is_document):

@@ -1,7 +1,6 @@
 """The program that each process of the parser pool runs. It ends when its input does, so it outlives no worker."""
 
 import contextlib
-import ctypes
 import gc
 import logging
 import os
@@ -11,9 +10,8 @@ import signal
 import sys
 from collections.abc import Callable
 
-import psutil
-
 from duracrawl.model.parsing import Parsed, ParseJob
+from duracrawl.parse.loading import load
 
 MAX_MEMORY_BYTES = 2 * 1024**3
 _TIDY_AFTER_BYTES = 32 * 1024**2
@@ -25,13 +23,15 @@ class _Memory:
     """A page with 100,000 links takes over 400 MB, which the process would keep for good."""
 
     def __init__(self) -> None:
-        self._process = psutil.Process()
+        self._size = _gauge_of_memory()
         self._needed = self._tidy = self._latest = self._size()
 
     def give_back(self, *, is_growth_needed: bool) -> bool:
         """Whether enough went back. What libraries cache, or lxml keeps of tag names, goes only with the process."""
         before, self._latest = self._latest, self._size()
         if self._latest > self._tidy + _TIDY_AFTER_BYTES:
+            import ctypes
+
             gc.collect()
             # glibc keeps what is freed for as long as anything above it in the heap is in use.
             with contextlib.suppress(AttributeError, OSError):
@@ -42,8 +42,17 @@ class _Memory:
             self._needed += self._latest - before
         return self._latest <= self._needed + _MOST_KEPT_BYTES
 
-    def _size(self) -> int:
-        return int(self._process.memory_info().rss)
+
+def _gauge_of_memory() -> Callable[[], int]:
+    """It gives the resident size. It is read after every page, which on Linux is far cheaper without psutil."""
+    try:
+        figures = os.open("/proc/self/statm", os.O_RDONLY)
+    except OSError:
+        import psutil
+
+        process = psutil.Process()
+        return lambda: int(process.memory_info().rss)
+    return lambda: int(os.pread(figures, 256, 0).split()[1]) * resource.getpagesize()
 
 
 def serve(parse: Callable[[ParseJob], Parsed]) -> None:
@@ -71,24 +80,30 @@ def serve(parse: Callable[[ParseJob], Parsed]) -> None:
     send(pickle.dumps("ready"), goes_on)
     while goes_on and (length := jobs.read(8)):
         job = pickle.loads(jobs.read(int.from_bytes(length)))
+        answer, size = _answer(parse, job, cpu_seconds)
         # A hook may load a model of any size, which a new process would only load again.
-        is_growth_needed = bool(job.hooks) and len(job.body) < _SMALL_PAGE_BYTES
-        data = pickle.dumps(_answer(parse, job, cpu_seconds))
-        del job
+        is_growth_needed = bool(job.hooks) and size < _SMALL_PAGE_BYTES
+        data = pickle.dumps(answer)
+        del job, answer
         goes_on = memory.give_back(is_growth_needed=is_growth_needed)
         send(data, goes_on)
         del data
 
 
-def _answer(parse: Callable[[ParseJob], Parsed], job: ParseJob, cpu_seconds: float) -> Parsed | str:
+def _answer(parse: Callable[[ParseJob], Parsed], job: ParseJob, cpu_seconds: float) -> tuple[Parsed | str, int]:
+    """With the size of the body."""
     # SIGPROF ends the process even inside C code, and counts CPU time, so a busy machine fails no page.
     signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
+    size = 0
     try:
-        return parse(job)
+        if not isinstance(loaded := load(job), ParseJob):
+            return loaded, size
+        size = len(loaded.body)
+        return parse(loaded), size
     except MemoryError:
-        return "the parser ran out of memory"
+        return "the parser ran out of memory", size
     except Exception as error:
-        return f"the parser raised {type(error).__name__}: {error}"
+        return f"the parser raised {type(error).__name__}: {error}", size
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
 

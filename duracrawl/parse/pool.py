@@ -11,6 +11,7 @@ import math
 import os
 import pickle
 import signal
+import socket
 import sys
 import time
 from collections import deque
@@ -27,7 +28,12 @@ PARSER_COMMAND = (sys.executable, "-P", "-Wignore", "-m", "duracrawl.parse.parse
 PARSE_TRIES = 3
 PAGES_AHEAD = 24  # Sent to a process before it is free, so that it does not wait whenever the worker is busy.
 _BYTES_AHEAD = 512 * 1024
+_USUAL_COMPRESSION = 4
 _QUICK_SECONDS = 0.25  # No page is sent ahead after a slower answer, since another process may be free sooner.
+# To wake for each answer costs the worker more than the answer. With this many pages sent, it lets some gather,
+_GATHER_FROM = 8
+_GATHER_SECONDS = 0.0003  # for this long for each, which is less than a page takes.
+_READ_BYTES = 64 * 1024
 _LOOK_FACTOR = 2  # A parser is hung if it uses no CPU for this many times its limit on CPU time,
 _MOST_LOOKS = 10  # or after this many such spans. One that still gets on may only be on a busy machine.
 _LAST_LOOK = 1 / 50  # Of such a span, for an answer that is already in the pipe.
@@ -44,29 +50,40 @@ class _Order(NamedTuple):
 
     @property
     def weight(self) -> int:
-        return _BYTES_AHEAD if self.job.is_document else len(self.job.body)  # Even a small PDF can take long.
+        if self.job.is_document:  # Even a small PDF can take long.
+            return _BYTES_AHEAD
+        if place := self.job.stored_at:
+            return _USUAL_COMPRESSION * (place.rendered or place.response)[1]
+        return len(self.job.body)
 
 
 class _Parser:
     def __init__(self, command: Sequence[str], cpu_seconds: float, on_answer: Callable[[], None]) -> None:
         self._command, self._cpu_seconds, self._on_answer = command, cpu_seconds, on_answer
         self._process: asyncio.subprocess.Process | None = None
+        self._answers: socket.socket | None = None  # Unlike a stream, it is read only when that is asked for.
+        self._unread = bytearray()
 
     async def start(self) -> asyncio.subprocess.Process:
         if self._process is None or self._process.returncode is not None:
-            self._process = await asyncio.create_subprocess_exec(
-                *self._command,
-                str(self._cpu_seconds),
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
-            )
+            await self.stop()
+            self._answers, its_end = socket.socketpair()
+            self._answers.setblocking(False)
+            with its_end:
+                self._process = await asyncio.create_subprocess_exec(
+                    *self._command,
+                    str(self._cpu_seconds),
+                    stdin=asyncio.subprocess.PIPE,
+                    stdout=its_end,
+                    env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+                )
             assert self._process.stdin
             with contextlib.suppress(AttributeError, OSError):  # Only Linux can, and up to a limit.
                 fcntl.fcntl(self._process.stdin.get_extra_info("pipe"), fcntl.F_SETPIPE_SZ, _BYTES_AHEAD)
             try:
-                await asyncio.wait_for(self._receive(self._process), _START_SECONDS)
-            except (asyncio.IncompleteReadError, TimeoutError) as error:
+                await asyncio.wait_for(self._receive(), _START_SECONDS)
+                self._take_answer()
+            except (EOFError, TimeoutError) as error:
                 await self.stop()
                 raise ServiceUnavailable("A parser process could not start; see the worker's log.") from error
         return self._process
@@ -83,6 +100,8 @@ class _Parser:
                 if not sent:
                     return
                 asked_at = time.monotonic()
+                if len(sent) >= _GATHER_FROM and not self._has_answer():
+                    await asyncio.sleep(len(sent) * _GATHER_SECONDS)
                 answer, order = await self._next_answer(process), sent.popleft()
                 ahead = min(ahead + 1, PAGES_AHEAD) if time.monotonic() < asked_at + _QUICK_SECONDS else 1
                 self._on_answer()
@@ -92,6 +111,15 @@ class _Parser:
             waiting.extendleft(reversed(sent))
 
     async def _next_answer(self, process: asyncio.subprocess.Process) -> Parsed | str:
+        if not self._has_answer() and (problem := await self._wait_for_answer(process)):
+            return problem
+        answer, goes_on = self._take_answer()
+        if not goes_on:
+            await self.stop()
+        return answer
+
+    async def _wait_for_answer(self, process: asyncio.subprocess.Process) -> str | None:
+        """Returns what went wrong."""
         loop, interval = asyncio.get_running_loop(), self._cpu_seconds * _LOOK_FACTOR
         next_look: asyncio.TimerHandle
 
@@ -105,35 +133,44 @@ class _Parser:
         next_look = loop.call_later(interval, look, 1, 0)
         try:
             async with asyncio.timeout(None) as limit:
-                answer, goes_on = await self._receive(process)
+                await self._receive()
         except TimeoutError:
             await self.stop()
             return "the parser hung"
-        except asyncio.IncompleteReadError:
+        except EOFError:
             self._process, code = None, await process.wait()
             if code == -signal.SIGPROF:
                 return f"parsing took more than {self._cpu_seconds:g} s"
             return f"the parser crashed ({signal.strsignal(-code) if code < 0 else f'exit code {code}'})"
         finally:
             next_look.cancel()
-        if not goes_on:
-            await self.stop()
-        return answer
+        return None
 
     async def stop(self) -> None:
         process, self._process = self._process, None
-        if process is not None:
-            with contextlib.suppress(ProcessLookupError):
-                process.kill()
-            await process.communicate()
+        with self._answers or contextlib.nullcontext():
+            self._answers, self._unread = None, bytearray()
+            if process is not None:
+                with contextlib.suppress(ProcessLookupError):
+                    process.kill()
+                await process.communicate()
 
-    @staticmethod
-    async def _receive(process: asyncio.subprocess.Process) -> tuple[Parsed | str, bool]:
+    async def _receive(self) -> None:
+        assert self._answers
+        while not self._has_answer():
+            if not (data := await asyncio.get_running_loop().sock_recv(self._answers, _READ_BYTES)):
+                raise EOFError
+            self._unread += data
+
+    def _has_answer(self) -> bool:
+        return len(self._unread) > 8 + int.from_bytes(self._unread[:8])
+
+    def _take_answer(self) -> tuple[Parsed | str, bool]:
         """The answer, and whether the process takes another page."""
-        assert process.stdout
-        length = int.from_bytes(await process.stdout.readexactly(8))
-        answer: Parsed | str = pickle.loads(await process.stdout.readexactly(length))
-        return answer, any(await process.stdout.readexactly(1))
+        end = 8 + int.from_bytes(self._unread[:8])
+        answer, goes_on = pickle.loads(self._unread[8:end]), bool(self._unread[end])
+        del self._unread[: end + 1]
+        return answer, goes_on
 
 
 def _cpu_seconds_of(pid: int) -> float:

@@ -6,33 +6,35 @@ import dataclasses
 import hashlib
 import time
 from collections import deque
+from collections.abc import Callable
+from functools import partial
 
 from duracrawl.model import pulse
 from duracrawl.model.errors import SegmentMissing, ServiceUnavailable
 from duracrawl.model.messages import BatchOutput
 from duracrawl.model.parsing import (
-    TEXT_VERSION,
     CannotParse,
     NeedsBrowser,
     ParsedPage,
     ParseJob,
     Refused,
     Sitemap,
+    StoredAt,
+    Unreadable,
     parse_choices,
 )
 from duracrawl.model.responses import Response
 from duracrawl.model.settings import CrawlSettings
 from duracrawl.model.states import Cause
 from duracrawl.model.wording import printable
-from duracrawl.parse.loading import Loaded, load, spans_of
+from duracrawl.parse.loading import read_record
 from duracrawl.parse.pool import PAGES_AHEAD, ParserPool, PoisonPage
 from duracrawl.store.batch_files import BATCH_BYTES, Failure, Results, UrlResult, read_batch_file, write_batch_file
-from duracrawl.store.segment_reading import Records
+from duracrawl.store.segment_reading import copy_of_records, local_path
 from duracrawl.store.segments import SegmentStore, sibling_key
-from duracrawl.store.warc import RENDERED_TYPE
+from duracrawl.store.warc import RENDERED_TYPE, open_response
 
 _PATIENCE_MARGIN_SECONDS = 60
-_LARGEST_TO_PARSE = 512 * 1024 * 1024  # A parser holds the whole file, and has 2 GiB.
 
 
 async def parse_batch(fetched: BatchOutput, segments: SegmentStore, pool: ParserPool) -> BatchOutput:
@@ -41,10 +43,9 @@ async def parse_batch(fetched: BatchOutput, segments: SegmentStore, pool: Parser
     assert source
     pulse.beat(f"0 of {fetched.to_parse} pages parsed")
     pulse.expect_beats(within=pool.longest_silence + _PATIENCE_MARGIN_SECONDS, behind=lambda: pool.answers)
-    results = await asyncio.to_thread(read_batch_file, segments, source, Results)
-    assert results.warc
-    spans = [span for result in results.urls if _is_unparsed(result) for span in spans_of(result)]
-    size, left_out = await _parse_all(results, await asyncio.to_thread(Records, segments, results.warc, spans), pool)
+    with contextlib.ExitStack() as files:
+        results, warc = await asyncio.to_thread(_open_batch, segments, source, files)
+        size, left_out = await _parse_all(results, warc, pool)
     parsed = dataclasses.replace(
         results,
         urls=[result for result in results.urls if result.url_id not in left_out],
@@ -71,19 +72,34 @@ def text_of_stored(
     return page.text, page.hash or hashlib.sha256(response.body).hexdigest()
 
 
-async def _parse_all(results: Results, warc: Records, pool: ParserPool) -> tuple[int, set[int]]:
+def _open_batch(segments: SegmentStore, key: str, files: contextlib.ExitStack) -> tuple[Results, str]:
+    """Its results, and the path at which parsers find its records."""
+    results = read_batch_file(segments, key, Results)
+    assert results.warc
+    if path := local_path(segments, results.warc):
+        return results, path
+    unparsed = list(filter(_is_unparsed, results.urls))
+    spans = [(result.stored.offset, result.stored.length) for result in unparsed if result.stored]
+    spans += [result.rendered for result in unparsed if result.rendered]
+    return results, files.enter_context(copy_of_records(segments, results.warc, spans)).name
+
+
+async def _parse_all(results: Results, warc: str, pool: ParserPool) -> tuple[int, set[int]]:
     """Returns the size of the pages, and the ids of the URLs for whose pages the batch had no room."""
     waiting = deque(result for result in results.urls if _is_unparsed(result))
     total, done, size, left_out = len(waiting), 0, 0, set[int]()
+    new_job = partial(ParseJob, robots_name=results.robots_token, **results.choices)
 
     async def run_lane() -> None:
         nonlocal done, size
         while waiting and not left_out:
             result = waiting.popleft()
-            # A damaged record can be fetched again with its batch. In a reparse, the others have to go on.
-            with contextlib.suppress(*([SegmentMissing] if results.is_reparse else [])):
-                async with load(result, warc) as stored:
-                    await _parse(result, stored, results, pool)
+            try:
+                await _parse(result, warc, new_job, pool)
+            except SegmentMissing:
+                # A damaged record can be fetched again with its batch. In a reparse, the others have to go on.
+                if not results.is_reparse:
+                    raise
             if size > BATCH_BYTES and not results.is_reparse:
                 left_out.add(result.url_id)
                 result.page = None
@@ -99,33 +115,19 @@ async def _parse_all(results: Results, warc: Records, pool: ParserPool) -> tuple
     return size, left_out | {result.url_id for result in waiting}
 
 
-async def _parse(result: UrlResult, loaded: Loaded, results: Results, pool: ParserPool) -> None:
-    assert result.stored
-    response = loaded.response
-    if not result.stored.body_hash and response.body:  # In a reparse, there was no fetch to take it.
-        result.stored = dataclasses.replace(result.stored, body_hash=await loaded.body_hash())
-    if response.size > _LARGEST_TO_PARSE:
-        problem = f"it is larger than {_LARGEST_TO_PARSE >> 20} MiB" if response.is_document else ""
-        result.page = ParsedPage(text_version=TEXT_VERSION, problem=problem)
-        return
-    body, content_type = response.body, response.header(b"content-type")
-    if loaded.rendered is not None:
-        body, content_type = loaded.rendered, RENDERED_TYPE
-    job = ParseJob(
+async def _parse(result: UrlResult, warc: str, new_job: Callable[..., ParseJob], pool: ParserPool) -> None:
+    stored = result.stored
+    assert stored
+    place = StoredAt(warc, (stored.offset, stored.length), result.rendered)
+    if not stored.body_hash:  # In a reparse, there was no fetch to take it.
+        result.stored = dataclasses.replace(stored, body_hash=await asyncio.to_thread(_hash_of_body, place))
+    job = new_job(
         url=result.url,
-        body=body,
-        body_file=response.file.name if response.file else None,
-        content_type=content_type,
-        content_language=response.header(b"content-language"),
-        refresh=response.header(b"refresh"),
-        robots_name=results.robots_token,
-        is_html=result.stored.is_html,
-        is_document=result.stored.is_document and response.is_document,
-        may_be_sitemap=result.stored.may_be_sitemap and not result.rendered,
-        **results.choices,
+        stored_at=place,
+        is_html=stored.is_html,
+        is_document=stored.is_document,
+        may_be_sitemap=stored.may_be_sitemap and not result.rendered,
         render_trouble=result.render_trouble,
-        unrendered=response.body if result.render_trouble else b"",
-        headers={name.decode().lower(): value.decode() for name, value in response.headers} if results.hooks else {},
     )
     try:
         match await pool.parse(dataclasses.replace(job, render="never") if result.rendered else job):
@@ -141,8 +143,18 @@ async def _parse(result: UrlResult, loaded: Loaded, results: Results, pool: Pars
                 result.needs_rendering = True
             case CannotParse(reason):
                 raise ServiceUnavailable(printable(reason, 300))
+            case Unreadable(reason):
+                raise SegmentMissing(reason)
     except PoisonPage as error:
         result.failure = Failure(cause=Cause.POISON, reason=printable(str(error), 300), transient=False)
+
+
+def _hash_of_body(place: StoredAt) -> str | None:
+    digest, size = hashlib.sha256(), 0
+    for piece in open_response(read_record(place.path, *place.response))[1]:
+        digest.update(piece)
+        size += len(piece)
+    return digest.hexdigest() if size else None
 
 
 def _is_unparsed(result: UrlResult) -> bool:

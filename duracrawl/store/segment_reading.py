@@ -1,6 +1,8 @@
 """Reading WARC segments, which may hold files too large for memory."""
 
 import bisect
+import contextlib
+import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from typing import IO
@@ -30,13 +32,32 @@ def local_copy(segments: SegmentStore, key: str) -> IO[bytes]:
     return copy
 
 
+def local_path(segments: SegmentStore, key: str) -> str | None:
+    """Where another process of this machine can read a WARC segment. A store in a folder is named after that."""
+    path = os.path.join(segments.name, key)
+    return path if os.path.isabs(path) and os.access(path, os.R_OK) else None
+
+
+def copy_of_records(segments: SegmentStore, key: str, spans: list[Span]) -> IO[bytes]:
+    """A named file with these records at their offsets, and holes between them. The caller closes it."""
+    records = Records(segments, key, spans)
+    with contextlib.ExitStack() as on_error:
+        copy = on_error.enter_context(tempfile.NamedTemporaryFile(prefix="duracrawl-"))
+        for span in spans:
+            copy.seek(span[0])
+            copy.writelines(records.pieces(span))
+        copy.flush()
+        on_error.pop_all()
+    return copy
+
+
 class Records:
     """Some records of one segment. The small ones are read at once, in few requests, and the others when asked for."""
 
     def __init__(self, segments: SegmentStore, key: str, spans: Iterable[Span]) -> None:
         self._segments, self._key = segments, key
         runs: list[list[int]] = []
-        for offset, length in sorted(filter(is_small, spans)):
+        for offset, length in sorted(filter(_is_small, spans)):
             if runs and offset <= runs[-1][1] + _LONGEST_GAP:
                 runs[-1][1] = max(runs[-1][1], offset + length)
             else:
@@ -46,12 +67,12 @@ class Records:
 
     def pieces(self, span: Span) -> Iterable[bytes]:
         """Going through them blocks, unless the span is small."""
-        if not is_small(span):
+        if not _is_small(span):
             return read_in_pieces(self._segments, self._key, *span)
         run = bisect.bisect_right(self._starts, span[0]) - 1
         start = span[0] - self._starts[run]
         return [self._runs[run][start : start + span[1]]]
 
 
-def is_small(span: Span) -> bool:
+def _is_small(span: Span) -> bool:
     return span[1] <= READ_BYTES

@@ -54,7 +54,7 @@ async def test_a_host_that_has_never_given_a_page_is_probed_and_given_up(crawl, 
         ("duracrawl.checkpoint.step.commit_results", "checkpoint"),
         ("duracrawl.frontier.slots.choose", "plan"),
         ("duracrawl.fetch.warc_writer.Archive.add", "fetch"),
-        ("duracrawl.parse.step.load", "parse"),
+        ("duracrawl.parse.step._parse", "parse"),
         ("workflows.batch.Batch._parse", "workflow"),
     ],
 )
