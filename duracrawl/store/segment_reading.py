@@ -5,6 +5,7 @@ import contextlib
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import IO
 
 from duracrawl.store.segments import SegmentStore
@@ -34,8 +35,8 @@ def local_copy(segments: SegmentStore, key: str) -> IO[bytes]:
 
 def local_path(segments: SegmentStore, key: str) -> str | None:
     """Where another process of this machine can read a WARC segment. A store in a folder is named after that."""
-    path = os.path.join(segments.name, key)
-    return path if os.path.isabs(path) and os.access(path, os.R_OK) else None
+    path = Path(segments.name, key)
+    return str(path) if path.is_absolute() and os.access(path, os.R_OK) else None
 
 
 def copy_of_records(segments: SegmentStore, key: str, spans: list[Span]) -> IO[bytes]:
