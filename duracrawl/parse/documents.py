@@ -19,8 +19,6 @@ _PDF_SECONDS = 15  # Of CPU time. Half of what would make it a poison page.
 
 def parse_document(job: ParseJob) -> ParsedPage:
     """A file that cannot be read is still a page, with a `problem` and no text."""
-    if job.text_format == "none":
-        return ParsedPage()
     declared = re.split("[;,]", job.content_type or "")[0].strip().lower()
     if (kind := office_type(job.body)) or declared in OFFICE_TYPES:
         return parse_office(job, kind)

@@ -1,4 +1,7 @@
-"""From one response to the fields of a page."""
+"""From one response to the fields of a page.
+
+What only text needs is imported at its first use, so that a parser for links alone starts sooner and stays smaller.
+"""
 
 import hashlib
 from dataclasses import replace
@@ -10,7 +13,6 @@ from duracrawl.model.parsing import TEXT_VERSION, NeedsBrowser, Parsed, ParsedPa
 from duracrawl.model.states import Cause
 from duracrawl.model.wording import as_markdown, printable
 from duracrawl.parse.decoding import decode_html
-from duracrawl.parse.documents import parse_document
 from duracrawl.parse.empty_shells import has_stayed_empty, is_empty_shell
 from duracrawl.parse.fields import no_fields, read_metadata, select_fields
 from duracrawl.parse.gist import find_gist
@@ -20,10 +22,8 @@ from duracrawl.parse.language import declared_language, detect_language
 from duracrawl.parse.links import TooManyLinks, base_url, find_canonical, find_links
 from duracrawl.parse.loading import load
 from duracrawl.parse.nesting import MAX_NESTING, is_nested_too_deep
-from duracrawl.parse.published import find_published
 from duracrawl.parse.sitemaps import read_sitemap
 from duracrawl.parse.streamed import place_streamed_parts
-from duracrawl.parse.text.extraction import Text, extract_text
 from duracrawl.parse.text.tree import NOT_TEXT
 from duracrawl.urls.traps import calendar_template, undated_words
 
@@ -41,7 +41,7 @@ def parse(job: ParseJob) -> Parsed:
     if job.is_html:
         page = parse_page(job)
     else:
-        page = replace(parse_document(job), fields=no_fields(job.fields), text_version=TEXT_VERSION)
+        page = replace(_parse_document(job), fields=no_fields(job.fields), text_version=TEXT_VERSION)
     return run_hooks(job, page) if job.hooks and isinstance(page, ParsedPage) else page
 
 
@@ -85,7 +85,18 @@ def parse_page(job: ParseJob) -> ParsedPage | Refused | NeedsBrowser:
     return page
 
 
+def _parse_document(job: ParseJob) -> ParsedPage:
+    if job.text_format == "none":
+        return ParsedPage()
+    from duracrawl.parse.documents import parse_document
+
+    return parse_document(job)
+
+
 def _with_text(page: ParsedPage, document: LexborHTMLParser, job: ParseJob, base: str) -> ParsedPage:
+    from duracrawl.parse.published import find_published
+    from duracrawl.parse.text.extraction import Text, extract_text
+
     published, problem = None, page.problem
     try:
         published = find_published(document, page.json_ld, job.url)

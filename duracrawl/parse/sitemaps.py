@@ -8,17 +8,21 @@ import itertools
 import re
 import zlib
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import webencodings
-from lxml import etree
 
 from duracrawl.model.parsing import MAX_SITEMAP_BYTES, MAX_SITEMAP_URLS, Sitemap
 from duracrawl.urls.normal_form import resolve
+
+if TYPE_CHECKING:
+    from lxml import etree
 
 _ROOTS = ("urlset", "sitemapindex", "rss", "feed", "RDF")
 _XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
 _ALTERNATE = ("alternate", "http://www.iana.org/assignments/relation/alternate")  # RFC 4287, 4.2.7.2.
 _CHUNK = 64 * 1024
+_HTML = re.compile(rb"(?:\s|<\?xml[^<>]*>|<!doctype html[^<>\[]*>|<!--[^<>]*-->)*+<html[\s>]", re.IGNORECASE)
 _REFERENCE = re.compile(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|\w+);")
 
 
@@ -34,6 +38,8 @@ def read_sitemap(body: bytes, url: str) -> Sitemap | None:
     try:
         chunks = _as_utf_8(_unzipped(body))
         head = next((chunk.lstrip() for chunk in chunks if chunk.strip()), b"")
+        if _HTML.match(head):  # As most seeds are. That spares the parser process an XML library.
+            return None
         chunks = itertools.chain([head], chunks)
         for kind, text in _xml_entries(chunks, url) if head.startswith(b"<") else _text_entries(chunks):
             is_sitemap = True
@@ -86,6 +92,8 @@ def _text_entries(chunks: Iterator[bytes]) -> Iterator[tuple[str, str]]:
 
 
 def _xml_entries(chunks: Iterator[bytes], url: str) -> Iterator[tuple[str, str]]:
+    from lxml import etree
+
     parser = etree.XMLPullParser(
         ("start", "end"), encoding="utf-8", recover=True, remove_comments=True, resolve_entities=False, no_network=True
     )
@@ -128,7 +136,7 @@ def _xml_entries(chunks: Iterator[bytes], url: str) -> Iterator[tuple[str, str]]
         raise _Problem("it ends early or is not well-formed")
 
 
-def _address_in(element: etree._Element, path: list[str]) -> str:
+def _address_in(element: "etree._Element", path: list[str]) -> str:
     match path[-2:]:
         case ["url" | "sitemap", "loc"] | ["sitemapindex", "sitemap"] | ["item", "link"]:
             return element.text or ""

@@ -76,7 +76,7 @@ def test_the_language_is_that_of_the_text_and_not_of_a_long_notice_above_it():
 
 
 def test_an_error_in_extraction_costs_neither_the_text_nor_the_links(monkeypatch):
-    monkeypatch.setattr("duracrawl.parse.page.extract_text", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("duracrawl.parse.text.extraction.extract_text", lambda *_, **__: 1 / 0)
     page = parse("<p>Fees are low.<script>no()</script> <a href=/x>More</a>")
     assert (page.text, page.links) == ("Fees are low. More", ["http://site.test/x"])
     assert "ZeroDivisionError" in page.problem

@@ -1,10 +1,12 @@
 """Finding the content of a page that does not say where it is."""
 
 import re
-
-from lxml import html
+from typing import TYPE_CHECKING
 
 from duracrawl.parse.text.tree import HEADINGS, PARAGRAPH, Node, common_ancestor
+
+if TYPE_CHECKING:
+    from lxml import html
 
 _TAG = re.compile("[a-z][a-z0-9]*")
 _NOT_LETTERS = re.compile(r"\W+")
@@ -44,6 +46,7 @@ def _is_innermost(node: Node) -> bool:
 def _taken_from(body: Node) -> str:
     """The letters of the text that trafilatura finds."""
     import trafilatura  # That takes a while, and many crawls never need it.
+    from lxml import html
     from trafilatura.settings import Document
 
     _copy(body, root := html.Element("html"))
@@ -51,7 +54,7 @@ def _taken_from(body: Node) -> str:
     return _NOT_LETTERS.sub("", "".join(found.body.itertext())) if isinstance(found, Document) else ""
 
 
-def _copy(node: Node, parent: html.HtmlElement) -> None:
+def _copy(node: Node, parent: "html.HtmlElement") -> None:
     parent.append(copy := parent.makeelement(node.tag if _TAG.fullmatch(node.tag) else "div"))
     for name in ("class", "id", "href"):
         if node[name] and node[name].isprintable():
