@@ -15,7 +15,7 @@ from duracrawl.parse.loading import load
 
 MAX_MEMORY_BYTES = 2 * 1024**3
 _TIDY_AFTER_BYTES = 32 * 1024**2
-_MOST_KEPT_BYTES = 160 * 1024**2  # Beyond its size at the start. The language model takes half of that.
+_MOST_KEPT_BYTES = 160 * 1024**2  # Beyond its size at the start. The language model takes a third of that.
 _SMALL_PAGE_BYTES = 512 * 1024
 
 
