@@ -45,7 +45,7 @@ def codec_for(name: str) -> codecs.CodecInfo:
 
 def _decode(body: bytes, name: str) -> str:
     if name == "windows-1252":
-        return codecs.charmap_decode(body, "strict", _WINDOWS_1252)[0]  # type: ignore[arg-type]
+        return codecs.charmap_decode(body, "strict", _WINDOWS_1252)[0]
     return codec_for(name).decode(body, "replace")[0]
 
 

@@ -74,7 +74,7 @@ class _Parser:
                     *self._command,
                     str(self._cpu_seconds),
                     stdin=asyncio.subprocess.PIPE,
-                    stdout=its_end,
+                    stdout=its_end.fileno(),
                     env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
                 )
             assert self._process.stdin

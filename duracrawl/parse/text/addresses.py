@@ -9,7 +9,7 @@ from duracrawl.urls.normal_form import join
 _WEB = ("http://", "https://")
 _HARMLESS = (*_WEB, "mailto:", "tel:", "ftp://")
 _CREDENTIALS = re.compile(r"^(\w+://)[^/]*@")
-_NEEDS_QUOTING = re.compile(r"""[^!-~]|[()<>\\`"|]""")
+_NEEDS_QUOTING = re.compile(r"[^!#-'*-;=?-\[\]-_a-{}~]")  # All but visible ASCII, and ()<>\`"|
 _LONGEST = 2000
 _ROOM = 20 * 1024 * 1024  # For all addresses of a page, which one long <base> could make huge.
 # A page that loads its images late has a stand-in as their `src`.

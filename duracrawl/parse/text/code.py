@@ -1,6 +1,7 @@
 """Code blocks: their lines without numbers or buttons, and their language."""
 
 import re
+from functools import lru_cache
 from itertools import islice, pairwise
 
 from duracrawl.parse.text.tables import rows_of
@@ -94,7 +95,7 @@ def _lines_of(block: Node, *, keeps_numbers: bool = False) -> str:
         for child in node.children:
             if isinstance(child, str):
                 if not (was_line and node.is_block and child.isspace()):
-                    parts.extend(filter(None, [child]))
+                    parts.extend([child] if child else ())
                 was_line = False
             elif child.tag == "br":
                 parts.append("\n")
@@ -118,19 +119,28 @@ def _is_line(node: Node) -> bool:
     return bool(node["class"] and _LINE.search(words_of(node["class"])))
 
 
+@lru_cache(maxsize=1024)
+def _marks_a_number(classes: str) -> bool:
+    return "select-none" in classes or _LINE_NUMBER.search(words_of(classes)) is not None
+
+
 def _is_line_number(node: Node) -> bool:
     if not node.attributes or node.size > 100_000:
         return False
-    cannot_be_selected = "select-none" in node["class"] or re.search(r"user-select:\s*none", node["style"])
-    is_marked = cannot_be_selected or _LINE_NUMBER.search(words_of(node["class"])) or "data-linenos" in node.attributes
+    cannot_be_selected = "style" in node.attributes and re.search(r"user-select:\s*none", node["style"])
+    is_marked = cannot_be_selected or _marks_a_number(node["class"]) or "data-linenos" in node.attributes
     return bool(is_marked) and node.tag != "code" and re.fullmatch(r"[0-9\s]*[.:|]?\s*", node.raw_text()) is not None
+
+
+@lru_cache(maxsize=1024)
+def _languages_in(classes: str) -> tuple[str, ...]:
+    return tuple(_LANGUAGE.findall(classes))
 
 
 def _language_of(block: Node) -> str:
     for node in (*filter(None, [block.find("code")]), block, *islice(block.ancestors(), 3)):
-        named = [node["language"], node["data-language"], node["data-lang"], node["data-code-language"]]
-        classes = node["class"][:500]
-        for name in (*named, *(match[1] for match in _LANGUAGE.finditer(classes)), node["lang"] * (node is block)):
-            if re.fullmatch(r"[A-Za-z][\w+#.-]{0,24}", name) and not _NO_LANGUAGE.fullmatch(name.lower()):
+        named = map(node.attributes.get, ("language", "data-language", "data-lang", "data-code-language"))
+        for name in (*named, *_languages_in(node["class"][:500]), node["lang"] * (node is block)):
+            if name and re.fullmatch(r"[A-Za-z][\w+#.-]{0,24}", name) and not _NO_LANGUAGE.fullmatch(name.lower()):
                 return name.lower()
     return ""

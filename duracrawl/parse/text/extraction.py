@@ -1,5 +1,6 @@
 """From a parsed page to its text: find the content, keep all of it, and remove only what is shown to be furniture."""
 
+import contextlib
 import hashlib
 import re
 from dataclasses import dataclass, field, replace
@@ -23,7 +24,7 @@ from duracrawl.urls.normal_form import resolve
 from duracrawl.urls.tracking_and_sessions import without_noise
 
 _CONTENT_MAY_COME = "script[src], main, [role=main], #root, #app, #__next"  # An empty shell has no text.
-_TARGET = re.compile(r"(?<=\]\()https?://[^\s)#]+")
+_TARGET = re.compile(r"\]\((https?://[^\s)#]+)")
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,11 @@ def extract_text(document: LexborHTMLParser, job: ParseJob, base: str) -> Text:
 
 
 def _extract(document: LexborHTMLParser, job: ParseJob, base: str) -> Text:
-    tree = Tree(document)
+    with contextlib.closing(Tree(document)) as tree:
+        return _text_of(tree, job, base)
+
+
+def _text_of(tree: Tree, job: ParseJob, base: str) -> Text:
     # One by one, since each is known to be a selector only by itself.
     wanted = [node for selector in job.content for node in tree.select(selector)]
     if job.content and not wanted:
@@ -97,9 +102,9 @@ def _steady_hash(text: str, url: str) -> str | None:
     """The same at each of a page's addresses, and whatever session its links were made for."""
 
     def steady(target: re.Match[str]) -> str:
-        address = target[0]
+        address = target[1]
         if ("=" in address or "%28S%28" in address) and (normal := resolve(address)):
             address = without_noise(normal, ())[0]
-        return "" if address == url else address
+        return "](" if address == url else f"]({address}"
 
     return hashlib.sha256(_TARGET.sub(steady, text).encode()).hexdigest() if text else None

@@ -117,13 +117,17 @@ def space_out(tree: Tree) -> None:
     """Elements that styles set apart, such as a name and a price, have no space between them in the markup."""
     for parent in dict.fromkeys(node.parent for node in tree.tagged(*_IN_A_ROW) if node.parent):
         children = parent.children
-        gaps = {right for left, right in pairwise(children) if isinstance(right, Node) and _are_apart(left, right)}
+        gaps = {
+            right
+            for left, right in pairwise(children)
+            if not isinstance(left, str) and not isinstance(right, str) and _are_apart(left, right)
+        }
         if gaps and not any(node.tag == "code" or "sig" in node["class"] for node in (parent, *parent.ancestors())):
             parent.children = [part for child in children for part in ((" ", child) if child in gaps else (child,))]
 
 
-def _are_apart(left: Node | str, right: Node) -> bool:
-    if isinstance(left, str) or not (left.tag in _IN_A_ROW and right.tag in _IN_A_ROW and left.size and right.size):
+def _are_apart(left: Node, right: Node) -> bool:
+    if not (left.tag in _IN_A_ROW and right.tag in _IN_A_ROW and left.size and right.size):
         return False
     if left.is_block or right.is_block:
         return False

@@ -13,33 +13,38 @@ from duracrawl.parse.text.tree import HEADINGS, NOT_TEXT, Node, element
 _RAW, _END_RAW, _CODE, _END_CODE, _LINK, _END_LINK = "\ufdd1\ufdd2\ufdd3\ufdd4\ufdd5\ufdd6"
 _STRESSES = {"**": "\ufde0\ufde1", "*": "\ufde2\ufde3", "~~": "\ufde4\ufde5"}  # The marks that open and close each.
 _OPENS, _CLOSES = ("".join(marks) for marks in zip(*_STRESSES.values(), strict=True))
-_SIGNS = {mark: sign for sign, marks in _STRESSES.items() for mark in marks} | {_LINK: "[", _END_LINK: "]"}
+_BOLD, _ITALIC, _STRUCK = (marks[0] for marks in _STRESSES.values())
+_SIGNS = {mark: sign for sign, marks in _STRESSES.items() for mark in marks}
 _STRESS_OF = {
     **dict.fromkeys(("b", "strong"), "**"),
     **dict.fromkeys(("i", "em", "cite", "dfn", "var"), "*"),
     **dict.fromkeys(("s", "strike", "del"), "~~"),
 }
 _CODE_TAGS = frozenset({"code", "kbd", "samp", "tt"})
+_MARKED_UP = _CODE_TAGS | {"pre", "a", "img", *_STRESS_OF}
 _TITLES = frozenset({"dt", "summary", "legend", "caption", "label-of-part"})
 
-_MARK = re.compile("[\ufdd1-\ufdef]")
+_GAP = LINE_BREAK  # Stands for code or raw markup while the rest is escaped. No line has that mark in it.
 _VERBATIM = re.compile(f"({_RAW}[^{_END_RAW}]*{_END_RAW}|{_CODE}[^{_END_CODE}]*{_END_CODE})")
 _NEEDLESS = re.compile(
     "|".join([*_STRESSES.values(), *(marks[::-1] for marks in _STRESSES.values()), _END_CODE + _CODE])
 )
-_STRESS = re.compile(f"[{_OPENS}{_CLOSES}]")
 # Stress does not end between a sign and a letter, or begin between a letter and a sign.
 _BADLY_CLOSED = re.compile(rf"([.,:;!?)\"'%”。，：！？）]{{1,3}})([{_CLOSES}]+)(?=\w)")
 _BADLY_OPENED = re.compile(rf"([{_OPENS}](?<=\w.)[{_OPENS}]*)([^\w\s\ufdd0-\ufdef]{{1,3}})")
 # It begins with the signs themselves, which lets the search skip over all else.
 _SPECIAL = re.compile(
-    r"[*`\\<\]\[&~!_](?:(?<=[*`])|(?<=\\)(?![^\W_]| )|(?<=<)(?=[^\s\d=<-]|$|[^\s>]{1,64}@)|(?<=\])(?=[(:])"
+    rf"[*`\\<\]\[&~!_](?:(?<=[*`])|(?<=\\)(?![^\W_]| )|(?<=<)(?=[^\s\d=<-]|$|[^\s>{_GAP}]{{1,64}}@)|(?<=\])(?=[(:])"
     rf"|(?<=\[)(?=\^)|(?<=&)(?=#?\w{{1,32}};)|(?<=~)(?=~)|(?<=~~)|(?<=!)(?={_LINK})|(?<=_)(?:(?<![^\W_]_)|(?![^\W_])))"
 )
+_WORDS_OF_A_LINK = re.compile(f"{_LINK}[^{_LINK}{_END_LINK}]*")
+_BRACKET = re.compile(r"(\\.)|[\[\]]")
 _BLOCK_START = re.compile(r"#{1,6}(?= |$)|>|[-+](?= |$)|[-=:| ]+$|(\d{1,9})(?=[.)](?: |$))")
+_CLOSING_SIGNS = re.compile(r"#(?<= #)(?=#*$)")
 _HAS_A_SCHEME = re.compile(r"(?!https?:)[A-Za-z][\w+.\\-]*:\S")
 _IS_LIST = re.compile(r"(?:-|1\.) ")
 _IS_NO_PARAGRAPH = re.compile(r"(?:-|\d+\.|#+|>|\|) |```|\$\$|\[\^")
+_PLAIN = PlainWriter()
 
 
 class Heading(str):
@@ -55,7 +60,8 @@ class MarkdownWriter(PlainWriter):
         self._open: set[str] = set()  # Markdown nests neither a link nor a stress in itself.
 
     def block(self, node: Node) -> list[str]:
-        tag = node.tag
+        if (tag := node.tag) in ("div", "p"):
+            return self.blocks(node.children)
         if tag in _TITLES and not any(inner.tag in HEADINGS or inner.tag == "pre" for inner in node.walk()):
             return [title] if (title := self.line(element("p", _copy_as("b", node)))) else []
         if tag == "a" and "href" in node.attributes:
@@ -67,14 +73,15 @@ class MarkdownWriter(PlainWriter):
         return super().block(node)
 
     def inline(self, node: Node) -> str:
-        tag = node.tag
+        if (tag := node.tag) not in _MARKED_UP:
+            return PlainWriter.inline(self, node)
         if tag in _CODE_TAGS or tag == "pre":
             return self._code_span(node)
         if tag == "a":
             return self._link(node)
         if tag == "img":
             return self._image(node)
-        if (stress := _STRESS_OF.get(tag)) and stress not in self._open:
+        if (stress := _STRESS_OF[tag]) not in self._open:
             self._open.add(stress)
             inside = super().inline(node)
             self._open.remove(stress)
@@ -87,22 +94,30 @@ class MarkdownWriter(PlainWriter):
         return _raw(f"${node['tex']}$" if node.tag == "formula" else f"[^{node['label']}]")
 
     def finished(self, line: str) -> str:
-        if not _MARK.search(line):
+        if line.isascii():
             return _SPECIAL.sub(_escaped, line)
-        parts = _VERBATIM.split(_NEEDLESS.sub("", line))
-        is_in_link = False
-        for index, part in enumerate(parts):
-            if index % 2:
-                parts[index] = _code_span(part[1:-1]) if part[0] == _CODE else part[1:-1]
-                continue
-            if _STRESS.search(part):
-                part = _NEEDLESS.sub("", _BADLY_OPENED.sub(r"\2\1", _BADLY_CLOSED.sub(r"\2\1", part)))
-            part = _SPECIAL.sub(_escaped, part)
-            if is_in_link or _LINK in part:
-                part, is_in_link = _with_brackets_escaped(part, is_in_link=is_in_link)
-            if part[:1] in ("(", ":") and index and parts[index - 1].endswith("]"):
-                part = f"\\{part}"
-            parts[index] = _MARK.sub(lambda mark: _SIGNS[mark[0]], part)
+        if has_stress := _BOLD in line or _ITALIC in line or _STRUCK in line:
+            line = _NEEDLESS.sub("", line)
+        elif _CODE in line:
+            line = line.replace(_END_CODE + _CODE, "")
+        elif _RAW not in line:  # Every link has its address in that form.
+            return _SPECIAL.sub(_escaped, line)
+        parts = _VERBATIM.split(line)
+        text = _GAP.join(parts[::2])
+        if has_stress:
+            text = _NEEDLESS.sub("", _stress_moved(text))
+        text = _SPECIAL.sub(_escaped, text)
+        if _LINK in text:
+            text = _with_brackets_escaped(text) if "[" in text or "]" in text else text
+            text = text.replace(_LINK, "[").replace(_END_LINK, "]")
+        for mark, sign in _SIGNS.items() if has_stress else ():
+            text = text.replace(mark, sign)
+        parts[::2] = text.split(_GAP)
+        for index in range(1, len(parts), 2):
+            part = parts[index]
+            parts[index] = part = _code_span(part[1:-1]) if part[0] == _CODE else part[1:-1]
+            if part.endswith("]") and parts[index + 1].startswith(("(", ":")):
+                parts[index] += "\\"
         return "".join(parts)
 
     def start_of_line(self, line: str) -> str:
@@ -112,7 +127,7 @@ class MarkdownWriter(PlainWriter):
         return line
 
     def heading(self, node: Node, text: str) -> str:
-        heading = Heading(f"{'#' * int(node.tag[1])} " + re.sub(r"(?<= )#(?=#*$)", r"\\#", text))
+        heading = Heading(f"{'#' * int(node.tag[1])} " + _CLOSING_SIGNS.sub(r"\\#", text))
         heading.anchor = node["anchor"]
         return heading
 
@@ -160,7 +175,7 @@ class MarkdownWriter(PlainWriter):
 
     def _code_span(self, node: Node) -> str:
         link = node.find("a") if node.linked else None
-        code = _around(PlainWriter().inside(node), _CODE, _END_CODE)
+        code = _around(_PLAIN.inside(node), _CODE, _END_CODE)
         return self._linked(link, code) if link and link.size == node.size else code
 
     def _link(self, node: Node) -> str:
@@ -197,21 +212,27 @@ def _around(text: str, opening: str, closing: str) -> str:
         return LINE_BREAK.join(_around(line, opening, closing) for line in text.split(LINE_BREAK))
     if not (words := text.strip()):
         return text
+    if len(words) == len(text):
+        return f"{opening}{words}{closing}"
     return f"{' ' * text[0].isspace()}{opening}{words}{closing}{' ' * text[-1].isspace()}"
 
 
-def _with_brackets_escaped(text: str, *, is_in_link: bool) -> tuple[str, bool]:
-    """Those in the words of a link, where one could end it early. Also says whether the text ends inside a link."""
-    parts = re.split(f"([{_LINK}{_END_LINK}])", text)
-    for index, part in enumerate(parts):
-        if index % 2:
-            is_in_link = part == _LINK
-        elif is_in_link:
-            parts[index] = re.sub(r"(\\.)|[\[\]]", lambda match: match[1] or f"\\{match[0]}", part)
-    return "".join(parts), is_in_link
+def _stress_moved(text: str) -> str:
+    return _BADLY_OPENED.sub(_swapped, _BADLY_CLOSED.sub(_swapped, text))
+
+
+def _swapped(match: re.Match[str]) -> str:
+    return match[2] + match[1]
+
+
+def _with_brackets_escaped(text: str) -> str:
+    """Those in the words of a link, where one could end it early."""
+    return _WORDS_OF_A_LINK.sub(lambda words: _BRACKET.sub(lambda match: match[1] or f"\\{match[0]}", words[0]), text)
 
 
 def _code_span(code: str) -> str:
+    if "`" not in code:
+        return f"`{code}`"
     fence = "`" * (_longest_backticks(code) + 1)
     return f"{fence} {code} {fence}" if "`" in (code[0], code[-1]) else f"{fence}{code}{fence}"
 
@@ -221,7 +242,7 @@ def _longest_backticks(code: str) -> int:
 
 
 def _indented(text: str, indent: str) -> str:
-    return re.sub(r"\n(?!\n)", f"\n{indent}", text)
+    return re.sub(r"\n(?!\n)", f"\n{indent}", text) if "\n" in text else text
 
 
 def _copy_as(tag: str, node: Node) -> Node:

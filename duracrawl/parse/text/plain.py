@@ -66,7 +66,9 @@ class PlainWriter:
         return f" {self.inside(node)} " if node.is_block else self.inside(node)
 
     def inside(self, node: Node) -> str:
-        return "".join([child if isinstance(child, str) else self.inline(child) for child in node.children])
+        if len(children := node.children) == 1 and isinstance(text := children[0], str):
+            return text
+        return "".join([child if isinstance(child, str) else self.inline(child) for child in children])
 
     def line(self, node: Node) -> str:
         """All that is in it on one line, as a heading or a cell needs it."""
@@ -105,8 +107,10 @@ class PlainWriter:
     def _paragraphs(self, run: str) -> list[str]:
         if not (run := " ".join(run.split())):
             return []
+        if LINE_BREAK not in run:
+            return [self.start_of_line(line)] if (line := self.finished(run)) else []
         paragraphs = []
-        for part in _BREAKS.split(run) if LINE_BREAK in run else [run]:
+        for part in _BREAKS.split(run):
             lines = [self.finished(line.strip()) for line in part.split(LINE_BREAK)]
             paragraphs.append(self.line_break.join([self.start_of_line(line) for line in lines if line]))
         return list(filter(None, paragraphs))
@@ -138,7 +142,7 @@ class PlainWriter:
 
 
 def _whole_number(text: str, default: int) -> int:
-    return int(text) if re.fullmatch(r"[0-9]{1,8}", text) else default
+    return int(text) if text and re.fullmatch(r"[0-9]{1,8}", text) else default
 
 
 def is_an_outline(terms: Node) -> bool:

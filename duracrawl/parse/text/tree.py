@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, lru_cache
 from itertools import islice
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
@@ -16,10 +16,26 @@ BLOCKS = HEADINGS | {
     *("th", "thead", "tr", "ul"),
 }
 _NEVER_SHOWN = frozenset(
-    {"-comment", "-doctype", "datalist", "head", "link", "noembed", "noframes", "rp", "source", "style", "title", None}
+    {
+        "-comment",
+        "-doctype",
+        "-text",
+        "datalist",
+        "head",
+        "link",
+        "noembed",
+        "noframes",
+        "rp",
+        "source",
+        "style",
+        "title",
+        None,
+    }
 )
 # What is inside these is no text of the page.
-_OPAQUE = frozenset({"audio", "canvas", "embed", "iframe", "select", "template", "textarea", "video"})
+_NOT_ENTERED = frozenset(
+    {"audio", "canvas", "embed", "iframe", "script", "select", "svg", "template", "textarea", "video"}
+)
 _OTHER_NAMES = {"xmp": "pre", "listing": "pre", "plaintext": "pre", "dir": "ul", "amp-img": "img"}
 PARAGRAPH = 80  # Bytes. Shorter lines are as likely to be labels or links as to be prose.
 _DEEPEST = 200  # What reads the tree recurses. Deeper elements become plain text.
@@ -44,7 +60,7 @@ class Node:
 
     @property
     def elements(self) -> list["Node"]:
-        return [child for child in self.children if isinstance(child, Node) and child.tag]
+        return [child for child in self.children if not isinstance(child, str) and child.tag]
 
     @property
     def unlinked(self) -> int:
@@ -62,10 +78,15 @@ class Node:
         stack = [self]
         while stack:
             yield (node := stack.pop())
-            stack += reversed(node.elements)
+            for child in reversed(node.children):
+                if not isinstance(child, str) and child.tag:
+                    stack.append(child)
 
     def find(self, *tags: str) -> "Node | None":
-        return next((node for node in self.walk() if node.tag in tags), None)
+        for node in self.walk():
+            if node.tag in tags:
+                return node
+        return None
 
     def ancestors(self) -> Iterator["Node"]:
         node = self.parent
@@ -183,6 +204,11 @@ class Tree:
         self.body = self._copy(document.body, "body", None, 0) if document.body else element("body")
         self._classes = {name for names in self._by_class for name in names.split()}
 
+    def close(self) -> None:
+        """Without cycles it is freed at once, so the next page's tree gets memory that is still in the CPU's cache."""
+        for node in self._by_source.values():
+            node.parent = None
+
     def tagged(self, *tags: str) -> list[Node]:
         return [node for tag in tags for node in self._by_tag.get(tag, ()) if node.tag == tag]
 
@@ -191,11 +217,12 @@ class Tree:
 
     def classed(self, pattern: re.Pattern[str]) -> list[Node]:
         """Those in whose `words_of` classes the pattern is found."""
-        names = [name for name in self._by_class if _is_found(pattern, name)]
+        names = filter(_search_for(pattern), self._by_class)
         return [node for name in names for node in self._by_class[name] if "class" in node.attributes]
 
     def with_id(self, pattern: re.Pattern[str]) -> list[Node]:
-        return [node for name, node in self.by_id.items() if node.size and _is_found(pattern, name) and node["id"]]
+        is_found = _search_for(pattern)
+        return [node for name, node in self.by_id.items() if node.size and is_found(name) and node["id"]]
 
     def has_name(self, name: str) -> bool:
         """Whether any element has this id or class."""
@@ -207,45 +234,58 @@ class Tree:
         return [node for node in dict.fromkeys(found) if node and node.tag]
 
     def _copy(self, source: LexborNode, tag: str, parent: Node | None, depth: int) -> Node:
+        """The busiest loop of all, which is why it is in one piece."""
         attributes = source.attributes
         self._by_source[source.mem_id] = node = Node(_OTHER_NAMES.get(tag, tag), attributes, parent)
         self._by_tag[node.tag].append(node)
-        for name, value in attributes.items():
+        for name in attributes:
             if name == "class":
-                self._by_class[value or ""].append(node)
-            elif value and (name == "id" or (name == "name" and tag == "a")):
+                self._by_class[attributes[name] or ""].append(node)
+            elif (name == "id" or (name == "name" and tag == "a")) and (value := attributes[name]):
                 self.by_id.setdefault(value, node)
             else:
                 self._by_attribute[name].append(node)
-        if tag == "script":
-            attributes["text"] = source.text() if node["type"].startswith("math/") else ""
-        elif tag == "svg":
-            titles = (part.text() for part in islice(source.iter(), 2) if part.tag == "title")
-            attributes.setdefault("title", next(titles, None))
-        elif depth == _DEEPEST:
-            deep = source.clone()
-            deep.strip_tags(["script", "style"])
-            node.children.append(text := NOT_TEXT.sub("", deep.text(separator=" ")))
-            node.size = _size_of(text)
-        elif tag not in _OPAQUE:
-            self._copy_children(source, node, depth)
+        if tag in _NOT_ENTERED or depth == _DEEPEST:
+            _sum_up(source, node, is_too_deep=depth == _DEEPEST)
+        else:
+            children, size, part = node.children, 0, source.first_child
+            while part is not None:
+                if (text := part.text_content) is not None:
+                    if words := text.strip(" \t\n"):
+                        if words.isprintable() and "  " not in words:  # Nothing to take out or to collapse.
+                            size += len(words) if words.isascii() else len(words.encode())
+                        else:
+                            size += _size_of(text := NOT_TEXT.sub("", text))
+                    children.append(text)
+                elif (name_of_part := part.tag) not in _NEVER_SHOWN:
+                    children.append(child := self._copy(part, name_of_part or "", node, depth + 1))
+                    size += child.size
+                    if child.linked:
+                        node.linked += child.linked
+                    if child.is_block:
+                        node.is_block = True
+                part = part.next
+            node.size = size
         if tag == "a" and "href" in attributes:
             node.linked = node.size
         return node
 
-    def _copy_children(self, source: LexborNode, node: Node, depth: int) -> None:
-        for part in source.iter(include_text=True):
-            if (tag := part.tag) == "-text":
-                node.children.append(text := NOT_TEXT.sub("", part.text_content or ""))
-                if not text.isspace():
-                    node.size += _size_of(text)
-            elif tag not in _NEVER_SHOWN:
-                node.children.append(child := self._copy(part, tag or "", node, depth + 1))
-                node.size += child.size
-                node.linked += child.linked
-                node.is_block |= child.is_block
+
+def _sum_up(source: LexborNode, node: Node, *, is_too_deep: bool) -> None:
+    """What is kept of an element whose children are not copied."""
+    if node.tag == "script":
+        node.attributes["text"] = source.text() if node["type"].startswith("math/") else ""
+    elif node.tag == "svg":
+        titles = (part.text() for part in islice(source.iter(), 2) if part.tag == "title")
+        node.attributes.setdefault("title", next(titles, None))
+    elif is_too_deep:
+        deep = source.clone()
+        deep.strip_tags(["script", "style"])
+        node.children.append(text := NOT_TEXT.sub("", deep.text(separator=" ")))
+        node.size = _size_of(text)
 
 
-@lru_cache(maxsize=65536)
-def _is_found(pattern: re.Pattern[str], classes: str) -> bool:
-    return pattern.search(words_of(classes)) is not None
+@cache
+def _search_for(pattern: re.Pattern[str]) -> Callable[[str], bool]:
+    """Each pattern has a cache of its own, because to hash a pattern takes as long as to search with it."""
+    return lru_cache(maxsize=2048)(lambda classes: pattern.search(words_of(classes)) is not None)
