@@ -2,14 +2,11 @@
 
 import re
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import Any
 
 from selectolax.lexbor import LexborHTMLParser
 
 from duracrawl.parse.landmarks import Landmarks
-
-if TYPE_CHECKING:
-    from duracrawl.parse.language_model import LanguageModel
 
 _LANGUAGE_TAG = re.compile(r"\s*([a-z]{2,3})(?:[-_][a-z0-9]+)*\s*", re.IGNORECASE)
 _LEAST_CONFIDENCE = 0.4
@@ -35,10 +32,10 @@ def detect_language(text: str) -> str | None:
         return None
     encoded = prose.encode(errors="replace")
     for size in _SAMPLE_BYTES:
-        language, confidence = _model().classify(_sample(encoded, size))
+        language, confidence = _identifier().classify(_sample(encoded, size))
         if len(encoded) <= size or (confidence >= _CERTAINTY and language != "zxx"):
             break
-    return language if confidence >= _LEAST_CONFIDENCE and language != "zxx" else None
+    return str(language) if confidence >= _LEAST_CONFIDENCE and language != "zxx" else None
 
 
 def _sample(text: bytes, size: int) -> str:
@@ -50,8 +47,8 @@ def _sample(text: bytes, size: int) -> str:
 
 
 @cache
-def _model() -> "LanguageModel":
-    # It takes most of a second to load, and most sites declare their language.
-    from duracrawl.parse.language_model import LanguageModel
+def _identifier() -> Any:
+    # The model takes most of a second and 80 MB, and most sites declare their language.
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
-    return LanguageModel()
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

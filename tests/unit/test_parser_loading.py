@@ -1,15 +1,12 @@
 import io
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from duracrawl.model.errors import SegmentMissing
 from duracrawl.model.messages import BatchOutput
 from duracrawl.model.responses import Response
-from duracrawl.parse.language_model import LanguageModel
 from duracrawl.parse.pool import ParserPool
 from duracrawl.parse.step import parse_batch
 from duracrawl.store.batch_files import Results, StoredResponse, UrlResult, read_batch_file, write_batch_file
@@ -74,20 +71,3 @@ parse(ParseJob(url="http://site.test/", body=b"<!doctype html><html>Hi", text_fo
 print({"trafilatura", "lxml", "numpy", "pydantic", "sqlalchemy"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
-
-
-def test_the_language_model_answers_as_its_library_does():
-    ours, theirs = LanguageModel(), LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
-    texts = [
-        "",
-        "?",
-        "HIGH WATER",
-        "Gebu\u0308hren sind fällig",
-        "Ovo je luka.",
-        "Ово је лука.",
-        "港の料金",
-        "a" * 3000,
-    ]
-    for text in [*texts, Path(__file__).read_text()]:
-        language, confidence = theirs.classify(text)
-        assert ours.classify(text) == (language, pytest.approx(confidence, rel=1e-4))
