@@ -1,5 +1,6 @@
 """From a parsed page to its text: find the content, keep all of it, and remove only what is shown to be furniture."""
 
+import contextlib
 import hashlib
 import re
 from dataclasses import dataclass, field, replace
@@ -8,7 +9,6 @@ from urllib.parse import quote
 from selectolax.lexbor import LexborHTMLParser
 
 from duracrawl.model.parsing import ParseJob
-from duracrawl.parse.links import base_url
 from duracrawl.parse.text import idioms
 from duracrawl.parse.text.addresses import Addresses
 from duracrawl.parse.text.code import tidy_code
@@ -24,7 +24,7 @@ from duracrawl.urls.normal_form import resolve
 from duracrawl.urls.tracking_and_sessions import without_noise
 
 _CONTENT_MAY_COME = "script[src], main, [role=main], #root, #app, #__next"  # An empty shell has no text.
-_TARGET = re.compile(r"(?<=\]\()https?://[^\s)#]+")
+_TARGET = re.compile(r"\]\((https?://[^\s)#]+)")
 
 
 @dataclass(frozen=True)
@@ -35,16 +35,20 @@ class Text:
     is_unmatched: bool = False
 
 
-def extract_text(document: LexborHTMLParser, job: ParseJob) -> Text:
-    found = _extract(document, job)
+def extract_text(document: LexborHTMLParser, job: ParseJob, base: str) -> Text:
+    found = _extract(document, job, base)
     if found.text or job.content or document.css_first(_CONTENT_MAY_COME):
         return found
     # A page that is nothing but furniture, such as a menu in a frame, has that as its content.
-    return _extract(document, replace(job, content=["body"]))
+    return _extract(document, replace(job, content=["body"]), base)
 
 
-def _extract(document: LexborHTMLParser, job: ParseJob) -> Text:
-    tree = Tree(document)
+def _extract(document: LexborHTMLParser, job: ParseJob, base: str) -> Text:
+    with contextlib.closing(Tree(document)) as tree:
+        return _text_of(tree, job, base)
+
+
+def _text_of(tree: Tree, job: ParseJob, base: str) -> Text:
     # One by one, since each is known to be a selector only by itself.
     wanted = [node for selector in job.content for node in tree.select(selector)]
     if job.content and not wanted:
@@ -59,7 +63,7 @@ def _extract(document: LexborHTMLParser, job: ParseJob) -> Text:
         part.is_block = True
     if job.text_format == "text":
         return Text("\n\n".join(PlainWriter().blocks(parts)))
-    addresses = Addresses(base_url(document, job.url), links=job.with_links, images=job.with_images)
+    addresses = Addresses(base, links=job.with_links, images=job.with_images)
     blocks = MarkdownWriter(addresses).blocks(parts)
     return Text(text := "\n\n".join(blocks), _steady_hash(text, job.url), _anchors(blocks))
 
@@ -98,9 +102,9 @@ def _steady_hash(text: str, url: str) -> str | None:
     """The same at each of a page's addresses, and whatever session its links were made for."""
 
     def steady(target: re.Match[str]) -> str:
-        address = target[0]
+        address = target[1]
         if ("=" in address or "%28S%28" in address) and (normal := resolve(address)):
             address = without_noise(normal, ())[0]
-        return "" if address == url else address
+        return "](" if address == url else f"]({address}"
 
     return hashlib.sha256(_TARGET.sub(steady, text).encode()).hexdigest() if text else None
