@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import dataclasses
+import itertools
 from dataclasses import dataclass, field
 
 from temporalio import workflow
@@ -65,8 +66,8 @@ class InFlight:
         return reply
 
     def fetch_and_parse(self, reply: CheckpointReply) -> None:
-        for each in reply.batches:
-            self._epoch.unfinished.append(batch := Batch(each, self._browser, reply.fetched))
+        for each, fetched in itertools.zip_longest(reply.batches, reply.fetched):
+            self._epoch.unfinished.append(batch := Batch(each, self._browser, fetched))
             batch.task = asyncio.create_task(self._see_through(self._epoch, batch))
 
     async def wait_for_news(self, seconds: float | None) -> None:

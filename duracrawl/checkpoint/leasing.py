@@ -60,10 +60,7 @@ _RUNNING_SITES = Query(select(func.count()).where(Site.crawl_id == bindparam("cr
 
 
 class Leaser:
-    def __init__(
-        self, ledger: Ledger, site: Site, in_flight: list[Batch], ahead: LookAhead, *, is_one_batch: bool
-    ) -> None:
-        self._is_one_batch = is_one_batch or bool(site.cookies)
+    def __init__(self, ledger: Ledger, site: Site, in_flight: list[Batch], ahead: LookAhead) -> None:
         self._ledger, self._site, self._in_flight, self._ahead = ledger, site, in_flight, ahead
         self._robots = RobotsGate(ledger, site, ahead)
         self._is_domain = ledger.settings.scope == "domain"
@@ -173,7 +170,7 @@ class Leaser:
         session, site = self._ledger.session, self._site
         crawl_delay = crawl_delay_of(session, site, host_key) if self._is_domain else site.crawl_delay
         pace = current_pace(find_host(session, host_key), host_key, self._ledger.settings, crawl_delay)
-        return dataclasses.replace(pace, is_one_batch=self._is_one_batch)
+        return dataclasses.replace(pace, is_one_batch=bool(site.cookies))
 
     def _batch_size(self, pace: Pace, fetching: list[Batch]) -> int:
         size = self._site.batch_size or FIRST_BATCH_SIZE
@@ -196,6 +193,8 @@ class Leaser:
             return [
                 row for row in rows if (row.site_id, row.state, row.cause) == (site.id, UrlState.PENDING, Cause.NONE)
             ]
+        if self._in_flight and not count(site.tally, UrlState.PENDING, Cause.NONE):
+            return None  # If the queue has lost one of the crawler's own requests, a later checkpoint finds that.
         return [] if not host and ledger.refill_queue(site) else None
 
     def _lease_batch(self, rows: list[Url]) -> bool:

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import io
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from pydantic import TypeAdapter
@@ -88,7 +89,7 @@ def _transaction(
     step = _Checkpoint(ledger, site, results, ahead)
     is_new = is_claim or request.sequence != site.sequence
     if not is_new and site.reply.get("is_carried"):
-        request = request if request.step else _taking_back(request, _REPLIES.validate_python(site.reply))
+        request = request if request.step else _taking_back(request, site.reply["step"], step.batches)
         is_new = request.step == site.reply["step"] + 1
         if not is_new:
             return _Outcome(CheckpointReply(stale=True))
@@ -113,10 +114,10 @@ def _transaction(
     return _Outcome(reply, {} if ledger.crawl.state == CrawlState.CANCELLED else manifests, step.used_segments)
 
 
-def _taking_back(repeat: CheckpointInput, stored: CheckpointReply) -> CheckpointInput:
-    """The attempt that carried a batch is gone. This takes its next step for it, so that it cannot commit later."""
-    lost = BatchOutput(batch_id=stored.batches[0].id, crashed=repeat.has_crashed)
-    return dataclasses.replace(repeat, step=stored.step, may_carry=False).next_step(lost, lease=repeat.lease)
+def _taking_back(repeat: CheckpointInput, step: int, batch_ids: Iterable[int]) -> CheckpointInput:
+    """The attempt that carried them is gone. This takes its next step for it, so that it cannot commit later."""
+    lost = [BatchOutput(batch_id=batch_id, crashed=repeat.has_crashed) for batch_id in batch_ids]
+    return dataclasses.replace(repeat, step=step, may_carry=False).next_step(lost, lease=repeat.lease)
 
 
 def _read_results(segments: SegmentStore, key: str) -> Results | SegmentMissing:
@@ -153,8 +154,9 @@ class _Checkpoint:
             logins.review(ledger, site)
 
         in_flight = list(self.batches.values())
+        is_still_carried = request.step > 0 and bool(in_flight)
         is_thin = request.may_carry and not in_flight and has_thin_frontier(ledger, site)
-        leaser = Leaser(ledger, site, in_flight, self._ahead, is_one_batch=is_thin)
+        leaser = Leaser(ledger, site, in_flight, self._ahead)
         is_active = crawl.state in ACTIVE_CRAWL_STATES
         may_fetch = is_active and not limits.limit_reached(crawl, ledger.settings, ledger.now)
         is_turn_over = may_fetch and slots.is_over(ledger, site)
@@ -170,6 +172,7 @@ class _Checkpoint:
         wake_crawl = (
             self._alert_other_sites() or bool(request.pause_because) or state_before != crawl.state == CrawlState.PAUSED
         )
+        wake_crawl |= request.step > 0 and site.reply["wake_crawl"]  # The workflow has yet to hear of it.
         review_crawl(ledger, has_a_running_site=site.state == SiteState.RUNNING)
 
         is_report_due = crawl.state != state_before or time.time() > crawl.reported_at + _REPORT_SECONDS
@@ -193,7 +196,7 @@ class _Checkpoint:
             progress=progress,
             crawl_progress=progress_of(crawl) if is_report_due else None,
             step=request.step,
-            is_carried=is_thin and len(in_flight) == 1 and not (in_flight[0].alone or wake_crawl),
+            is_carried=is_still_carried or (is_thin and bool(in_flight) and not (in_flight[0].alone or wake_crawl)),
         )
 
     def _commit(self, batch: Batch, output: BatchOutput) -> None:

@@ -14,7 +14,7 @@ from duracrawl.urls.normal_form import is_loopback, split
 class Pace:
     delay: float
     concurrency: int
-    is_one_batch: bool = False  # For a site with cookies, which each batch has to get from the one before, or few URLs.
+    is_one_batch: bool = False  # For a site with cookies, which each batch has to get from the one before.
 
     @property
     def share(self) -> int:

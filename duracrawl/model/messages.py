@@ -181,13 +181,13 @@ class CheckpointInput:
     finished: list[BatchOutput] = field(default_factory=list)
     lease: bool = True
     pause_because: str = ""
-    may_carry: bool = False  # Its activity may fetch and parse a small batch itself, and commit it in a further step.
+    may_carry: bool = False  # Its activity may fetch and parse small batches itself, and commit them in further steps.
     step: int = 0
     has_crashed: bool = False  # An earlier attempt of its activity.
 
-    def next_step(self, output: BatchOutput, *, lease: bool = True) -> "CheckpointInput":
-        releases = [output.release] if output.release else []
-        return replace(self, step=self.step + 1, releases=releases, finished=[output], lease=lease)
+    def next_step(self, finished: list[BatchOutput], *, lease: bool = True) -> "CheckpointInput":
+        releases = [output.release for output in finished if output.release]
+        return replace(self, step=self.step + 1, releases=releases, finished=finished, lease=lease)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -202,8 +202,8 @@ class CheckpointReply:
     progress: Progress | None = None
     crawl_progress: Progress | None = None
     step: int = 0
-    is_carried: bool = False  # Its one batch stays with the activity.
-    fetched: BatchOutput | None = None  # What the activity had made of that batch when it gave it to the workflow.
+    is_carried: bool = False  # The site's batches stay with the activity.
+    fetched: list[BatchOutput] = field(default_factory=list)  # What the activity had made of those that it hands over.
 
 
 @dataclass(frozen=True, kw_only=True)

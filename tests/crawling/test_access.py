@@ -19,7 +19,7 @@ async def test_credentials_and_cookies_appear_in_no_history_log_status_archive_o
     stored = [gzip.decompress(file.read_bytes()) for file in archives]
     stored += [file.read_bytes() for file in (*home.path.glob("temporal.db*"), *home.path.glob("logs/*"))]
     everything = "".join(shown).encode() + b"".join(stored)
-    assert archives and b'"manifest"' in everything
+    assert archives and b'"sequence"' in everything
     assert b"hunter" not in everything and base64.b64encode(b"me:hunter3") not in everything
     assert (home.path / "crawls.db").stat().st_mode & 0o077 == 0
 

@@ -14,7 +14,8 @@ async def test_max_pages_is_exact_over_sites_failures_and_redirects(home, site, 
 
     assert (status.state, status.limit, status.counts["completed"]) == ("completed", "max-pages", limit)
     assert status.counts["pending"] > 0
-    assert sum(served.routes[path].status == 200 for served in (site, other_site) for path in served.page_hits) == limit
+    answers = [served.routes.get(path) for served in (site, other_site) for path in served.page_hits]
+    assert sum(answer.status == 200 for answer in answers if answer) == limit
 
 
 @pytest.mark.parametrize("headers", [{}, {"Retry-After": "3600"}])

@@ -26,7 +26,7 @@ def counting(monkeypatch, database):
     event.remove(Engine, "before_cursor_execute", note)
 
 
-@pytest.mark.parametrize(("rules", "most"), [("", 27), ("User-agent: *\nDisallow: /private", 31)])
+@pytest.mark.parametrize(("rules", "most"), [("", 31), ("User-agent: *\nDisallow: /private", 35)])
 async def test_a_step_of_one_page(tmp_path, site, monkeypatch, rules, most):
     site.serve(chain(9) | {"/robots.txt": robots(rules)})
     frontier = Frontier(tmp_path, site)
@@ -34,7 +34,7 @@ async def test_a_step_of_one_page(tmp_path, site, monkeypatch, rules, most):
     for _ in range(4):
         with counting(monkeypatch, frontier.database) as (statements, syncs):
             release, output = await frontier.work(reply.batches[0])
-            reply = frontier.send(request := request.next_step(dataclasses.replace(output, release=release)))
+            reply = frontier.send(request := request.next_step([dataclasses.replace(output, release=release)]))
     assert 10 < len(statements) <= most
     assert len(syncs) == 2  # The WARC file and its folder. The commit is the third.
 

@@ -55,7 +55,7 @@ async def test_a_frontier_that_fills_gets_its_own_activities(tmp_path, site):
     site.serve(tree(THIN + 2, fanout=THIN + 1))
     frontier = Frontier(tmp_path, site)
     reply = await carry(frontier)
-    assert (len(reply.batches), reply.is_carried, reply.fetched, [*site.page_hits]) == (2, False, None, ["/"])
+    assert (len(reply.batches), reply.is_carried, reply.fetched, [*site.page_hits]) == (2, False, [], ["/"])
     frontier.sequence += 1
     assert len(await frontier.finish(reply.batches)) == THIN + 2
 
@@ -65,6 +65,18 @@ async def test_it_ends_when_its_time_is_up_with_nothing_in_flight(tmp_path, site
     site.serve(chain(3))
     reply = await carry(Frontier(tmp_path, site))
     assert (site.paths, reply.batches, reply.done, reply.wake_in) == (["/robots.txt"], [], False, 0)
+
+
+async def test_a_slow_request_holds_back_no_other_batch(tmp_path, site):
+    def last_of_all():
+        while "/9" not in site.paths and not site.closing.wait(0.02):
+            pass
+        return page(text="Slow")
+
+    site.serve(chain(10) | {"/": page("/slow", "/1"), "/slow": last_of_all})
+    frontier = Frontier(tmp_path, site, concurrency=2, timeout=600)
+    assert (await carry(frontier)).done
+    assert (len(await frontier.home.records("c")), set(site.page_hits.values())) == (11, {1})
 
 
 async def test_a_cancellation_makes_it_commit_what_it_has(tmp_path, site):
@@ -104,12 +116,12 @@ async def test_what_is_slow_or_goes_wrong_is_left_to_the_workflow_and_not_fetche
     with monkeypatch.context() as planted:
         planted.setattr("activities.carrying._PARSE_SECONDS", 0.01 if fate == "slow parser" else 1000)
         reply = await carry(frontier, parser=Parser())
-    output = reply.fetched
+    [output] = reply.fetched
     assert (output.batch_id, output.to_parse) == (reply.batches[0].id, fate != "broken commit")
     if output.to_parse:
         output = await parse_batch(output, frontier.segments, InlineParser())
     frontier.sequence += 1
-    records = await frontier.finish(frontier.step((reply.fetched.release, output)).batches)
+    records = await frontier.finish(frontier.step((reply.fetched[0].release, output)).batches)
     assert (records.keys(), set(site.page_hits.values())) == (chain(3).keys(), {1})
 
 
@@ -123,7 +135,7 @@ async def test_a_retry_takes_the_batch_back_and_the_first_attempt_can_commit_not
     reply = await carry(frontier, attempt=2)
     assert (reply.batches, reply.is_carried) == ([], False)
     assert "lost batch" in reply.progress.note  # Its window may still be in use.
-    assert frontier.send(first.next_step(late)) == reply
+    assert frontier.send(first.next_step([late])) == reply
     assert frontier.home.query("SELECT state, crashes FROM urls WHERE kind = 'robots'") == [("pending", 1)]
 
 
@@ -132,7 +144,7 @@ def test_a_step_out_of_order_changes_nothing(tmp_path, site):
     first = frontier.request(may_carry=True)
     [batch] = frontier.send(first).batches
     lost = BatchOutput(batch_id=batch.id)
-    assert frontier.send(first.next_step(lost).next_step(lost)).stale
+    assert frontier.send(first.next_step([lost]).next_step([lost])).stale
     assert frontier.home.query("SELECT id FROM batches") == [(batch.id,)]
 
 

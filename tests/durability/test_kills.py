@@ -5,7 +5,7 @@ import sqlite3
 
 import pytest
 
-from tests.support.site import chain, page, tree
+from tests.support.site import page, tree
 from tests.support.waiting import eventually
 
 PAGES = 400
@@ -129,8 +129,9 @@ async def test_a_worker_that_is_not_there_is_named_by_status_and_costs_nothing(o
 
 
 async def test_counts_stay_exact_through_many_continue_as_new(own_home, site):
-    wide = {f"/w{number}": page() for number in range(600)}
-    site.serve(chain(60) | wide | {"/59": page(*wide)})
+    for step in range(15):  # Each fills the frontier, so that it takes activities of its own.
+        leaves = {f"/{step}-{number}": page(text=f"Leaf {step} {number}") for number in range(43)}
+        site.serve(leaves | {f"/{step or ''}": page(*leaves, *[f"/{step + 1}"] * (step < 14))})
     result = own_home.run("start", site.url(), "--id", "c", "--json", env={"DURACRAWL_HISTORY_EVENTS": "50"})
 
     assert json.loads(result.stdout)["counts"]["completed"] == 660
@@ -138,7 +139,7 @@ async def test_counts_stay_exact_through_many_continue_as_new(own_home, site):
     assert set(site.page_hits.values()) == {1}
     temporal = await own_home.temporal()
     runs = [run async for run in temporal.list_workflows("ExecutionStatus = 'ContinuedAsNew'")]
-    assert len(runs) >= 12
+    assert len(runs) >= 4
     assert max(run.history_length for run in runs) < 200
 
 

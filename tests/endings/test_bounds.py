@@ -168,7 +168,10 @@ async def test_a_long_seed_list_is_admitted_in_chunks_and_a_plan_finishes_it_for
         creation.create(session, seeds, CrawlSettings(), crawl_id="c")
     assert (await home.client.status("c")).counts["pending"] == 10
 
-    started = plan(database, PlanInput(crawl_id="c", running=[]), 50).start
+    started = []
+    while (chosen := plan(database, PlanInput(crawl_id="c", running=started), 50)).start:
+        assert started or (len(chosen.start), chosen.wake_in) == (10, 0)  # The first sites wait for no other seed.
+        started = started + chosen.start
     assert started == [f"{number}.test" for number in range(35)]
     assert [record.url async for record in home.client.pages("c", all_urls=True)] == seeds
     assert home.query("SELECT id FROM seed_chunks") == []

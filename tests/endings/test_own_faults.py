@@ -64,6 +64,8 @@ async def test_an_error_that_repeats_pauses_the_crawl_which_goes_on_once_it_is_m
     paths = tree(20, fanout=20)
     site.serve(paths)
     with monkeypatch.context() as planted:
+        if step == "workflow":
+            planted.setattr("duracrawl.checkpoint.batch_sizes.THIN", 0)
         planted.setattr(place, broken)
         planted.setattr("duracrawl.checkpoint.step.FAULTS_TO_PAUSE", 3)
         # So that a checkpoint which lost its batch leaves no long fence on the host.

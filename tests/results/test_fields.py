@@ -211,8 +211,8 @@ def test_a_documents_text_is_no_markup():
 
 
 async def test_a_reparse_does_not_take_a_document_that_was_too_large_for_a_broken_one(home, site):
-    huge = Raw([b"HTTP/1.1 200 OK\r\nContent-Type: application/pdf\r\nContent-Length: 99000000\r\n\r\n"])
+    huge = Raw([b"HTTP/1.1 200 OK\r\nContent-Type: application/pdf\r\nContent-Length: 9900000000\r\n\r\n"])
     site.serve({"/": page("/huge.pdf"), "/huge.pdf": huge})
     crawl_id = (await home.client.reparse((await home.crawl(site.url())).id, extract="text")).id
     status = await home.finish(crawl_id)
-    assert (status.reparse["done"], status.notes) == (2, [])
+    assert (status.reparse["done"], status.failed_by_cause, status.notes) == (1, {"too large": 1}, [])

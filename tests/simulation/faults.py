@@ -1,7 +1,6 @@
 """The moves that disturb a crawl: what breaks, and what its user does. Each returns False if it cannot happen now."""
 
 import contextlib
-import dataclasses
 import math
 
 from duracrawl.crawls import control
@@ -51,14 +50,15 @@ def crash_a_worker(world):
     site, fetch = _any(_fetches(world))
     is_only_cut_off = dice.random() < 0.5
     world.log(f"the worker of {fetch.batch.id} {'is cut off' if is_only_cut_off else 'dies'}")
-    site.fetches.remove(fetch)
     lost = BatchOutput(batch_id=fetch.batch.id, crashed=True)
     if site.carrying:
-        world.sent.append(site.carrying.next_step(lost))  # If it is only cut off, it may yet try to commit.
-        site.carrying, site.unanswered = None, dataclasses.replace(site.unanswered, has_crashed=True)
+        world.sent.append(site.carrying.next_step([lost]))  # If it is only cut off, it may yet try to commit.
+        fetches = site.lose_the_activity(has_crashed=True)
     else:
+        site.fetches.remove(fetch)
         site.finished.append(lost)
-    world.strays += [fetch] if is_only_cut_off else []
+        fetches = [fetch]
+    world.strays += fetches if is_only_cut_off else []
     return True
 
 
@@ -95,6 +95,8 @@ def kill_a_checkpoint(world):
             world.send(site.request(may_carry=dice.random() < world.carries))
     finally:
         database().dies_before_commit = world.segments.dies_on_write = False
+    if site.carrying:
+        world.strays += site.lose_the_activity(has_crashed=False)
     return True
 
 

@@ -22,6 +22,7 @@ class SiteRun:
         self.fetches, self.parsing = [], []
         self.releases, self.finished = [], []
         self.unanswered = None  # The request of a checkpoint that Temporal will try again.
+        self.owes_a_wake = False
         self.carrying = None  # The latest step of a checkpoint's activity that has a batch itself.
         self.is_woken = self.has_pending = True
 
@@ -34,14 +35,13 @@ class SiteRun:
     @property
     def is_due(self):
         if self.carrying:
-            return not self.fetches
+            return bool(self.finished) or Clock.now >= self.wake_at
         return bool(self.unanswered) or self.is_woken or self.has_news or Clock.now >= self.wake_at
 
     def request(self, may_carry=False):
         if self.carrying:
-            [output], self.releases, self.finished = self.finished, [], []
-            step, self.carrying = self.carrying.next_step(output, lease=may_carry), None
-            return step  # Unless it is answered, the first step is tried again.
+            finished, self.releases, self.finished = self.finished, [], []
+            return self.carrying.next_step(finished, lease=may_carry)
         if self.unanswered:
             self.unanswered = dataclasses.replace(self.unanswered, may_carry=False)
         else:
@@ -62,8 +62,13 @@ class SiteRun:
     def receive(self, request, reply, fetches):
         """Returns whether this run ends."""
         if reply.is_carried:
-            self.carrying, self.fetches, self.wake_at = request, fetches, math.inf
+            for fetch in self.fetches if reply.stop_fetching else ():
+                fetch.is_stopped = True
+            self.carrying, self.fetches = request, self.fetches + fetches
+            self.wake_at, self.owes_a_wake = _after(reply.wake_in if request.lease else None), reply.wake_crawl
             return False
+        if self.carrying:  # Any fetch that it still has was taken back.
+            self.carrying, self.fetches, self.releases, self.finished = None, [], [], []
         may_lease, self.unanswered = self.unanswered.lease, None
         if reply.stop_fetching or self.is_leaving:
             for fetch in self.fetches:
@@ -72,6 +77,12 @@ class SiteRun:
         self.has_pending = not reply.progress or reply.progress.counts["pending"] > 0
         self.wake_at = _after(reply.wake_in if may_lease else None)
         return not self.is_woken and (reply.done or not (may_lease or self.fetches or self.parsing or self.has_news))
+
+    def lose_the_activity(self, *, has_crashed):
+        """Returns its fetches. Its retry takes their batches back."""
+        fetches, self.fetches, self.releases, self.finished, self.carrying = self.fetches, [], [], [], None
+        self.unanswered = dataclasses.replace(self.unanswered, has_crashed=has_crashed)
+        return fetches
 
 
 class CrawlRun:

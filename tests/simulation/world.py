@@ -101,7 +101,7 @@ class World:
                 fetch.is_stopped = True
             self.abandon(site)
             return
-        crawl.is_woken |= reply.wake_crawl
+        crawl.is_woken |= reply.wake_crawl and not reply.is_carried
         has_ended = site.receive(request, reply, [Fetch(batch, self._manifest(batch)) for batch in reply.batches])
         if has_ended and (reply.done or site.is_leaving):
             crawl.site_ended(site.key)
@@ -141,10 +141,11 @@ class World:
                 site.finished.append(BatchOutput(batch_id=fetch.batch.id))
             else:
                 site.releases.append((output := fetch.store(self.segments)).release)
-                is_left_to_parse = dice.random() < (0.2 if site.carrying else 0.5)
+                is_left_to_parse = dice.random() < (0.2 * (not site.fetches) if site.carrying else 0.5)
                 (site.parsing if is_left_to_parse else site.finished).append(output)
                 if site.carrying and is_left_to_parse:  # The activity ends, and the workflow goes on with its batch.
                     site.carrying = site.unanswered = None
+                    self.crawls[site.crawl_id].is_woken |= site.owes_a_wake
 
     def fetch_astray(self, fetch):
         self._request_some(fetch, "stray fetch")
