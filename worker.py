@@ -11,9 +11,9 @@ import signal
 import sys
 from collections.abc import AsyncIterator
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
-import typer
 from temporalio.client import Client
 from temporalio.worker import Worker, WorkflowRunner
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
@@ -25,14 +25,14 @@ from activities.parse import ParseActivities
 from activities.render import RenderActivities
 from activities.store import StoreActivities
 from activities.watch import WatchActivities
-from duracrawl.cli.fleet import worker_command
-from duracrawl.cli.main import run
 from duracrawl.crawls.reviving import revive, revive_lost
 from duracrawl.model.environment import Config
 from duracrawl.model.errors import DuracrawlError, InvalidInput
 from duracrawl.model.messages import ROLES, Role
 from duracrawl.network.budget import ConnectionBudget
 from duracrawl.parse.pool import ParserPool
+from duracrawl.runtime.answering import answer
+from duracrawl.runtime.embedded.line import answering
 from duracrawl.runtime.embedded.state import SUPERVISED_FLAG, WORKER_READY
 from duracrawl.runtime.fleet import joining, metrics
 from duracrawl.runtime.fleet.logs import set_up_logging
@@ -194,6 +194,7 @@ async def serve(options: WorkerOptions, *, is_supervised: bool = False) -> None:
                 metrics.serve_metrics(*options.metrics, database)
             if is_supervised and database:
                 background.append(asyncio.create_task(keep_trying_to_revive(database, workflows)))
+                await stack.enter_async_context(answering(config, partial(answer, config, database, workflows)))
                 print(WORKER_READY, flush=True)
             elif database:
                 background.append(asyncio.create_task(keep_reviving_the_lost(database, workflows)))
@@ -222,6 +223,11 @@ def main() -> None:
         except DuracrawlError as error:
             sys.exit(str(error))
     else:
+        import typer
+
+        from duracrawl.cli.fleet import worker_command
+        from duracrawl.cli.main import run
+
         app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
         app.command()(worker_command(lambda options: asyncio.run(serve(options))))
         run(app, "worker.py")

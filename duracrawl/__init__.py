@@ -27,13 +27,13 @@ if TYPE_CHECKING:
     from duracrawl.crawls.schedules import Schedules, ScheduleStatus
     from duracrawl.crawls.webhooks.webhook import Webhook
     from duracrawl.frontier.queue import FrontierQueue, Queued
+    from duracrawl.model.status import CrawlStatus, SiteStatus
     from duracrawl.plugins.hooks import FetchedPage
     from duracrawl.results.diff import Change
     from duracrawl.results.event_feed import Event
     from duracrawl.results.explanation import Attempt, Explanation
     from duracrawl.results.records import Listing, Record
     from duracrawl.results.speeds import Speed
-    from duracrawl.results.status import CrawlStatus, SiteStatus
     from duracrawl.runtime.fleet.workers import HeldBatch, Roster, WorkerStatus
 
 __all__ = [
@@ -101,10 +101,10 @@ _HEAVY = {
     "HeldBatch": "runtime.fleet.workers",
     "Roster": "runtime.fleet.workers",
     "WorkerStatus": "runtime.fleet.workers",
-    "CrawlStatus": "results.status",
+    "CrawlStatus": "model.status",
     "Explanation": "results.explanation",
     "Record": "results.records",
-    "SiteStatus": "results.status",
+    "SiteStatus": "model.status",
 }
 
 if not TYPE_CHECKING:

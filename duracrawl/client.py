@@ -5,9 +5,8 @@ import contextlib
 import hashlib
 import logging
 import os
-import time
 from collections.abc import AsyncIterator, Callable, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,26 +19,24 @@ from duracrawl.crawls.backup import Backup, back_up
 from duracrawl.crawls.checking import CheckReport
 from duracrawl.crawls.inputs.access import Access, capture
 from duracrawl.crawls.inputs.labels import Labels, parse_labels
-from duracrawl.crawls.inputs.start_times import parse_start_time
+from duracrawl.crawls.inputs.order import take_order
 from duracrawl.crawls.schedules import Schedules
 from duracrawl.crawls.webhooks import deliveries
-from duracrawl.crawls.webhooks.webhook import Webhook, stored
-from duracrawl.frontier import matches
+from duracrawl.crawls.webhooks.webhook import Webhook
 from duracrawl.frontier.crawl_state import pause
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.outside_queue import open_queue
 from duracrawl.model.environment import Config
-from duracrawl.model.errors import InvalidInput, ServiceUnavailable, StorageError
+from duracrawl.model.errors import InvalidInput, ServiceUnavailable
 from duracrawl.model.settings import CrawlSettings
 from duracrawl.model.states import ACTIVE_CRAWL_STATES, CrawlState, UrlState
+from duracrawl.model.status import CrawlStatus
 from duracrawl.model.values import compile_pattern, parse_statuses
 from duracrawl.model.wording import printable
 from duracrawl.results.reader import Reader
-from duracrawl.results.status import CrawlStatus, read_status
-from duracrawl.runtime.diagnosing import Diagnoser
 from duracrawl.runtime.fleet.workers import Roster
+from duracrawl.runtime.runs import Runs
 from duracrawl.runtime.services import Services
-from duracrawl.store.database import RESTART_SECONDS
 from duracrawl.store.installation import check_pairing
 from duracrawl.store.opening import open_segments
 from duracrawl.store.rows import get_crawl
@@ -49,9 +46,7 @@ from duracrawl.store.tally import count
 
 Result = TypeVar("Result")
 
-RETRIES_WORTH_WAITING_FOR = timedelta(seconds=30)
 _STOP_SECONDS = 15
-_RESTART_AFTER_SECONDS = 2
 
 
 class Client(Reader):
@@ -66,7 +61,7 @@ class Client(Reader):
     ) -> None:
         super().__init__(Config.from_environment(home))
         self._services = Services(self._config, self._database, on_message or logging.getLogger("duracrawl").info)
-        self._diagnoser = Diagnoser(self._config, self._services)
+        self._runs = Runs(self._config, self._database, self._services)
         self.schedules = Schedules(self._database, self._services)
 
     async def start(
@@ -90,27 +85,18 @@ class Client(Reader):
         urls = await asyncio.to_thread(seeding.parse_seeds, seeds)
         key = hashlib.sha256(idempotency_key.encode(errors="replace")).hexdigest() if idempotency_key else ""
         is_repeat = bool(key and await self._database.reading(creation.find_by_request_key, key))
-        details: dict[str, Any] = {
-            "secrets": capture(access or Access()),
-            "labels": parse_labels(labels),
-            "start_at": None if start_at is None or is_repeat else parse_start_time(start_at),
-            "webhook": stored(webhook),
-        }
-        if crawl_id is not None and not key:
-            await self._database.reading(creation.check_id, crawl_id)
-        chosen = settings or CrawlSettings()
-        await self._services.check_can_run(chosen)
-
-        def create(session: Session) -> str:
-            return creation.create(session, urls, chosen, crawl_id=crawl_id, since=since, request_key=key, **details).id
-
-        # What cannot run is refused before there is a crawl, and a stop of the stack waits until there is one.
-        async with self._services.requesting():
-            created = await self._services.write_crawl(lambda: matches.write(self._database, create), str)
-            await asyncio.to_thread(seeding.admit_waiting_seeds, self._database, created)
-            await self._services.wake(created)
-        await self._services.warn_of_missing_workers(needs_browser=chosen.render != "never")
-        return await self.status(created)
+        order = take_order(
+            urls,
+            settings,
+            crawl_id=crawl_id,
+            access=access,
+            since=since,
+            labels=labels,
+            start_at=None if is_repeat else start_at,
+            webhook=webhook,
+            request_key=key,
+        )
+        return await self._runs.start(order)
 
     async def resume(self, crawl_id: str | None = None) -> CrawlStatus:
         """Go on with a crawl that is paused, interrupted or cancelled, or whose site was given up as down."""
@@ -207,8 +193,7 @@ class Client(Reader):
         return await asyncio.to_thread(back_up, self._database, await self._own_segments(), Path(folder))
 
     async def status(self, crawl_id: str | None = None) -> CrawlStatus:
-        status = await self._database.reading(lambda session: self._status_of(session, get_crawl(session, crawl_id)))
-        return await self._diagnoser.complete(status)
+        return await self._runs.status(crawl_id)
 
     async def crawls(
         self, *, labels: Labels = None, schedule: str | None = None, limit: int | None = None, offset: int = 0
@@ -220,9 +205,9 @@ class Client(Reader):
         def read(session: Session) -> list[CrawlStatus]:
             rows = session.exec(query.order_by(col(Crawl.created_at).desc())).all()
             ids = [crawl_id for crawl_id, its_labels in rows if wanted <= its_labels.items()][offset:][:limit]
-            return [self._status_of(session, get_crawl(session, crawl_id)) for crawl_id in ids]
+            return [self._runs.status_of(session, get_crawl(session, crawl_id)) for crawl_id in ids]
 
-        return list(await asyncio.gather(*map(self._diagnoser.complete, await self._database.reading(read))))
+        return list(await asyncio.gather(*map(self._runs.diagnoser.complete, await self._database.reading(read))))
 
     async def workers(self, *, holds: bool = True) -> Roster:
         """Who is on duty. It never starts the embedded stack."""
@@ -234,27 +219,8 @@ class Client(Reader):
         Without `until_done`, also until only retries more than 30 s away are left. A stack that is killed meanwhile
         is started again, and a database that is restarting is waited for.
         """
-        started, answered_at = time.monotonic(), None
-        while True:
-            try:
-                status = await self.status(crawl_id)
-            except StorageError:
-                if answered_at is None or time.monotonic() > answered_at + RESTART_SECONDS:
-                    raise
-                await asyncio.sleep(1)
-                continue
-            crawl_id, answered_at = status.id, time.monotonic()
-            if status.state == CrawlState.INTERRUPTED and self._services.stack.was_killed():
-                await asyncio.sleep(_RESTART_AFTER_SECONDS)  # Whoever killed it may be about to end us too.
-                if self._services.stack.was_killed():
-                    await self._services.wake(crawl_id)
-                continue
+        async for status in self._runs.follow(crawl_id, until_done=until_done):
             yield status
-            is_reparsing = status.reparse and status.reparse["left"] and self._services.is_up
-            is_active = status.state in ACTIVE_CRAWL_STATES or is_reparsing
-            if not is_active or (not until_done and _only_far_retries_are_left(status)):
-                return
-            await asyncio.sleep(0.05 if time.monotonic() < started + 3 else 0.25)
 
     async def wait(self, crawl_id: str | None = None, *, until_done: bool = True) -> CrawlStatus:
         """The last status that `follow` gives."""
@@ -284,9 +250,6 @@ class Client(Reader):
         if self._config.has_outside_storage:  # Or ours would seem lost, and another database's would seem orphans.
             await asyncio.to_thread(check_pairing, self._database, segments)
         return segments
-
-    def _status_of(self, session: Session, crawl: Crawl) -> CrawlStatus:
-        return read_status(session, crawl, is_clock_running=self._services.is_up)
 
     async def _change(self, crawl_id: str | None, command: Callable[[Ledger], Result]) -> tuple[Crawl, Result]:
         def apply(ledger: Ledger) -> Result:
@@ -329,8 +292,3 @@ def _required(crawl_id: str) -> str:
     if not crawl_id:
         raise InvalidInput("Name the crawl by its id.")
     return crawl_id
-
-
-def _only_far_retries_are_left(status: CrawlStatus) -> bool:
-    next_retry = status.waiting_until if status.state == CrawlState.RETRYING else None
-    return next_retry is not None and next_retry > datetime.now(UTC) + RETRIES_WORTH_WAITING_FOR

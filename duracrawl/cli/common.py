@@ -14,6 +14,7 @@ from duracrawl.model.errors import StorageError
 from duracrawl.model.wording import printable
 
 if TYPE_CHECKING:
+    from duracrawl.cli.quick_client import QuickClient
     from duracrawl.client import Client
 
 Arguments = ParamSpec("Arguments")
@@ -53,6 +54,12 @@ def open_client() -> "Client":
     from duracrawl.client import Client
 
     return Client(on_message=say)
+
+
+def open_quick_client() -> "QuickClient":
+    from duracrawl.cli.quick_client import QuickClient
+
+    return QuickClient(say)
 
 
 def uses_embedded_stack() -> bool:

@@ -14,6 +14,7 @@ from duracrawl.cli.common import (
     RequiredId,
     asynchronous,
     open_client,
+    open_quick_client,
     say,
     show_json,
 )
@@ -26,7 +27,7 @@ from duracrawl.model.values import parse_statuses
 from duracrawl.model.wording import count_of
 
 if TYPE_CHECKING:
-    from duracrawl.results.status import CrawlStatus
+    from duracrawl.model.status import CrawlStatus
 
 app = typer.Typer()
 _CREDENTIALS = ("header", "cookie", "cookies_file", "auth")
@@ -53,7 +54,7 @@ async def start(
 
     manner = {"output": output, "detach": detach, "until_done": until_done, "json": json}
     request = StartRequest({**flags, **manner, "seeds": seeds, "id": id, "since": since, "start_at": start_at})
-    following, client, values = request.following(), open_client(), request.values
+    following, client, values = request.following(), open_quick_client(), request.values
     details = request.details | {"since": values.get("since"), "start_at": values.get("start_at")}
     starting = client.start(request.seeds, request.settings, crawl_id=values.get("id"), **details)
     return await following.run(client, starting, texts.introduction)
@@ -70,8 +71,8 @@ async def resume(
 ) -> ExitCode:
     """Go on with a crawl, or follow one that is running."""
     following = Following(output=output, detach=detach, until_done=until_done, as_json=as_json)
-    client = open_client()
-    return await following.run(client, client.resume(crawl_id), texts.continuation)
+    client = open_quick_client()
+    return await following.run(client, client.full.resume(crawl_id), texts.continuation)
 
 
 @app.command()
@@ -89,11 +90,12 @@ async def retry(
 ) -> ExitCode:
     """Requeue a crawl's failed URLs, and follow it."""
     following = Following(output=output, detach=detach, until_done=until_done, as_json=as_json)
-    client = open_client()
+    client = open_quick_client()
     crawl_id = (await client.status(crawl_id)).id
 
     async def requeue() -> "CrawlStatus":
-        if requeued := await client.retry(crawl_id, match=match, status=parse_statuses(status or [], "--status")):
+        statuses = parse_statuses(status or [], "--status")
+        if requeued := await client.full.retry(crawl_id, match=match, status=statuses):
             say(f"Requeued {count_of(requeued, 'URL')}.")
         else:
             say(f"No failed URL {'matches' if match or status else 'to requeue'}.")
@@ -148,13 +150,13 @@ async def reparse(
     **flags: Any,
 ) -> ExitCode:
     """Parse a crawl's stored responses again, with no request. Repeatable flags add to what it has."""
-    following, client = Following(output=output, detach=detach, as_json=as_json), open_client()
+    following, client = Following(output=output, detach=detach, as_json=as_json), open_quick_client()
     before = await client.status(crawl_id)
     cleared, changes = _cleared(clear), settings_among(options.given(flags))
     for name in changes.keys() - cleared.keys():
         if SETTINGS[name].is_repeatable:
             changes[name] = [*getattr(before.settings, name), *changes[name]]
-    return await following.reparse(client, await client.reparse(before.id, **(cleared | changes)))
+    return await following.reparse(client, await client.full.reparse(before.id, **(cleared | changes)))
 
 
 def _cleared(names: list[str] | None) -> dict[str, Any]:

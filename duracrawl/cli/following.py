@@ -16,8 +16,8 @@ from duracrawl.model.states import CrawlState
 from duracrawl.model.wording import count_of
 
 if TYPE_CHECKING:
-    from duracrawl.client import Client
-    from duracrawl.results.status import CrawlStatus
+    from duracrawl.cli.quick_client import QuickClient
+    from duracrawl.model.status import CrawlStatus
 
 STDOUT = "-"
 _REPARSE_LINE_SECONDS = 5
@@ -52,7 +52,7 @@ class Following:
             check_writable(Path(self.output), export_format)
 
     async def run(
-        self, client: "Client", starting: Awaitable["CrawlStatus"], opening: Callable[["CrawlStatus"], list[str]]
+        self, client: "QuickClient", starting: Awaitable["CrawlStatus"], opening: Callable[["CrawlStatus"], list[str]]
     ) -> ExitCode:
         """`starting` is awaited here, so that a Ctrl-C in the middle of it leaves no crawl running."""
         try:
@@ -67,10 +67,10 @@ class Following:
                 return ExitCode.DONE
             status = await self._show_progress(client, status)
         except asyncio.CancelledError:  # Ctrl-C.
-            if (crawl_id := await client._services.crawl_written()) is None:
+            if (crawl_id := await client.crawl_written()) is None:
                 raise
             say("", "Stopping the requests...")
-            stopped = await (client.pause if self.can_resume else client.cancel)(crawl_id)
+            stopped = await (client.full.pause if self.can_resume else client.full.cancel)(crawl_id)
             self._conclude(stopped)
             if self.output:
                 say(f"Nothing was written to {self.output}; give -o again when you go on.")
@@ -78,7 +78,7 @@ class Following:
         self._conclude(status, await self._export(client, status))
         return exit_code_for(status.state)
 
-    async def reparse(self, client: "Client", status: "CrawlStatus") -> ExitCode:
+    async def reparse(self, client: "QuickClient", status: "CrawlStatus") -> ExitCode:
         say(f"Reparsing {count_of(status.counts['completed'], 'page')} of crawl {status.id}. It goes on after Ctrl-C.")
         if self.detach:
             show_json(status) if self.as_json else show(status.id)
@@ -93,16 +93,16 @@ class Following:
             show_json(status)
         return ExitCode.NOT_FINISHED if status.reparse and status.reparse["left"] else ExitCode.DONE
 
-    async def _export(self, client: "Client", status: "CrawlStatus") -> str | None:
+    async def _export(self, client: "QuickClient", status: "CrawlStatus") -> str | None:
         if not (self.output and status.counts["completed"]):
             return None
         from duracrawl.results.exports.choices import choose_format
 
-        written = await client.export(status.id, sys.stdout if self.output == STDOUT else self.output)
+        written = await client.full.export(status.id, sys.stdout if self.output == STDOUT else self.output)
         noun = "chunk" if choose_format(None, self.output) == "chunks" else "page"
         return None if self.output == STDOUT else f"Wrote {count_of(written, noun)} to {self.output}."
 
-    async def _show_progress(self, client: "Client", status: "CrawlStatus") -> "CrawlStatus":
+    async def _show_progress(self, client: "QuickClient", status: "CrawlStatus") -> "CrawlStatus":
         from duracrawl.cli.progress import progress_display
 
         notes_said = len(status.notes) if status.counts["completed"] else 0

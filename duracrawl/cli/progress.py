@@ -6,19 +6,12 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 
-from rich.console import Console, Group, RenderableType
-from rich.live import Live
-from rich.progress_bar import ProgressBar
-from rich.spinner import Spinner
-from rich.table import Table
-from rich.text import Text
-
 from duracrawl.cli import texts
 from duracrawl.cli.common import say
 from duracrawl.model.durations import format_duration
 from duracrawl.model.states import ACTIVE_CRAWL_STATES
-from duracrawl.model.wording import count_of, printable
-from duracrawl.results.status import CrawlStatus
+from duracrawl.model.status import CrawlStatus
+from duracrawl.model.wording import count_of
 
 _RATE_SAMPLES = 20
 _FIRST_LINE_SECONDS = 5
@@ -55,24 +48,15 @@ def pages_left(status: CrawlStatus) -> int:
 
 @contextlib.contextmanager
 def progress_display() -> Iterator[Callable[[CrawlStatus], None]]:
-    console, meter = Console(stderr=True, highlight=False), Meter()
-    if not sys.stderr.isatty() or console.is_dumb_terminal:
-        yield _PlainLines(meter)
-        return
-    spinner = Spinner("dots", style="cyan")
-    with Live(console=console, transient=True, refresh_per_second=8, redirect_stdout=False) as live:
-        yield lambda status: live.update(_panel(status, meter.line(status, time.monotonic()), spinner))
+    meter = Meter()
+    if sys.stderr.isatty():
+        from duracrawl.cli.live_panel import live_panel  # Only a terminal needs rich.
 
-
-def _panel(status: CrawlStatus, line: str, spinner: Spinner) -> RenderableType:
-    done = status.counts["completed"]
-    bar = Table.grid(padding=(0, 1))
-    progress = ProgressBar(total=max(done + pages_left(status), 1), completed=done, width=40, complete_style="cyan")
-    bar.add_row(spinner, progress, Text(format_duration(round(status.elapsed)), style="dim"))
-    waiting = [Text(printable(texts.waiting(status)), style="yellow")] if status.waiting_for else []
-    return Group(
-        bar, Text(line, style="bold"), *waiting, Text("Ctrl-C stops fetching and keeps what is done.", style="dim")
-    )
+        with live_panel() as draw:
+            if draw:
+                yield lambda status: draw(status, meter.line(status, time.monotonic()), pages_left(status))
+                return
+    yield _PlainLines(meter)
 
 
 class _PlainLines:

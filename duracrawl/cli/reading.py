@@ -15,6 +15,7 @@ from duracrawl.cli.common import (
     asynchronous,
     command_line,
     open_client,
+    open_quick_client,
     say,
     show,
     show_json,
@@ -35,10 +36,10 @@ _FAILURE_FIELDS = ("url", "status", "cause", "reason", "attempts", "found_on", "
 async def status(crawl_id: LatestId = None, site: options.OneSite = None, as_json: AsJson = False) -> None:
     """Show how a crawl stands, and what it waits for."""
     if site is not None:
-        one = await open_client().site(crawl_id, site)
+        one = await open_quick_client().site(crawl_id, site)
         show_json(one) if as_json else show(*texts.site_report(one))
         return
-    current = await open_client().status(crawl_id)
+    current = await open_quick_client().status(crawl_id)
     show_json(current) if as_json else show(*texts.status_report(current))
 
 

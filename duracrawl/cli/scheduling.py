@@ -10,6 +10,7 @@ from duracrawl.cli.common import (
     ExitCode,
     asynchronous,
     open_client,
+    open_quick_client,
     say,
     show,
     show_json,
@@ -20,7 +21,7 @@ from duracrawl.model.durations import format_duration
 
 if TYPE_CHECKING:
     from duracrawl.crawls.schedules import ScheduleStatus
-    from duracrawl.results.status import CrawlStatus
+    from duracrawl.model.status import CrawlStatus
 
 app = typer.Typer(name="schedule", help="Crawl again and again, each time only what has changed.", no_args_is_help=True)
 
@@ -103,10 +104,11 @@ async def run(
     as_json: AsJson = False,
 ) -> ExitCode:
     """Start a run now, and follow it."""
-    following, client = Following(output=output, detach=detach, until_done=until_done, as_json=as_json), open_client()
+    following = Following(output=output, detach=detach, until_done=until_done, as_json=as_json)
+    client = open_quick_client()
 
     async def start_a_run() -> "CrawlStatus":
-        return await client.status(await client.schedules.run(name))
+        return await client.status(await client.full.schedules.run(name))
 
     return await following.run(client, start_a_run(), texts.introduction)
 

@@ -12,8 +12,8 @@ from duracrawl.model.states import ACTIVE_CRAWL_STATES, GUARD_OF_CAUSE, NO_PAGE,
 from duracrawl.model.wording import count_of
 
 if TYPE_CHECKING:
+    from duracrawl.model.status import CrawlStatus, SiteStatus
     from duracrawl.results.explanation import Explanation
-    from duracrawl.results.status import CrawlStatus, SiteStatus
 
 _SITES_SHOWN = 3
 _REMEDIES = {

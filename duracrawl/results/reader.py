@@ -39,12 +39,7 @@ class Reader:
 
     async def site(self, crawl_id: str | None, site: str) -> SiteStatus:
         """`site` is a host, with its port if it has one, or any URL on it."""
-
-        def read(session: Session) -> SiteStatus:
-            crawl = get_crawl(session, crawl_id)
-            return sites.read_sites(session, crawl, [sites.find_site(session, crawl, site).id])[0]
-
-        return await self._database.reading(read)
+        return await self._database.reading(read_site, crawl_id, site)
 
     async def sites(
         self, crawl_id: str | None = None, *, state: SiteState | str | None = None
@@ -198,6 +193,11 @@ class Reader:
                 urls = []
         ids.extend(await self._database.reading(ids_of_pages, crawl.id, urls))
         return ids
+
+
+def read_site(session: Session, crawl_id: str | None, site: str) -> SiteStatus:
+    crawl = get_crawl(session, crawl_id)
+    return sites.read_sites(session, crawl, [sites.find_site(session, crawl, site).id])[0]
 
 
 async def _off_the_loop(steps: Iterator[Result]) -> AsyncIterator[Result]:

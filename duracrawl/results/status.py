@@ -2,8 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from datetime import datetime
 
 from sqlalchemy import func, true
 from sqlmodel import Session, col, select
@@ -12,60 +10,16 @@ from duracrawl.frontier import limits, speed
 from duracrawl.hosts.pace import current_pace
 from duracrawl.model.settings import CrawlSettings
 from duracrawl.model.states import ACTIVE_CRAWL_STATES, CrawlState, SiteState, UrlState
+from duracrawl.model.status import CrawlStatus, SiteStatus
 from duracrawl.results.times import as_datetime
 from duracrawl.store.tables import Crawl, Delivery, Host, Page, Site
 from duracrawl.store.tally import commonest_causes, counts_by_state, still_to_fetch
 from duracrawl.urls.scope import describe_scope
 
+__all__ = ["SITES_LISTED", "CrawlStatus", "SiteStatus", "read_status", "site_statuses"]
+
 SITES_LISTED = 20
 _LISTING_ORDER = (SiteState.FAILED, SiteState.RUNNING, SiteState.RETRYING, SiteState.PENDING, SiteState.COMPLETED)
-
-
-@dataclass(frozen=True, kw_only=True)
-class SiteStatus:
-    site: str
-    state: SiteState
-    counts: dict[str, int]
-    scope: str
-    delay: float
-    concurrency: int
-    reason: str  # What it waits for, or why it failed.
-    waiting_until: datetime | None = None
-    failed_by_cause: dict[str, int] = field(default_factory=dict)
-    skipped_by_cause: dict[str, int] = field(default_factory=dict)
-    queued: int = 0
-
-
-@dataclass(frozen=True, kw_only=True)
-class CrawlStatus:
-    id: str
-    state: CrawlState
-    counts: dict[str, int]  # One key per URL state.
-    queued: int  # URLs still to be fetched: pending within --max-depth, in progress or retrying.
-    reason: str  # Why it is paused, failed or interrupted.
-    limit: str | None  # The limit that ended it with URLs still pending.
-    waiting_for: str | None
-    waiting_until: datetime | None
-    failed_by_cause: dict[str, int]
-    skipped_by_cause: dict[str, int]
-    seeds: list[str]  # The first ten.
-    sites: list[SiteStatus]  # Up to twenty: failed ones, and then those at work.
-    site_counts: dict[str, int] = field(default_factory=dict)  # One key per site state.
-    notes: list[str]
-    settings: CrawlSettings
-    created_at: datetime
-    updated_at: datetime
-    finished_at: datetime | None
-    elapsed: float  # Seconds spent crawling.
-    urls_per_second: float = 0  # Over about the last minute.
-    labels: dict[str, str] = field(default_factory=dict)
-    since: str | None = None  # The crawl that it builds on.
-    unchanged: int = 0  # Pages taken over from that.
-    unmatched: int = 0  # Pages on which --content matched nothing.
-    schedule: str | None = None
-    last_event: int = 0
-    reparse: dict[str, int] | None = None  # Of the latest: pages `done`, `failed` among them, and `left`.
-    ui_url: str | None = None
 
 
 def read_status(session: Session, crawl: Crawl, *, is_clock_running: bool) -> CrawlStatus:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from duracrawl.model.environment import Config
 from duracrawl.model.errors import ServiceUnavailable
 from duracrawl.model.states import ACTIVE_CRAWL_STATES, OPEN_SITE_STATES, CrawlState
-from duracrawl.results.status import CrawlStatus
+from duracrawl.model.status import CrawlStatus
 from duracrawl.runtime.services import Services
 
 if TYPE_CHECKING:

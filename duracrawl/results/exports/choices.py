@@ -1,16 +1,20 @@
 """The formats and columns of an export."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, TypedDict, cast, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast, get_args
 
 from duracrawl.model.errors import InvalidInput
 from duracrawl.model.field_rules import parse_field_rule
 from duracrawl.model.settings import CrawlSettings
 from duracrawl.model.values import comma_separated, parse_whole_number
 from duracrawl.model.wording import printable
-from duracrawl.results.records import Record
+
+if TYPE_CHECKING:  # `crawl start -o` checks its output without loading the database's libraries.
+    from duracrawl.results.records import Record
 
 ExportFormat = Literal["jsonl", "csv", "markdown", "parquet", "warc", "chunks", "llms-txt"]
 Layout = Literal["flat", "tree"]

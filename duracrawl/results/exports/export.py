@@ -1,11 +1,13 @@
 """One export: which records, in what form."""
 
+from __future__ import annotations
+
 import importlib.util
 import io
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from duracrawl.model.errors import InvalidInput, ServiceUnavailable
 from duracrawl.model.settings import CrawlSettings
@@ -19,19 +21,18 @@ from duracrawl.results.exports.choices import (
     for_tree,
     values_of,
 )
-from duracrawl.results.exports.chunks import chunks_by_page
 from duracrawl.results.exports.csv import as_csv
 from duracrawl.results.exports.json_lines import as_json_lines
-from duracrawl.results.exports.llms_txt import as_llms_txt
 from duracrawl.results.exports.markdown import file_name, write_markdown
 from duracrawl.results.exports.tree_names import tree_names
-from duracrawl.results.exports.warc import as_warc
 from duracrawl.results.json_text import to_json
-from duracrawl.results.records import Record
-from duracrawl.results.selection import Selection, page_urls
-from duracrawl.store.database import Database
-from duracrawl.store.segments import SegmentStore
-from duracrawl.store.tables import Crawl
+
+if TYPE_CHECKING:  # `crawl start -o` checks its output without loading the database's libraries.
+    from duracrawl.results.records import Record
+    from duracrawl.results.selection import Selection
+    from duracrawl.store.database import Database
+    from duracrawl.store.segments import SegmentStore
+    from duracrawl.store.tables import Crawl
 
 
 def check_format(export_format: ExportFormat, settings: CrawlSettings) -> None:
@@ -88,13 +89,19 @@ class Export:
 
                 return as_parquet(rows, self._columns)
             case "chunks":
+                from duracrawl.results.exports.chunks import chunks_by_page
+
                 pages = chunks_by_page(self._pages, self._database, self._crawl, self._chunk_size)
                 return self._counted(
                     ("".join(f"{to_json(each)}\n" for each in page).encode(), len(page)) for page in pages
                 )
             case "llms-txt":
+                from duracrawl.results.exports.llms_txt import as_llms_txt
+
                 return self._counted(as_llms_txt(self._pages, is_plain=self._is_plain))
             case "warc" if self._segments:
+                from duracrawl.results.exports.warc import as_warc
+
                 name = name or f"{self._crawl.id}.warc.gz"
                 return as_warc(self._chunks, self._database, self._segments, self._crawl.id, name)
         raise InvalidInput("Markdown is a folder of files; name it, as in -o pages/.")
@@ -118,6 +125,8 @@ class Export:
         if layout == "flat":
             yield from write_markdown(self._chunks, self._columns, folder, file_name, is_plain=self._is_plain)
             return
+        from duracrawl.results.selection import page_urls
+
         with tree_names() as names:
             # Pages that are left out count too, so that a filter changes no page's name.
             yield from map(names.expect, page_urls(self._database, self._crawl))

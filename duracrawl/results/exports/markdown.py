@@ -1,17 +1,22 @@
 """A folder with a Markdown file for each page."""
 
+from __future__ import annotations
+
 import hashlib
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from duracrawl.model.wording import as_markdown
 from duracrawl.results.exports.choices import values_of
 from duracrawl.results.exports.tree_names import host_folder
 from duracrawl.results.json_text import to_json
-from duracrawl.results.records import Record
+
+if TYPE_CHECKING:  # `crawl start -o` checks its output without loading the database's libraries.
+    from duracrawl.results.records import Record
 
 FILE_NAME = re.compile(r"[a-z0-9-]+-[0-9a-f]{16}\.md")
 _TREE_FILE_START = re.compile(rb'---\r?\nurl: "(https?://[!-.0-~]+)/')  # git may have changed the ends of lines.

@@ -90,6 +90,16 @@ class Stack:
         except OSError as error:
             raise self._config.unusable_home(error) from error
 
+    def is_ready_as_it_is(self) -> bool:
+        """Whether it runs with this process's code, settings and key. Like `ensure_running`, it counts as a use."""
+        try:
+            with file_lock(self._files.change_lock):
+                self._files.last_used.touch()
+                state = self.running()
+                return bool(state and state.ready and state.key_id == own_key_id() and not self._why_replace(state))
+        except OSError:
+            return False
+
     def stop(self) -> bool:
         """Returns whether anything was running. A start, and requests that hold the stack, come first."""
         if not self._files.change_lock.exists():

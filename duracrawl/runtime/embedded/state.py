@@ -43,6 +43,7 @@ class StackFiles:
         self.alive_lock = home / "stack.lock"  # Held by the supervisor for as long as it lives.
         self.change_lock = home / "stack-change.lock"  # Held by whoever starts or stops the stack.
         self.use_lock = home / "stack-use.lock"  # Shared by the requests that a stop has to wait for.
+        self.line = home / "stack.sock"  # Where the worker takes questions.
         self.fault = home / "stack.fault"
         self.stay = home / "stack.stay"  # Present if the stack is not to stop when idle.
         self.last_used = home / "stack.used"
@@ -92,13 +93,16 @@ def worker_settings() -> dict[str, str]:
 def code_version() -> str:
     """Includes a hash of the code, because `git pull` changes it without changing the version number."""
     top = worker_script().parent
-    library = [path for path in _PACKAGE.rglob("*.py") if "_worker" not in path.relative_to(_PACKAGE).parts]
+    library = [
+        f"{folder}/{name}"
+        for folder, _, names in os.walk(_PACKAGE)
+        if not folder.startswith(str(_PACKAGE / "_worker"))
+        for name in names
+        if name.endswith(".py")
+    ]
     digest = hashlib.sha256()
-    for path in (
-        *sorted(library),
-        worker_script(),
-        *sorted(top.glob("workflows/*.py")),
-        *sorted(top.glob("activities/*.py")),
-    ):
-        digest.update(path.read_bytes())
+    workers = [worker_script(), *sorted(top.glob("workflows/*.py")), *sorted(top.glob("activities/*.py"))]
+    for path in [*sorted(library), *map(str, workers)]:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (every command does this, and pathlib is slow)
+            digest.update(file.read())
     return f"{__version__}+{digest.hexdigest()[:12]}"

@@ -14,10 +14,11 @@ from pathlib import Path
 from typing import Any
 
 from duracrawl.model.environment import Config
-from duracrawl.model.errors import DuracrawlError, ServiceUnavailable
+from duracrawl.model.errors import ServiceUnavailable
 from duracrawl.model.wording import printable
 from duracrawl.runtime.embedded import temporal_server
 from duracrawl.runtime.embedded.faults import FaultRecorder, error_in
+from duracrawl.runtime.embedded.idleness import is_needed
 from duracrawl.runtime.embedded.state import (
     SUPERVISED_FLAG,
     WORKER_READY,
@@ -191,7 +192,7 @@ class Supervisor:
             await asyncio.sleep(min(max(idle_seconds / 10, 0.2), 15))
             if not self._files.alive_lock.exists():
                 return  # The home was deleted.
-            if self._files.stay.exists() or await asyncio.to_thread(self._has_work):
+            if self._files.stay.exists() or await is_needed(self._config):
                 busy_at = time.time()
             elif time.time() - busy_at >= idle_seconds:
                 # Held to the end, so that a command arriving now waits and then starts a new stack.
@@ -199,20 +200,10 @@ class Supervisor:
                 used_at = self._files.last_used.stat().st_mtime if self._files.last_used.exists() else 0
                 is_unused = is_ours and time.time() - used_at >= idle_seconds and not self._files.is_in_use()
                 # A command may have brought work, and left, since the first look.
-                if is_unused and not await asyncio.to_thread(self._has_work):
+                if is_unused and not await is_needed(self._config):
                     log.info("Idle for %g s", idle_seconds)
                     return
                 self._locks.close()
-
-    def _has_work(self) -> bool:
-        from duracrawl.store.opening import open_database  # Not at the top, where it would delay every start.
-        from duracrawl.store.unfinished_work import has_work
-
-        with contextlib.closing(open_database(self._config)) as database:
-            try:
-                return has_work(database)
-            except DuracrawlError:
-                return True
 
     def _publish(self, **changes: Any) -> None:
         self._state = dataclasses.replace(self._state, **changes)

@@ -1,0 +1,82 @@
+"""Starting a crawl and following it. `Client` does so with this, and the embedded worker on behalf of commands."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from datetime import UTC, datetime, timedelta
+
+from sqlmodel import Session
+
+from duracrawl.crawls import creation, seeding
+from duracrawl.crawls.inputs.order import Order
+from duracrawl.frontier import matches
+from duracrawl.model.environment import Config
+from duracrawl.model.errors import StorageError
+from duracrawl.model.states import ACTIVE_CRAWL_STATES, CrawlState
+from duracrawl.model.status import CrawlStatus
+from duracrawl.results.status import read_status
+from duracrawl.runtime.diagnosing import Diagnoser
+from duracrawl.runtime.services import Services
+from duracrawl.store.database import RESTART_SECONDS, Database
+from duracrawl.store.rows import get_crawl
+from duracrawl.store.tables import Crawl
+
+RETRIES_WORTH_WAITING_FOR = timedelta(seconds=30)
+_RESTART_AFTER_SECONDS = 2
+
+
+class Runs:
+    def __init__(self, config: Config, database: Database, services: Services) -> None:
+        self._database, self._services = database, services
+        self.diagnoser = Diagnoser(config, services)
+
+    async def start(self, order: Order) -> CrawlStatus:
+        if order.crawl_id is not None and not order.request_key:
+            await self._database.reading(creation.check_id, order.crawl_id)
+        await self._services.check_can_run(order.settings)
+
+        def create(session: Session) -> str:
+            return creation.create(session, **vars(order)).id
+
+        # What cannot run is refused before there is a crawl, and a stop of the stack waits until there is one.
+        async with self._services.requesting():
+            created = await self._services.write_crawl(lambda: matches.write(self._database, create), str)
+            await asyncio.to_thread(seeding.admit_waiting_seeds, self._database, created)
+            await self._services.wake(created)
+        await self._services.warn_of_missing_workers(needs_browser=order.settings.render != "never")
+        return await self.status(created)
+
+    async def status(self, crawl_id: str | None) -> CrawlStatus:
+        status = await self._database.reading(lambda session: self.status_of(session, get_crawl(session, crawl_id)))
+        return await self.diagnoser.complete(status)
+
+    def status_of(self, session: Session, crawl: Crawl) -> CrawlStatus:
+        return read_status(session, crawl, is_clock_running=self._services.is_up)
+
+    async def follow(self, crawl_id: str | None, *, until_done: bool) -> AsyncIterator[CrawlStatus]:
+        started, answered_at = time.monotonic(), None
+        while True:
+            try:
+                status = await self.status(crawl_id)
+            except StorageError:
+                if answered_at is None or time.monotonic() > answered_at + RESTART_SECONDS:
+                    raise
+                await asyncio.sleep(1)
+                continue
+            crawl_id, answered_at = status.id, time.monotonic()
+            if status.state == CrawlState.INTERRUPTED and self._services.stack.was_killed():
+                await asyncio.sleep(_RESTART_AFTER_SECONDS)  # Whoever killed it may be about to end us too.
+                if self._services.stack.was_killed():
+                    await self._services.wake(crawl_id)
+                continue
+            yield status
+            is_reparsing = status.reparse and status.reparse["left"] and self._services.is_up
+            is_active = status.state in ACTIVE_CRAWL_STATES or is_reparsing
+            if not is_active or (not until_done and _only_far_retries_are_left(status)):
+                return
+            await asyncio.sleep(0.05 if time.monotonic() < started + 3 else 0.25)
+
+
+def _only_far_retries_are_left(status: CrawlStatus) -> bool:
+    next_retry = status.waiting_until if status.state == CrawlState.RETRYING else None
+    return next_retry is not None and next_retry > datetime.now(UTC) + RETRIES_WORTH_WAITING_FOR
