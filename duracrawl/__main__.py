@@ -1,3 +1,3 @@
-from duracrawl.cli.main import main
+from duracrawl.cli.entry import main
 
 main()

@@ -7,17 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from duracrawl.cli import options, texts
-from duracrawl.cli.common import (
-    AsJson,
-    ExitCode,
-    LatestId,
-    RequiredId,
-    asynchronous,
-    open_client,
-    open_quick_client,
-    say,
-    show_json,
-)
+from duracrawl.cli.common import AsJson, LatestId, RequiredId, asynchronous, open_client, open_quick_client
+from duracrawl.cli.console import ExitCode, say, show_json
 from duracrawl.cli.following import Following
 from duracrawl.crawls.inputs.access import ACCESS_FLAGS, Access
 from duracrawl.model.errors import InvalidInput

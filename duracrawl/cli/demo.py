@@ -4,7 +4,8 @@ import asyncio
 import secrets
 
 from duracrawl.cli import texts
-from duracrawl.cli.common import ExitCode, open_quick_client, say
+from duracrawl.cli.common import open_quick_client
+from duracrawl.cli.console import ExitCode, say
 from duracrawl.cli.demo_site import ATTEMPTS, serving_demo_site
 from duracrawl.cli.following import Following
 from duracrawl.model.settings import CrawlSettings

@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from duracrawl.cli.common import AsJson, asynchronous, open_client, say, show, show_json
+from duracrawl.cli.common import AsJson, asynchronous, open_client
+from duracrawl.cli.console import say, show, show_json
 from duracrawl.cli.texts import local_time
 from duracrawl.model.durations import format_duration, parse_duration
 from duracrawl.model.errors import InvalidInput

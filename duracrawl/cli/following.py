@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from duracrawl.cli import texts
-from duracrawl.cli.common import ExitCode, say, show, show_json
+from duracrawl.cli.console import ExitCode, say, show, show_json
 from duracrawl.model.errors import InvalidInput
 from duracrawl.model.settings import CrawlSettings
 from duracrawl.model.states import CrawlState

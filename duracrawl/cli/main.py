@@ -1,15 +1,11 @@
-"""The command's entry point, and the one place where errors become a sentence and an exit code."""
+"""All the commands, as one program."""
 
-import atexit
-import gc
-import sys
 from typing import Annotated
 
 import typer
 
 from duracrawl.cli import crawling, fleet, reading, scheduling, serving, stack, upkeep, watching
-from duracrawl.cli.common import ExitCode, say
-from duracrawl.model.errors import DuracrawlError, InvalidInput
+from duracrawl.cli.console import as_a_program
 from duracrawl.model.version import __version__
 
 app = typer.Typer(
@@ -45,12 +41,5 @@ def main() -> None:
 
 
 def run(commands: typer.Typer, name: str) -> None:
-    # Most of a short command's time goes on imports, whose objects the collector would go through again and again.
-    gc.set_threshold(20_000)
-    atexit.register(gc.freeze)
-    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
-    try:
+    with as_a_program():
         commands(prog_name=name)
-    except DuracrawlError as error:
-        say(str(error))
-        sys.exit(ExitCode.WRONG_USAGE if isinstance(error, InvalidInput) else ExitCode.FAILED)

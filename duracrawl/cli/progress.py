@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 
 from duracrawl.cli import texts
-from duracrawl.cli.common import say
+from duracrawl.cli.console import say
 from duracrawl.model.durations import format_duration
 from duracrawl.model.states import ACTIVE_CRAWL_STATES
 from duracrawl.model.status import CrawlStatus

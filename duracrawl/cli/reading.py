@@ -8,19 +8,8 @@ from typing import Annotated, cast
 import typer
 
 from duracrawl.cli import options, texts
-from duracrawl.cli.common import (
-    AsJson,
-    LatestId,
-    RequiredId,
-    asynchronous,
-    command_line,
-    open_client,
-    open_quick_client,
-    say,
-    show,
-    show_json,
-    uses_embedded_stack,
-)
+from duracrawl.cli.common import AsJson, LatestId, RequiredId, asynchronous, open_client
+from duracrawl.cli.console import command_line, say, show, show_json, uses_embedded_stack
 from duracrawl.cli.following import STDOUT
 from duracrawl.model.errors import InvalidInput
 from duracrawl.model.states import ACTIVE_CRAWL_STATES, SiteState
@@ -35,12 +24,9 @@ _FAILURE_FIELDS = ("url", "status", "cause", "reason", "attempts", "found_on", "
 @asynchronous
 async def status(crawl_id: LatestId = None, site: options.OneSite = None, as_json: AsJson = False) -> None:
     """Show how a crawl stands, and what it waits for."""
-    if site is not None:
-        one = await open_quick_client().site(crawl_id, site)
-        show_json(one) if as_json else show(*texts.site_report(one))
-        return
-    current = await open_quick_client().status(crawl_id)
-    show_json(current) if as_json else show(*texts.status_report(current))
+    from duracrawl.cli.status import show_status
+
+    await show_status(crawl_id, site, as_json=as_json)
 
 
 @app.command()

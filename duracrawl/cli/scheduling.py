@@ -5,17 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from duracrawl.cli import options, texts
-from duracrawl.cli.common import (
-    AsJson,
-    ExitCode,
-    asynchronous,
-    open_client,
-    open_quick_client,
-    say,
-    show,
-    show_json,
-    uses_embedded_stack,
-)
+from duracrawl.cli.common import AsJson, asynchronous, open_client, open_quick_client
+from duracrawl.cli.console import ExitCode, say, show, show_json, uses_embedded_stack
 from duracrawl.cli.following import Following
 from duracrawl.model.durations import format_duration
 

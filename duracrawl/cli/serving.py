@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from duracrawl.cli.common import asynchronous, open_client, say
+from duracrawl.cli.common import asynchronous, open_client
+from duracrawl.cli.console import say
 from duracrawl.model.errors import InvalidInput, ServiceUnavailable
 from duracrawl.model.values import parse_whole_number
 

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from duracrawl.cli.common import AsJson, asynchronous, open_client, say, show, show_json
+from duracrawl.cli.common import AsJson, asynchronous, open_client
+from duracrawl.cli.console import say, show, show_json
 from duracrawl.model.states import CrawlState
 
 app = typer.Typer()

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from duracrawl.cli.common import say
+from duracrawl.cli.console import say
 from duracrawl.cli.following import Following
 from duracrawl.cli.options import given
 from duracrawl.crawls.inputs.access import ACCESS_FLAGS, Access

@@ -6,7 +6,7 @@ import dataclasses
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from duracrawl.cli.common import command_line, uses_embedded_stack, with_own_command
+from duracrawl.cli.console import command_line, uses_embedded_stack, with_own_command
 from duracrawl.model.durations import format_duration
 from duracrawl.model.states import ACTIVE_CRAWL_STATES, GUARD_OF_CAUSE, NO_PAGE, Cause, CrawlState, SiteState
 from duracrawl.model.wording import count_of

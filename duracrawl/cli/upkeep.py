@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from duracrawl.cli import texts
-from duracrawl.cli.common import AsJson, ExitCode, asynchronous, open_client, say, show, show_json
+from duracrawl.cli.common import AsJson, asynchronous, open_client
+from duracrawl.cli.console import ExitCode, say, show, show_json
 from duracrawl.cli.following import exit_code_for
 from duracrawl.model.wording import count_of
 

@@ -7,16 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from duracrawl.cli import texts
-from duracrawl.cli.common import (
-    AsJson,
-    ExitCode,
-    LatestId,
-    asynchronous,
-    open_client,
-    say,
-    show,
-    show_json,
-)
+from duracrawl.cli.common import AsJson, LatestId, asynchronous, open_client
+from duracrawl.cli.console import ExitCode, say, show, show_json
 from duracrawl.cli.following import exit_code_for
 from duracrawl.model.errors import InvalidInput
 from duracrawl.model.states import ENDED_CRAWL_STATES, CrawlState
