@@ -15,7 +15,7 @@ from functools import partial
 from typing import Any
 
 from temporalio.client import Client
-from temporalio.worker import Worker, WorkflowRunner
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker, WorkflowRunner
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
 
 from activities.attempt import WORKLOAD
@@ -25,21 +25,22 @@ from activities.parse import ParseActivities
 from activities.render import RenderActivities
 from activities.store import StoreActivities
 from activities.watch import WatchActivities
-from duracrawl.crawls.reviving import revive, revive_lost
+from duracrawl.crawls.reviving import repair_rollback, revive, revive_lost
 from duracrawl.model.environment import Config
 from duracrawl.model.errors import DuracrawlError, InvalidInput
 from duracrawl.model.messages import ROLES, Role
 from duracrawl.network.budget import ConnectionBudget
 from duracrawl.parse.pool import ParserPool
 from duracrawl.runtime.answering import answer
+from duracrawl.runtime.embedded import power_cuts
 from duracrawl.runtime.embedded.line import answering
-from duracrawl.runtime.embedded.state import SUPERVISED_FLAG, WORKER_READY
+from duracrawl.runtime.embedded.state import SUPERVISED_FLAG, WORKER_READY, StackFiles
 from duracrawl.runtime.fleet import joining, metrics
 from duracrawl.runtime.fleet.logs import set_up_logging
 from duracrawl.runtime.fleet.workers import WorkerOptions
 from duracrawl.store.database import Database
 from duracrawl.store.encryption import own_key_id
-from duracrawl.store.opening import open_segments
+from duracrawl.store.opening import open_database, open_segments
 from duracrawl.store.secret_key import seal_the_rest
 from duracrawl.store.segments import SegmentStore
 from duracrawl.temporal.connection import check_namespace, connect, register_search_attributes
@@ -128,6 +129,15 @@ async def running_workers(
             await asyncio.gather(*(worker.shutdown() for worker in workers))
 
 
+async def recover_from_a_power_cut(config: Config, workflows: Workflows) -> None:
+    files = StackFiles(config.home)
+    if power_cuts.may_have_lost_commits(files):
+        log.warning("The machine went down while the stack was running, so crawls get new workflows")
+        with contextlib.closing(open_database(config)) as database:
+            await repair_rollback(database, workflows)
+    power_cuts.note_unsynced(files)
+
+
 async def keep_trying_to_revive(database: Database, workflows: Workflows) -> None:
     while True:
         try:
@@ -187,7 +197,10 @@ async def serve(options: WorkerOptions, *, is_supervised: bool = False) -> None:
         if not is_supervised:
             await check_namespace(client)
         workflows = Workflows(client, config.task_queue)
-        async with running_workers(client, config, pool, options=options) as database:
+        if is_supervised:
+            await recover_from_a_power_cut(config, workflows)
+        # The sandbox imports the workflows again for every site. The tests replay their histories in it.
+        async with running_workers(client, config, pool, UnsandboxedWorkflowRunner(), options) as database:
             for signal_number in (signal.SIGTERM, signal.SIGINT):
                 loop.add_signal_handler(signal_number, drain)
             if options.metrics:

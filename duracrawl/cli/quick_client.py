@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from duracrawl.crawls.inputs.order import Order
 
 _STATUS_SECONDS = 1  # About what it costs to do without the worker.
-_PATIENT_SECONDS = 5
+_PATIENT_SECONDS = 8  # A crawl has to be quiet for as long before its worker is suspected.
 _MOST_SEEDS = 1000  # A longer list would take the worker's time from other crawls.
 
 

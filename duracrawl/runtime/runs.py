@@ -56,6 +56,7 @@ class Runs:
     async def follow(self, crawl_id: str | None, *, until_done: bool) -> AsyncIterator[CrawlStatus]:
         started, answered_at = time.monotonic(), None
         while True:
+            asked_at = time.monotonic()
             try:
                 status = await self.status(crawl_id)
             except StorageError:
@@ -74,7 +75,12 @@ class Runs:
             is_active = status.state in ACTIVE_CRAWL_STATES or is_reparsing
             if not is_active or (not until_done and _only_far_retries_are_left(status)):
                 return
-            await asyncio.sleep(0.05 if time.monotonic() < started + 3 else 0.25)
+            await asyncio.sleep(0.05 if time.monotonic() < started + 3 else _pause_after(answered_at - asked_at))
+
+
+def _pause_after(seconds_taken: float) -> float:
+    """Longer on a busy machine, or following a crawl of many sites would take a tenth of its worker's time."""
+    return min(max(30 * seconds_taken, 0.25), 1)
 
 
 def _only_far_retries_are_left(status: CrawlStatus) -> bool:

@@ -1,7 +1,8 @@
 """Temporal's side of a schedule. It keeps the time; the database has what to crawl."""
 
 import contextlib
-from datetime import datetime, timedelta
+import dataclasses
+from datetime import UTC, datetime, timedelta
 
 from temporalio import client as sdk
 from temporalio.service import RPCError, RPCStatusCode
@@ -15,6 +16,7 @@ from duracrawl.temporal.connection import RPC_TIMEOUT, translating_errors
 from duracrawl.temporal.workflows import Workflows
 
 _CATCH_UP = timedelta(days=365)  # Of the runs that were missed, the first starts and the others overlap with it.
+_PAUSED_BY_US = "Paused by duracrawl."
 
 
 class Timetable:
@@ -40,7 +42,34 @@ class Timetable:
     async def set_paused(self, name: str, is_paused: bool) -> None:
         with translating_errors():
             handle = self._handle(name)
-            await (handle.pause if is_paused else handle.unpause)(rpc_timeout=RPC_TIMEOUT)
+            if is_paused:
+                await handle.pause(note=_PAUSED_BY_US, rpc_timeout=RPC_TIMEOUT)
+            else:
+                await handle.unpause(rpc_timeout=RPC_TIMEOUT)
+
+    async def restore(self, schedule: Schedule, last_run_at: float) -> None:
+        """Make it as the database has it, but leave a pause that someone made in the Web UI."""
+        definition = self._definition(schedule)
+
+        def update(found: sdk.ScheduleUpdateInput) -> sdk.ScheduleUpdate:
+            state = found.description.schedule.state
+            is_paused_there = state.paused and state.note != _PAUSED_BY_US
+            return sdk.ScheduleUpdate(dataclasses.replace(definition, state=state) if is_paused_there else definition)
+
+        since, now = datetime.fromtimestamp(last_run_at + 1, UTC), datetime.now(UTC)
+        missed = [] if schedule.is_paused or since >= now else [sdk.ScheduleBackfill(since, now)]
+        with translating_errors(missing_is_fine=False):
+            try:
+                await self._client.create_schedule(
+                    _id(schedule.name), definition, backfill=missed, rpc_timeout=RPC_TIMEOUT
+                )
+            except sdk.ScheduleAlreadyRunningError:
+                await self._handle(schedule.name).update(update, rpc_timeout=RPC_TIMEOUT)
+
+    async def all_names(self) -> list[str]:
+        with translating_errors(missing_is_fine=False):
+            ids = [each.id async for each in await self._client.list_schedules(rpc_timeout=RPC_TIMEOUT)]
+        return [each.removeprefix(_id("")) for each in ids if each.startswith(_id(""))]
 
     async def remove(self, name: str) -> None:
         with translating_errors():
@@ -73,7 +102,7 @@ class Timetable:
             ),
             spec=spec,
             policy=sdk.SchedulePolicy(overlap=sdk.ScheduleOverlapPolicy.SKIP, catchup_window=_CATCH_UP),
-            state=sdk.ScheduleState(paused=schedule.is_paused),
+            state=sdk.ScheduleState(paused=schedule.is_paused, note=_PAUSED_BY_US if schedule.is_paused else None),
         )
 
 

@@ -74,6 +74,17 @@ class Workflows:
                 rpc_timeout=RPC_TIMEOUT,
             )
 
+    async def running_ids(self) -> list[str]:
+        """From Temporal's index, which can be a moment behind."""
+        with translating_errors(missing_is_fine=False):
+            found = self.client.list_workflows("ExecutionStatus = 'Running'", rpc_timeout=RPC_TIMEOUT)
+            return [each.id async for each in found]
+
+    async def terminate(self, workflow_id: str, reason: str) -> None:
+        """If it is running."""
+        with translating_errors():
+            await self.client.get_workflow_handle(workflow_id).terminate(reason=reason, rpc_timeout=RPC_TIMEOUT)
+
     async def diagnose(self, crawl_id: str, sites: Sequence[str]) -> Diagnosis:
         """Why a crawl that should be running has gone quiet, if the cause is on our side."""
         ids = [names.crawl_workflow_id(crawl_id), *(names.site_workflow_id(crawl_id, site) for site in sites)]

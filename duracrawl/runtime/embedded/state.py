@@ -50,6 +50,7 @@ class StackFiles:
         self.log = home / "logs" / "stack.log"
         self.crash_log = home / "logs" / "supervisor.err"
         self.temporal_database = home / "temporal.db"
+        self.temporal_unsynced = home / "temporal.unsynced"  # Names the boot in which that was last written.
 
     def is_in_use(self) -> bool:
         with file_lock(self.use_lock, wait=False) as is_free:

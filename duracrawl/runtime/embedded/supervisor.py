@@ -16,7 +16,7 @@ from typing import Any
 from duracrawl.model.environment import Config
 from duracrawl.model.errors import ServiceUnavailable
 from duracrawl.model.wording import printable
-from duracrawl.runtime.embedded import temporal_server
+from duracrawl.runtime.embedded import power_cuts, temporal_server
 from duracrawl.runtime.embedded.faults import FaultRecorder, error_in
 from duracrawl.runtime.embedded.idleness import is_needed
 from duracrawl.runtime.embedded.state import (
@@ -121,9 +121,10 @@ class Supervisor:
         errors = [end for end in await asyncio.gather(*tasks, return_exceptions=True) if isinstance(end, Exception)]
         with contextlib.suppress(OSError):
             self._publish(ready=False)
-        # The worker first, so that it can still tell Temporal what its fetches have. Temporal has all on disk.
+        # The worker first, so that it can still tell Temporal what its fetches have. Temporal has written all.
         for child in filter(None, (self._worker, self._temporal)):
             await child.stop(gracefully=child is self._worker and not errors)
+        power_cuts.note_synced(self._files)
         if errors:
             log.error("Giving up", exc_info=errors[0])
             self._publish(error=str(errors[0]))
@@ -159,7 +160,9 @@ class Supervisor:
         if self._worker:
             await self._worker.stop(gracefully=False)
         command = [sys.executable, str(worker_script()), SUPERVISED_FLAG]
-        worker = self._worker = await Child.start("worker", command, {"PYTHONSAFEPATH": ""})
+        # glibc would give its threads many heaps, none of which can use what another has freed.
+        environment = {"PYTHONSAFEPATH": ""} | _unless_set({"MALLOC_ARENA_MAX": "2"})
+        worker = self._worker = await Child.start("worker", command, environment)
         if not (self._temporal and temporal_server.is_listening(self._temporal.process.pid, self._ports)):
             await self._start_temporal(failed_starts)
         assert worker.process.stdin
@@ -177,9 +180,8 @@ class Supervisor:
         # A failed start may be a race with another home's stack for the same ports.
         ports = self._ports = temporal_server.choose_ports((0, 0) if failed_starts else self._ports)
         command = temporal_server.server_command(self._binary, database, ports)
-        server = self._temporal = await Child.start(
-            "Temporal", command, temporal_server.ENVIRONMENT, self._faults.read_log_line
-        )
+        environment = temporal_server.ENVIRONMENT | _unless_set(temporal_server.MEMORY_DEFAULTS)
+        server = self._temporal = await Child.start("Temporal", command, environment, self._faults.read_log_line)
         await server.wait_until(lambda: temporal_server.is_listening(server.process.pid, ports))
         temporal_server.mark_file_usable(database)
         self._publish(
@@ -208,6 +210,10 @@ class Supervisor:
     def _publish(self, **changes: Any) -> None:
         self._state = dataclasses.replace(self._state, **changes)
         self._files.write_state(self._state)
+
+
+def _unless_set(defaults: dict[str, str]) -> dict[str, str]:
+    return {name: os.environ.get(name, value) for name, value in defaults.items()}
 
 
 def log_to(path: Path) -> None:

@@ -10,6 +10,8 @@ from duracrawl.runtime.embedded.temporal_binary import TEMPORAL_CLI_VERSION
 
 USUAL_PORTS = (7233, 8233)  # gRPC and Web UI.
 ENVIRONMENT = {"TEMPORAL_VERSION_CHECK_DISABLED": "1", "TEMPORAL_NOTIFY_ON_NEW_VERSION": "false"}
+# Unless the user has set them. With a fixed GOMEMLIMIT, the server would do little but collect once enough sites run.
+MEMORY_DEFAULTS = {"GOGC": "50"}
 
 # Raise the number if workflows change so much that they cannot go on from earlier histories. They then start afresh.
 _FILE_VERSION = f"{TEMPORAL_CLI_VERSION} workflows 2"
@@ -21,6 +23,12 @@ _DYNAMIC_CONFIG = {
     "matching.enableFairness": "true",  # Or a small crawl's tasks wait behind all of a large one's.
     "matching.numTaskqueueReadPartitions": "1",
     "matching.numTaskqueueWritePartitions": "1",
+    # The defaults are for a cluster: 512 goroutines for each queue, and 128,000 workflows kept for an hour.
+    **{f"history.{queue}ProcessorSchedulerWorkerCount": "16" for queue in ("transfer", "timer")},
+    **{f"history.{queue}ProcessorSchedulerWorkerCount": "2" for queue in ("visibility", "memoryTimer", "archival")},
+    "history.hostLevelCacheMaxSize": "2000",  # Twice the most sites of a crawl.
+    "history.visibilityProcessorMaxPollRPS": "5",
+    "history.enableTransitionHistory": "false",  # It serves replication.
 }
 
 
@@ -29,7 +37,8 @@ def server_command(binary: Path, database: Path, ports: tuple[int, int]) -> list
         *(str(binary), "server", "start-dev", "--disable-config-env", "--disable-config-file"),
         *("--ip", "127.0.0.1", "--port", str(ports[0]), "--ui-port", str(ports[1]), "--db-filename", str(database)),
         *("--log-level", "error", "--log-format", "json"),
-        *("--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=2"),
+        # Commits are not synced. `power_cuts.py` says why that is safe.
+        *("--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=1"),
         *(part for name, value in _DYNAMIC_CONFIG.items() for part in ("--dynamic-config-value", f"{name}={value}")),
     ]
 
