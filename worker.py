@@ -14,6 +14,9 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
+# httpx would load its own command line, and with it rich, click and pygments. It does without if this is missing.
+sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+
 from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker, WorkflowRunner
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner
