@@ -16,7 +16,7 @@ async def is_needed(config: Config) -> bool:
     with contextlib.suppress(line.NoAnswer):
         return bool(await line.ask(config, "has_work", _ANSWER_SECONDS))
     with contextlib.suppress(OSError):
-        process = await asyncio.create_subprocess_exec(sys.executable, "-P", "-m", __name__)
+        process = await asyncio.create_subprocess_exec(sys.executable, "-P", "-m", __name__, str(config.home))
         try:
             return await process.wait() != _NO_WORK
         except asyncio.CancelledError:
@@ -30,7 +30,8 @@ def main() -> None:
     from duracrawl.store.opening import open_database
     from duracrawl.store.unfinished_work import has_work
 
-    with contextlib.suppress(DuracrawlError), contextlib.closing(open_database(Config.from_environment())) as database:
+    config = Config.from_environment(home=sys.argv[1])
+    with contextlib.suppress(DuracrawlError), contextlib.closing(open_database(config)) as database:
         sys.exit(0 if has_work(database) else _NO_WORK)
 
 
