@@ -54,6 +54,7 @@ class QuickClient:
             yield status
 
     async def start(self, seeds: list[str], settings: CrawlSettings, **details: Any) -> CrawlStatus:
+        from duracrawl.cli.launching import launch_stack
         from duracrawl.crawls.inputs.order import take_order
         from duracrawl.runtime.embedded.stack import Stack
         from duracrawl.urls.normal_form import parse_seed
@@ -61,11 +62,14 @@ class QuickClient:
         stack = Stack(self._config, self._say)
         # Hooks and a browser have to be found with this command's own variables.
         is_plain = 0 < len(seeds) <= _MOST_SEEDS and not settings.hook and settings.render == "never"
-        if self._config.temporal_address or not (is_plain and stack.running()):
+        if self._config.temporal_address or not is_plain:
             return await self.full.start(seeds, settings, **details)
         order = take_order([*map(parse_seed, seeds)], settings, **details)
         with stack.held():
-            if not await asyncio.to_thread(stack.is_ready_as_it_is):
+            is_ready = await asyncio.to_thread(stack.is_ready_as_it_is)
+            if not is_ready and (code := await asyncio.to_thread(launch_stack, order.crawl_id)) > 0:
+                raise SystemExit(code)
+            if not (is_ready or await asyncio.to_thread(stack.is_ready_as_it_is)):
                 return await self.full._runs.start(order)
             self._handed_over = asyncio.create_task(self._hand_over(order))
             return await asyncio.shield(self._handed_over)
@@ -75,7 +79,7 @@ class QuickClient:
         if self._handed_over:
             with contextlib.suppress(DuracrawlError):
                 return (await self._handed_over).id
-        return await self.full._services.crawl_written()
+        return await self.full._services.crawl_written() if "full" in vars(self) else None
 
     async def _hand_over(self, order: "Order") -> CrawlStatus:
         """A worker that does not answer may still have made the crawl. With the key, that one is found again."""

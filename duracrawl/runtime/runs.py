@@ -12,6 +12,7 @@ from duracrawl.crawls.inputs.order import Order
 from duracrawl.frontier import matches
 from duracrawl.model.environment import Config
 from duracrawl.model.errors import StorageError
+from duracrawl.model.settings import CrawlSettings
 from duracrawl.model.states import ACTIVE_CRAWL_STATES, CrawlState
 from duracrawl.model.status import CrawlStatus
 from duracrawl.results.status import read_status
@@ -30,10 +31,14 @@ class Runs:
         self._database, self._services = database, services
         self.diagnoser = Diagnoser(config, services)
 
+    async def check(self, new_id: str | None, settings: CrawlSettings) -> None:
+        """What can be refused without starting the embedded stack."""
+        if new_id is not None:
+            await self._database.reading(creation.check_id, new_id)
+        await self._services.check_can_run(settings)
+
     async def start(self, order: Order) -> CrawlStatus:
-        if order.crawl_id is not None and not order.request_key:
-            await self._database.reading(creation.check_id, order.crawl_id)
-        await self._services.check_can_run(order.settings)
+        await self.check(None if order.request_key else order.crawl_id, order.settings)
 
         def create(session: Session) -> str:
             return creation.create(session, **vars(order)).id

@@ -31,6 +31,14 @@ def test_start_and_status_load_nothing_heavy(home, site):
     assert stat.S_IMODE(home.files.line.stat().st_mode) == 0o600
 
 
+def test_a_start_that_launches_the_stack_stays_light_and_a_taken_id_launches_none(own_home, site):
+    site.serve(tree(3))
+    assert not HEAVY & packages_loaded(own_home, "start", site.url(), "--id", "c")
+    own_home.run("down")
+    assert own_home.run("start", site.url(), "--id", "c", expect=2).stderr.count("already exists") == 1
+    assert own_home.processes() == []
+
+
 def test_an_output_is_checked_without_the_database():
     code = "import sys, duracrawl.results.exports.export; assert 'sqlalchemy' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -27,6 +27,7 @@ from typing import NamedTuple
 ROOT = Path(__file__).parents[2]
 _PROGRAMS = {
     ("-m", "duracrawl"),
+    ("-m", "duracrawl.cli.launching"),
     ("-m", "duracrawl.runtime.embedded.idleness"),
     ("-m", "duracrawl.runtime.embedded.supervisor"),
     ("-m", "duracrawl.parse.parser_process"),

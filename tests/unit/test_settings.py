@@ -64,7 +64,7 @@ class Client:
     def start(self, seeds, settings, **details):
         raise ValueError(dataclasses.asdict(settings)["max_links"])
 
-crawling.open_client = Client
+crawling.open_quick_client = Client
 run = lambda line: CliRunner().invoke(app, line)
 print(json.dumps({
     "flag": str(run("start a.test --max-links 3").exception),
