@@ -35,8 +35,8 @@ def files_with_secrets(folder):
     found = []
     for path in folder.rglob("*"):
         try:
-            content = path.read_bytes()
-        except (FileNotFoundError, IsADirectoryError):
+            content = path.read_bytes() if path.is_file() else b""
+        except FileNotFoundError:
             continue
         found += [path.name] * any(secret in content for secret in SECRETS)
     return found
