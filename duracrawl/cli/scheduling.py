@@ -5,22 +5,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from duracrawl.cli import options, texts
-from duracrawl.cli.common import (
-    AsJson,
-    ExitCode,
-    asynchronous,
-    open_client,
-    say,
-    show,
-    show_json,
-    uses_embedded_stack,
-)
+from duracrawl.cli.common import AsJson, asynchronous, open_client, open_quick_client
+from duracrawl.cli.console import ExitCode, say, show, show_json, uses_embedded_stack
 from duracrawl.cli.following import Following
 from duracrawl.model.durations import format_duration
 
 if TYPE_CHECKING:
     from duracrawl.crawls.schedules import ScheduleStatus
-    from duracrawl.results.status import CrawlStatus
+    from duracrawl.model.status import CrawlStatus
 
 app = typer.Typer(name="schedule", help="Crawl again and again, each time only what has changed.", no_args_is_help=True)
 
@@ -103,10 +95,11 @@ async def run(
     as_json: AsJson = False,
 ) -> ExitCode:
     """Start a run now, and follow it."""
-    following, client = Following(output=output, detach=detach, until_done=until_done, as_json=as_json), open_client()
+    following = Following(output=output, detach=detach, until_done=until_done, as_json=as_json)
+    client = open_quick_client()
 
     async def start_a_run() -> "CrawlStatus":
-        return await client.status(await client.schedules.run(name))
+        return await client.status(await client.full.schedules.run(name))
 
     return await following.run(client, start_a_run(), texts.introduction)
 
