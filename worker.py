@@ -124,6 +124,7 @@ async def running_workers(
             stack.callback(storage.database.close)
         stack.push_async_callback(pool.close)
         stack.push_async_callback(browser.close)
+        stack.callback(budget.close)
         for worker in workers:
             await stack.enter_async_context(worker)
         try:

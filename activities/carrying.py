@@ -104,6 +104,8 @@ class _Run:
 
     async def _fetch_and_parse(self, carried: _Carried) -> BatchOutput:
         fetched = await self._fetching.run(carried.batch, self._scratch, carried.stop)
+        if fetched.release and (fetched.release.slow_until or fetched.release.is_rate_limited):
+            self._stop_fetching()  # The checkpoint hears of it only once the batch is parsed.
         if fetched.to_parse:
             with contextlib.suppress(Exception):  # Whatever is slow or goes wrong is left to the parse activity.
                 async with asyncio.timeout(_PARSE_SECONDS):

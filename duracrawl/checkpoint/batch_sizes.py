@@ -16,6 +16,7 @@ LONGEST_PACED_BATCH_SECONDS = 60
 FIRST_BATCH_SIZE = 16
 LARGEST_BATCH_SIZE = 1000
 THIN = 32
+_LONGEST_CARRIED_TIMEOUT = 120  # A request that is carried can keep the site's workflow waiting for as long.
 _GROWTH = 16
 _APART_SECONDS = 1
 WINDOW_SLACK_SECONDS = 5  # For Temporal to hand the batch to a worker. What is not used is given back.
@@ -24,7 +25,8 @@ WINDOW_SLACK_SECONDS = 5  # For Temporal to hand the batch to a worker. What is 
 def has_thin_frontier(ledger: Ledger, site: Site) -> bool:
     """So few of its URLs can be leased that separate activities would cost more than the pages do."""
     queued = sum(count(site.tally, UrlState.PENDING, cause) for cause in (Cause.NONE, Cause.AWAITING_ROBOTS))
-    return min(queued, pages_left_to_lease(ledger.crawl, ledger.settings)) <= THIN and ledger.settings.render == "never"
+    is_quick = ledger.settings.render == "never" and ledger.settings.timeout <= _LONGEST_CARRIED_TIMEOUT
+    return is_quick and min(queued, pages_left_to_lease(ledger.crawl, ledger.settings)) <= THIN
 
 
 def next_batch_size(previous: int, fetched: int, seconds: float, size: int = 0) -> int:

@@ -51,7 +51,7 @@ _LEAST_ROUNDS = 8  # However busy the worker is.
 _DUE_RETRIES_AT_ONCE = 2000
 _READ_AS_PAGES = (UrlKind.SESSION, UrlKind.ABSENT)
 _DUE_RETRIES = Query(
-    select(Url)
+    select(Url.id)
     .where(Url.site_id == bindparam("site"), col(Url.retry_at) <= bindparam("now"))
     .order_by(col(Url.retry_at))
     .limit(_DUE_RETRIES_AT_ONCE)
@@ -101,7 +101,8 @@ class Leaser:
         self._lease_batch([probe])
 
     def _requeue_due_retries(self) -> None:
-        for row in _DUE_RETRIES(self._ledger.session, site=self._site.id, now=self._ledger.now).all():
+        due = _DUE_RETRIES(self._ledger.session, site=self._site.id, now=self._ledger.now).scalars()
+        for row in load_urls(self._ledger.session, due):
             readmit(self._ledger, row)
 
     @property

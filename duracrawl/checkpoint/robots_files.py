@@ -18,7 +18,9 @@ from duracrawl.store.tables import RobotsFile, Site, Url
 from duracrawl.urls.normal_form import split
 
 _FILE = Query(
-    select(RobotsFile).where(RobotsFile.site_id == bindparam("site"), RobotsFile.origin == bindparam("origin"))
+    select(RobotsFile.text, RobotsFile.fetched_at).where(
+        RobotsFile.site_id == bindparam("site"), RobotsFile.origin == bindparam("origin")
+    )
 )
 
 

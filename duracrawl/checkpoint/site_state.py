@@ -13,13 +13,13 @@ from duracrawl.hosts.leases import Wait
 from duracrawl.model.states import Cause, SiteState, UrlKind, UrlState
 from duracrawl.model.wording import count_of, printable
 from duracrawl.store.queries import Query
-from duracrawl.store.rows import any_url, find_url, urls_where
+from duracrawl.store.rows import any_url, find_url, load_urls, urls_where
 from duracrawl.store.tables import Site, Url
 from duracrawl.store.tally import count
 from duracrawl.urls.normal_form import split
 
 _NEXT_RETRY = Query(
-    select(Url)
+    select(Url.id)
     .where(Url.site_id == bindparam("site"), col(Url.retry_at).is_not(None))
     .order_by(col(Url.retry_at))
     .limit(1)
@@ -36,7 +36,7 @@ def review_site(ledger: Ledger, site: Site, waits: list[Wait], *, is_busy: bool)
         return None
 
     probe = session.get(Url, site.probe_id) if site.probe_id else None
-    next_retry = probe or _NEXT_RETRY(session, site=site.id).first()
+    next_retry = probe or next(load_urls(session, _NEXT_RETRY(session, site=site.id).scalars()), None)
     retry_at = next_retry.retry_at if next_retry else None
     timed_waits = sorted((wait.until, wait.reason) for wait in waits if wait.until is not None)
     timers = [until - time.time() for until, _ in timed_waits]

@@ -140,7 +140,7 @@ class _Checkpoint:
         must_slow_down = False
         for release in request.releases:
             must_slow_down |= release_host(ledger.session, self.batches[release.batch_id], release)
-            crawl.lateness = max(release.late_by, crawl.lateness / 2)
+            crawl.lateness = round(max(release.late_by, crawl.lateness / 2), 1)  # Or it would change every time.
             if isinstance(fetched := self._results.get(release.cookies_in or ""), Results):
                 learn_cookies(ledger, site, self.batches[release.batch_id], fetched, fetched.fetched_cookies)
         for output in request.finished:
@@ -182,7 +182,9 @@ class _Checkpoint:
         progress = progress_of(site)
         if not is_active and site.state in OPEN_SITE_STATES:
             progress = dataclasses.replace(progress, state=crawl.state)
-        is_to_go = crawl.state == CrawlState.CANCELLED or (crawl.state == CrawlState.PAUSED and not request.lease)
+        is_out_of_time = request.step > 0 and not request.lease  # Its activity is, and the workflow may lease at once.
+        is_leaving = not (request.lease or is_out_of_time)
+        is_to_go = crawl.state == CrawlState.CANCELLED or (crawl.state == CrawlState.PAUSED and is_leaving)
         is_done = not in_flight and (is_over or is_turn_over or slots.should_sleep_elsewhere(ledger, site, wake_in))
         if is_done:
             slots.end(ledger, site)
@@ -191,7 +193,7 @@ class _Checkpoint:
             stop_fetching=not may_fetch or site.probe_id is not None or was_changed or must_slow_down,
             give_up_in=GIVE_UP_SECONDS if in_flight and is_to_go else None,
             done=is_done,
-            wake_in=wake_in,
+            wake_in=0 if is_out_of_time else wake_in,
             wake_crawl=wake_crawl,
             progress=progress,
             crawl_progress=progress_of(crawl) if is_report_due else None,

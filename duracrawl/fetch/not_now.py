@@ -15,6 +15,7 @@ from duracrawl.model.states import Cause
 _LARGEST_BYTES = 400_000  # Such pages often carry their fonts and pictures inline.
 _SMALL_BYTES = 12_000  # A larger page is only read on if its title, heading or scripts give cause.
 _MOST_PARAGRAPHS = 12
+_LINKS_OF_A_CHECK = 8
 _WORDS_OF_ITS_OWN = 80  # Characters, in sentences that are none of the usual ones.
 _ENDS_FOR_GOOD = (401, 404, 410)
 
@@ -75,6 +76,7 @@ _BOILERPLATE = re.compile(
 )
 _ANOTHER_TIME = re.compile(r"\b(?:on|next|last|this) (?:\w+day|week|\d)|\bwas\b|will be (?:down|offline|unavailable)")
 _NOTICES = (_CHECK_TITLE, _CHECK_WORDS, _MAINTENANCE_TITLE, _SAID_OF_THE_SITE, _SAID_OF_ANYTHING)
+_ANY_NOTICE = re.compile("|".join(pattern.pattern for pattern in _NOTICES))
 _HINTS = (
     *(b"maintenance", b"mantenim", b"manuten", b"wartung", "メンテナンス".encode(), "维护".encode(), b"unavailable"),
     *(b"your browser", b"human", b"a robot", b"a bot", b"mensch", b"and cookies", b" traffic", b"was rejected"),
@@ -92,8 +94,10 @@ def says_not_now(response: Response, guards_off: Collection[str] = ()) -> Refuse
         return None
     if body.count(b"</p>") > _MOST_PARAGRAPHS:
         return None
-    headings, script = headings_of(body), next((mark.decode() for mark in _CHECK_SCRIPTS if mark in body), None)
-    gives_cause = script or any(pattern.match(part) for part in headings.title + headings.h1 for pattern in _NOTICES)
+    has_a_frame = body.count(b"<a ") > _LINKS_OF_A_CHECK  # Spares most pages a search for each script.
+    script = None if has_a_frame else next((mark.decode() for mark in _CHECK_SCRIPTS if mark in body), None)
+    headings = headings_of(body)
+    gives_cause = script or any(map(_ANY_NOTICE.match, headings.title + headings.h1))
     if not (gives_cause or (len(body) <= _SMALL_BYTES and any(map(body.lower().__contains__, _HINTS)))):
         return None
     if (notice := read_notice(body, headings)) is None:

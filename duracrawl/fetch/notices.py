@@ -1,12 +1,14 @@
 """Reading a short page without a parser, since a page that crashed one here would take the worker along."""
 
 import html
+import itertools
 import re
 from collections import Counter
 from typing import NamedTuple
 
 _LONGEST = 600  # Characters, without links and navigation.
 _MOST_LINKS = 3
+_LONG_BYTES = 5000  # Such a page is not searched for a second heading.
 _LONGEST_LINK = 80  # A page of teasers has all its words in links.
 
 _HEADING = re.compile(rb"<(title|h1)\b[^<>]{0,300}>(.{0,400}?)</(?:title|h1)", re.I | re.S)
@@ -31,9 +33,12 @@ class Notice(NamedTuple):
 
 def headings_of(body: bytes) -> Headings:
     headings = Headings([], [])
-    for tag, markup in _HEADING.findall(body[:100_000])[:3]:
+    for found in itertools.islice(_HEADING.finditer(body, 0, 100_000), 3):
+        tag, markup = found.groups()
         parts = _parts(_TAG.sub(" ", " ".join(markup.decode(errors="replace").split())))
         (headings.h1 if tag.lower() == b"h1" else headings.title).extend(parts)
+        if headings.h1 and len(body) > _LONG_BYTES:
+            break
     return headings
 
 

@@ -52,6 +52,7 @@ class SqlQueue:
 
     def __init__(self, session: Session) -> None:
         self._session = session
+        self._emptied: set[tuple[int, str]] = set()
 
     def push(self, site_id: int, entries: Iterable[Queued]) -> None:
         self.push_all({(site_id, ""): entries})
@@ -62,13 +63,18 @@ class SqlQueue:
             for (site_id, host), entries in by_site_and_host.items()
             for rank, url_id in entries
         ]
+        if rows:
+            self._emptied.clear()
         insert_rows(self._session, QueueEntry, rows, unless_present=True)
 
     def peek(self, site_id: int, count: int, host: str = "") -> list[Queued]:
         return [Queued(*row) for row in _FIRST[bool(host)](self._session, site=site_id, host=host, count=count)]
 
     def pop(self, site_id: int, count: int, host: str = "") -> list[Queued]:
-        if entries := self.peek(site_id, count, host):
+        entries = [] if (site_id, host) in self._emptied else self.peek(site_id, count, host)
+        if len(entries) < count:
+            self._emptied.add((site_id, host))
+        if entries:
             _DELETE_UP_TO[bool(host)](
                 self._session, site=site_id, host=host, rank=entries[-1].rank, id=entries[-1].url_id
             )

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from pydantic import TypeAdapter
-from sqlalchemy import bindparam
+from sqlalchemy import bindparam, update
 from sqlmodel import col, select
 
 from duracrawl.frontier.ledger import Ledger
@@ -19,7 +19,18 @@ from duracrawl.urls.normal_form import UrlParts, is_ip_address, split
 from duracrawl.urls.scope import site_key
 
 _SECRETS = TypeAdapter(Secrets)
-_SEED_HOST = Query(select(SeedHost).where(SeedHost.crawl_id == bindparam("crawl"), SeedHost.host == bindparam("host")))
+_SEED_HOST = Query(
+    select(SeedHost.host, SeedHost.origins, SeedHost.is_public).where(
+        SeedHost.crawl_id == bindparam("crawl"), SeedHost.host == bindparam("host")
+    )
+)
+_NOTE_PUBLIC = Query(
+    update(SeedHost)
+    .where(
+        col(SeedHost.crawl_id) == bindparam("crawl"), col(SeedHost.host) == bindparam("name"), ~col(SeedHost.is_public)
+    )
+    .values(is_public=True)
+)
 
 
 def trust_seeds(ledger: Ledger, seeds: Sequence[str]) -> None:
@@ -90,8 +101,7 @@ def learn_from(ledger: Ledger, site: Site, batch: Batch, results: Results) -> No
     learn_cookies(ledger, site, batch, results, results.cookies)
     if results.urls and results.seed_is_public:
         name = split(results.urls[0].url).bare_host
-        if host := _SEED_HOST(ledger.session, crawl=ledger.crawl.id, host=name).first():
-            host.is_public = True
+        _NOTE_PUBLIC(ledger.session, crawl=ledger.crawl.id, name=name)
 
 
 def learn_cookies(ledger: Ledger, site: Site, batch: Batch, results: Results, changes: list[Cookie]) -> None:

@@ -46,6 +46,7 @@ class UrlParts(NamedTuple):
         return self.bare_host + self.port
 
 
+@lru_cache(maxsize=1024)  # Each step takes a URL apart several times.
 def split(url: str) -> UrlParts:
     match = _NORMAL_FORM.match(url)
     if match is None:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import dataclasses
+import threading
 
 import pytest
 from temporalio.exceptions import ApplicationError
@@ -18,7 +19,7 @@ from duracrawl.model.messages import BatchOutput
 from duracrawl.network.budget import ConnectionBudget
 from duracrawl.parse.step import parse_batch
 from tests.support.frontier import Frontier, InlineParser
-from tests.support.site import chain, page, tree
+from tests.support.site import Reply, chain, page, tree
 from tests.support.waiting import eventually
 
 
@@ -67,6 +68,43 @@ async def test_it_ends_when_its_time_is_up_with_nothing_in_flight(tmp_path, site
     assert (site.paths, reply.batches, reply.done, reply.wake_in) == (["/robots.txt"], [], False, 0)
 
 
+async def test_a_retry_that_is_far_off_does_not_put_the_rest_to_sleep(tmp_path, site, monkeypatch):
+    site.serve(chain(3) | {"/": page("/broken", "/1"), "/broken": Reply(status=500)})
+    monkeypatch.setattr("activities.carrying._Run._may_lease", lambda *_: "/1" not in site.paths)
+    reply = await carry(Frontier(tmp_path, site, retry_delays=[600]))
+    assert (reply.progress.counts["retrying"], reply.progress.counts["pending"], reply.wake_in) == (1, 1, 0)
+
+
+async def test_retry_after_stops_the_other_batch_before_any_page_is_parsed(tmp_path, site, monkeypatch):
+    monkeypatch.setattr("duracrawl.fetch.step.STOP_GRACE_SECONDS", 1000)
+    others = [f"/{number}" for number in range(4, 12)]
+    refusal = Reply(status=429, headers={"Retry-After": "120"})
+    site.serve(
+        {"/": page("/1", "/2", "/3", *others), "/1": page(text="One"), "/2": lambda: both_run.wait(60) and refusal}
+    )
+    both_run, has_begun_to_parse = threading.Event(), threading.Event()
+    frontier = Frontier(tmp_path, site, concurrency=2)
+
+    def answer_late():
+        both_run.set()
+        return has_begun_to_parse.wait(60) and page(text=site.current.path)
+
+    site.serve(dict.fromkeys(others, answer_late))
+
+    class Parser(InlineParser):
+        async def parse(self, job):
+            if job.url.endswith("/1"):
+                has_begun_to_parse.set()
+                await other_is_fetched.wait()
+            elif has_begun_to_parse.is_set():
+                other_is_fetched.set()
+            return await super().parse(job)
+
+    other_is_fetched = asyncio.Event()
+    await carry(frontier, parser=Parser())
+    assert len(site.page_hits.keys() & others) == 1
+
+
 async def test_a_slow_request_holds_back_no_other_batch(tmp_path, site):
     def last_of_all():
         while "/9" not in site.paths and not site.closing.wait(0.02):
@@ -74,7 +112,7 @@ async def test_a_slow_request_holds_back_no_other_batch(tmp_path, site):
         return page(text="Slow")
 
     site.serve(chain(10) | {"/": page("/slow", "/1"), "/slow": last_of_all})
-    frontier = Frontier(tmp_path, site, concurrency=2, timeout=600)
+    frontier = Frontier(tmp_path, site, concurrency=2, timeout=120)
     assert (await carry(frontier)).done
     assert (len(await frontier.home.records("c")), set(site.page_hits.values())) == (11, {1})
 
@@ -161,7 +199,7 @@ async def test_no_page_is_fetched_again_while_none_can_be_kept(tmp_path, site):
 @pytest.mark.parametrize("command", ["pause", "cancel"])
 async def test_a_command_reaches_a_carried_request_that_would_never_end(home, site, command):
     site.serve(chain(5) | {"/2": lambda: site.closing.wait() and page()})
-    crawl_id = await home.start(site.url(), timeout=600)
+    crawl_id = await home.start(site.url(), timeout=120)
     await eventually(lambda: "/2" in site.paths)
     await getattr(home.client, command)(crawl_id)
     status = await home.until(crawl_id, lambda status: not status.counts["in_progress"])
