@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import logging
 import time
 import traceback
@@ -21,6 +22,7 @@ from duracrawl.runtime.fleet import metrics
 Result = TypeVar("Result")
 
 HEARTBEAT_SECONDS = 0.7
+_LOOKS_PER_IDLE_HEARTBEAT = 3
 TRIES = 3
 
 _log = logging.getLogger("duracrawl.worker")
@@ -61,6 +63,8 @@ class ActivityAttempt:
         self.crashes = info.attempt - 1 - self.faults
         self.was_heard_from = bool(info.heartbeat_details)
         self.pulse, self.is_stuck = pulse.Pulse(pulse.PATIENCE_SECONDS), False
+        # A cancellation comes only in the reply to a heartbeat. Work that need not hear of one sends fewer.
+        self.is_listening: Callable[[], bool] = lambda: True
         self.least_wait = 0.0  # Seconds before the next attempt, if this one fails.
 
     @property
@@ -96,10 +100,11 @@ class ActivityAttempt:
 
     async def beat_until_stuck(self, limit: asyncio.Timeout) -> None:
         """Counts its own looks and not the clock, so a machine that was asleep finds nothing stuck."""
-        seen, quiet_seconds = None, 0.0
+        seen, quiet_seconds, looks = None, 0.0, itertools.count(1)
         while quiet_seconds <= self.pulse.patience:
             await asyncio.sleep(HEARTBEAT_SECONDS)
-            self.heartbeat()
+            if next(looks) % _LOOKS_PER_IDLE_HEARTBEAT == 0 or self.is_listening():
+                self.heartbeat()
             signs = (self.pulse.beats, self.pulse.beats_ahead())
             seen, quiet_seconds = signs, quiet_seconds + HEARTBEAT_SECONDS if signs == seen else 0
         self.is_stuck = True

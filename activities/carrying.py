@@ -46,6 +46,7 @@ class Carrier:
         self._at_once += 1
         try:
             run = _Run(self._segments, self._fetching, self._parsing)
+            attempt.is_listening = run.is_at_work  # Otherwise its next checkpoint finds a pause in the database.
             return await attempt.run_until_stopped(lambda stop: run.carry_on(checkpoint, request, stop))
         finally:
             self._at_once -= 1
@@ -79,6 +80,9 @@ class _Run:
                 task.cancel()
         await asyncio.to_thread(self._scratch.write_out)
         return dataclasses.replace(reply, crawl_progress=crawl_progress)
+
+    def is_at_work(self) -> bool:
+        return not all(task.done() for task in self._in_hand)
 
     def _begin(self, reply: CheckpointReply, *, is_stopped: bool) -> None:
         if reply.stop_fetching:

@@ -80,12 +80,12 @@ class Runs:
             is_active = status.state in ACTIVE_CRAWL_STATES or is_reparsing
             if not is_active or (not until_done and _only_far_retries_are_left(status)):
                 return
-            await asyncio.sleep(0.05 if time.monotonic() < started + 3 else _pause_after(answered_at - asked_at))
+            await asyncio.sleep(_pause(answered_at - started, answered_at - asked_at))
 
 
-def _pause_after(seconds_taken: float) -> float:
-    """Longer on a busy machine, or following a crawl of many sites would take a tenth of its worker's time."""
-    return min(max(30 * seconds_taken, 0.25), 1)
+def _pause(age: float, seconds_taken: float) -> float:
+    """Short for a young crawl. Longer on a busy machine, or following would take a tenth of its worker's time."""
+    return min(max(30 * seconds_taken, 0.25), 1, max(age / 12, 0.05))
 
 
 def _only_far_retries_are_left(status: CrawlStatus) -> bool:
