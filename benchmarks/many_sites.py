@@ -1,6 +1,7 @@
 """1,000 small sites at the 1 s delay: pages a second against the most that politeness allows.
 
-Usage: python -m benchmarks.many_sites [SITES [PAGES [MAX_SITES]]]. Linux only, for its many loopback addresses.
+Usage: python -m benchmarks.many_sites [SITES [PAGES [MAX_SITES [WORKERS [CONNECTIONS]]]]].
+Linux only, for its many loopback addresses.
 """
 
 import asyncio
@@ -20,7 +21,10 @@ from tests.support.fleet import Fleet
 from tests.support.ports import unused_port
 
 DELAY = 1
-SITES, PAGES, MAX_SITES = [*map(int, sys.argv[1:]), *(1000, 10, 200)[len(sys.argv) - 1 :]]
+SITES, PAGES, MAX_SITES, WORKERS, CONNECTIONS = [
+    *map(int, sys.argv[1:]),
+    *(1000, 10, 200, 1, 1000)[len(sys.argv) - 1 :],
+]
 PROSE = "<p>The harbour opens at nine, and the first boats leave with the tide for the islands.</p>" * 20
 
 
@@ -60,7 +64,7 @@ async def main():
         fleet = Fleet(folder, temporal, postgresql.new_database(), folder / "segments")
         stack.callback(fleet.close)
         seeds = await serve_sites(stack, unused_port(), log)
-        worker = await fleet.worker("--max-connections=1000")
+        workers = [await fleet.worker(f"--max-connections={CONNECTIONS}") for _ in range(WORKERS)]
         started = time.time()
         crawl_id = await fleet.start(seeds, delay=DELAY, concurrency=2, max_sites=MAX_SITES, sitemaps=False)
         while fleet.query("SELECT finished_at FROM crawls") == [(None,)]:
@@ -68,14 +72,14 @@ async def main():
         seconds, status = time.time() - started, await fleet.finish(crawl_id)
         cpu = {
             "Temporal": cpu_seconds(temporal.process.pid),
-            "worker": cpu_seconds(worker.pid),
-            "parsers": family_seconds(worker.pid),
+            "workers": sum(cpu_seconds(worker.pid) for worker in workers),
+            "parsers": sum(family_seconds(worker.pid) for worker in workers),
             "PostgreSQL": cpu_seconds(postgresql.process.pid) + family_seconds(postgresql.process.pid),
             "sites": time.process_time(),
         }
         batches, warnings = (
-            worker.said("Fetched a batch"),
-            Counter(x["message"][:90] for x in worker.log() if x["level"] != "info"),
+            [batch for worker in workers for batch in worker.said("Fetched a batch")],
+            Counter(x["message"][:90] for worker in workers for x in worker.log() if x["level"] != "info"),
         )
     # robots.txt and the pages are PAGES delays apart, in as many rounds as the slots take.
     least_seconds = SITES / min(MAX_SITES, SITES) * PAGES * DELAY
