@@ -29,7 +29,7 @@ async def test_a_finished_crawls_dead_letter_is_found_and_retried_in_a_browser(o
     assert "/tides" not in await own_home.records(status.id)
 
     await tab.goto(f"{status.ui_url}%2F{status.sites[0].site}")
-    await expect(tab.get_by_text("Fetch 1 URL from /tides").first).to_be_visible()
+    await expect(tab.get_by_text("fetch and parse small ones").first).to_be_visible()
     await picture(tab, "site-timeline")
     await tab.goto(own_home.stack.ui_url)
     waiting = tab.get_by_role("link", name=f"dead-letters/{status.id}")

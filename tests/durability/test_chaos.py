@@ -15,10 +15,11 @@ from tests.support.waiting import eventually
 from workflows.policies import HEARTBEAT_TIMEOUT
 
 PAGES, FAULTS, SEED = map(int, os.environ.get("DURACRAWL_TEST_CHAOS", "700,5,1").split(","))
+QUICK_RETRIES = ["--retry-delays", "0.2s", "--max-attempts", "8"]
 SHAPES = {  # So many sites, their pages, and flags.
     "tree": (1, tree(PAGES), []),
-    "chain": (1, chain(PAGES // 10), ["--retry-delays", "0.2s"]),
-    "small sites": (PAGES // 35, tree(7, fanout=3), ["--max-sites", "3", "--retry-delays", "0.2s"]),
+    "chain": (1, chain(PAGES // 10), [*QUICK_RETRIES]),
+    "small sites": (PAGES // 35, tree(7, fanout=3), ["--max-sites", "3", *QUICK_RETRIES]),
 }
 ROLES = {
     "supervisor": "duracrawl.runtime.embedded.supervisor",

@@ -56,7 +56,7 @@ def test_it_takes_neither_the_embedded_stacks_ports_nor_the_users_aws_settings()
 def test_its_temporal_is_tuned_like_the_embedded_one():
     settings = yaml.safe_load((ROOT / "deploy/temporal.yaml").read_text())
     for name, value in temporal_server._DYNAMIC_CONFIG.items():
-        assert "Partitions" in name or settings[name] == [{"value": json.loads(value)}]
+        assert settings[name] == [{"value": json.loads(value)}]
 
 
 @pytest.mark.parametrize(

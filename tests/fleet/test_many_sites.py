@@ -82,7 +82,8 @@ async def test_a_limit_ends_thousands_of_sites_without_starting_them(tmp_path, s
     assert (len(first.start), first.wake_in) == (slots.STARTS_AT_ONCE, 0)
     assert await frontier.past_the_seed() == []
 
-    assert plan_for(frontier).ended
+    plans = [plan_for(frontier) for _ in range(3)]  # Each may have a chunk of the seeds to admit.
+    assert plans[-1].ended and not any(each.start for each in plans)
     status = await frontier.home.finish("c")
     assert (status.limit, status.counts["pending"], status.site_counts["completed"]) == ("max-pages", 2500, 2501)
     assert len([site async for site in frontier.home.client.sites("c")]) == 2501

@@ -47,7 +47,8 @@ async def test_concurrent_checkpoints_neither_deadlock_nor_count_twice(on_postgr
         site.take(0.02)
     for site in sites:  # Every site finds every other site's pages, and the same ones out of scope.
         everywhere = [f"{other.url()}{n}" for other in sites for n in range(12)]
-        site.serve({path: page(*everywhere, "http://elsewhere.test/") for path in ["/", *(f"/{n}" for n in range(12))]})
+        paths = ["/", *(f"/{n}" for n in range(12))]
+        site.serve({path: page(*everywhere, "http://elsewhere.test/", title=path) for path in paths})
     with open_database(home.config).write() as session:
         for crawl_id in "abc":
             settings = CrawlSettings(extract="none", sitemaps=False, concurrency=1)

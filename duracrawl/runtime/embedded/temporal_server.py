@@ -21,6 +21,8 @@ _DYNAMIC_CONFIG = {
     "history.transferProcessorMaxPollRPS": "1000",
     "history.timerProcessorMaxTimeShift": '"100ms"',  # Or every short timer takes a second.
     "matching.enableFairness": "true",  # Or a small crawl's tasks wait behind all of a large one's.
+}
+_FOR_ONE_MACHINE = {
     "matching.numTaskqueueReadPartitions": "1",
     "matching.numTaskqueueWritePartitions": "1",
     # The defaults are for a cluster: 512 goroutines for each queue, and 128,000 workflows kept for an hour.
@@ -33,13 +35,14 @@ _DYNAMIC_CONFIG = {
 
 
 def server_command(binary: Path, database: Path, ports: tuple[int, int]) -> list[str]:
+    settings = _DYNAMIC_CONFIG | _FOR_ONE_MACHINE
     return [
         *(str(binary), "server", "start-dev", "--disable-config-env", "--disable-config-file"),
         *("--ip", "127.0.0.1", "--port", str(ports[0]), "--ui-port", str(ports[1]), "--db-filename", str(database)),
         *("--log-level", "error", "--log-format", "json"),
         # Commits are not synced. `power_cuts.py` says why that is safe.
         *("--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=1"),
-        *(part for name, value in _DYNAMIC_CONFIG.items() for part in ("--dynamic-config-value", f"{name}={value}")),
+        *(part for name, value in settings.items() for part in ("--dynamic-config-value", f"{name}={value}")),
     ]
 
 
