@@ -52,7 +52,6 @@ def admit_waiting_seeds(database: Database, crawl_id: str, seconds: float = _CAL
         with database.read() as session:
             if not has_waiting_seeds(session, crawl_id):
                 break
-        database.let_others_write()
         matches.write(database, partial(_admit_a_chunk, crawl_id=crawl_id, number=(chunks := chunks + 1)))
     return chunks > 0
 

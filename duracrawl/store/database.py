@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import time
 import weakref
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -28,7 +27,6 @@ class Backend(Protocol):
 
     name: str  # For messages, so without a password.
     reader: Engine
-    seconds_between_writes: float  # For another process to get in.
     revision_query: str  # The first statement of a write. Its first column is the schema's revision.
 
     def writer(self) -> contextlib.AbstractContextManager[Engine]: ...
@@ -89,10 +87,6 @@ class Database:
     def empty_log(self) -> None:
         with self._translating_errors():
             self._backend.empty_log()
-
-    def let_others_write(self) -> None:
-        """Between the transactions of a long job."""
-        time.sleep(self._backend.seconds_between_writes)
 
     @contextlib.contextmanager
     def _translating_errors(self) -> Iterator[None]:

@@ -35,8 +35,6 @@ _DEFAULTS = {
 
 
 class Postgresql:
-    seconds_between_writes = 0.0
-
     def __init__(self, url: str, busy_seconds: float) -> None:
         try:
             # libpq reads the URL, so that several hosts and all of its options work as they do in psql.

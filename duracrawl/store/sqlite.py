@@ -3,6 +3,7 @@
 import contextlib
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,18 +14,20 @@ from duracrawl.model import pulse
 from duracrawl.model.errors import StorageError
 from duracrawl.store.file_locks import file_lock
 
+_LINE_SECONDS = 0.5  # Whoever is first may be frozen.
+
 
 class Sqlite:
     revision_query = "SELECT version_num FROM alembic_version"
-    seconds_between_writes = 0.11  # A process that waits for the lock tries it only every 100 ms.
 
     def __init__(self, path: Path, busy_seconds: float) -> None:
         self.name, self._path, self._busy_seconds = str(path), path, busy_seconds
+        self._line = path.with_suffix(".line")
         url = URL.create("sqlite", database=str(path))
         self.reader = create_engine(url, connect_args={"timeout": busy_seconds}, max_overflow=-1)
         event.listen(self.reader, "connect", _configure)
         event.listen(self.reader, "after_cursor_execute", lambda *_: pulse.beat())
-        event.listen(self.reader, "begin", _begin)
+        event.listen(self.reader, "begin", self._begin)
         self._writer = self.reader.execution_options(writes=True)
         # SQLite's own waiting is by sleeping and has no order, so the threads of one process queue here first.
         self._one_writer = threading.Lock()
@@ -37,6 +40,25 @@ class Sqlite:
             yield self._writer
         finally:
             self._one_writer.release()
+
+    def _begin(self, connection: Connection) -> None:
+        options = connection.get_execution_options()
+        if options.get("writes"):
+            with self._first_in_line():
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+        elif not options.get("outside_transaction"):
+            connection.exec_driver_sql("BEGIN")
+
+    @contextlib.contextmanager
+    def _first_in_line(self) -> Iterator[None]:
+        """A process that waits tries SQLite's lock only now and then, so a busy worker would keep a pause out."""
+        with contextlib.ExitStack() as place:
+            give_up_at = time.monotonic() + _LINE_SECONDS
+            with contextlib.suppress(OSError):
+                while not place.enter_context(file_lock(self._line, wait=False)) and time.monotonic() < give_up_at:
+                    place.close()
+                    time.sleep(0.005)
+            yield
 
     def keeping_alive(self, connection: Connection) -> contextlib.AbstractContextManager[None]:
         return contextlib.nullcontext()
@@ -75,9 +97,3 @@ def _configure(connection: Any, _record: object) -> None:
     connection.execute("PRAGMA secure_delete = ON")  # Or a deleted secret stays in a free page. Builds differ in this.
     connection.execute("PRAGMA cache_size = -16000")
     connection.execute("PRAGMA journal_size_limit = 67108864")
-
-
-def _begin(connection: Connection) -> None:
-    options = connection.get_execution_options()
-    if not options.get("outside_transaction"):
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if options.get("writes") else "BEGIN")

@@ -1,5 +1,6 @@
 """The schema, and the contracts that every queue and segment store has to keep."""
 
+import asyncio
 import io
 import os
 import tempfile
@@ -14,8 +15,10 @@ from sqlalchemy import create_engine, text
 
 from duracrawl.frontier.queue import Queued, SqlQueue, rank_of
 from duracrawl.frontier.redis_queue import RedisQueue
+from duracrawl.model.environment import Config
 from duracrawl.model.errors import SegmentMissing, StorageError
 from duracrawl.store.database import MIGRATIONS, SCHEMA_REVISION, migrate
+from duracrawl.store.file_locks import is_locked
 from duracrawl.store.opening import open_database
 from duracrawl.store.s3_segments import S3Segments
 from duracrawl.store.segments import FolderSegments
@@ -24,6 +27,7 @@ from tests.support import servers
 from tests.support.frontier import Frontier
 from tests.support.home import Home
 from tests.support.site import tree
+from tests.support.waiting import eventually
 
 HOME, ABOUT, DEEP, URGENT = (
     Queued(rank_of(0, 0), 9),
@@ -170,3 +174,20 @@ def test_a_file_that_is_no_database_is_named(tmp_path, monkeypatch):
         open_database(Home(tmp_path).config).read(),
     ):
         pass
+
+
+async def test_a_process_that_waits_to_write_goes_before_a_busy_ones_next_transaction(tmp_path, monkeypatch):
+    monkeypatch.setattr("duracrawl.store.sqlite._LINE_SECONDS", 1000)
+    busy, waiting, order = open_database(Config(home=tmp_path)), open_database(Config(home=tmp_path), 1000), []
+
+    def write(database, name):
+        with database.write():
+            order.append(name)
+
+    write(waiting, "first")
+    with busy.write():
+        other = asyncio.create_task(asyncio.to_thread(write, waiting, "waiting"))
+        await eventually(lambda: is_locked(tmp_path / "crawls.line"))
+    write(busy, "busy")
+    await other
+    assert order == ["first", "waiting", "busy"]

@@ -5,13 +5,12 @@ mark names the machine's boot while some are unsynced, and a worker that finds a
 """
 
 import contextlib
-import os
 from pathlib import Path
 
 import psutil
 
 from duracrawl.runtime.embedded.state import StackFiles
-from duracrawl.store.segments import sync_file
+from duracrawl.store.segments import sync_path
 
 
 def may_have_lost_commits(files: StackFiles) -> bool:
@@ -24,8 +23,8 @@ def note_unsynced(files: StackFiles) -> None:
     """Once any repair is done, and before Temporal is given work."""
     with contextlib.suppress(OSError):  # On a full disk, the worker is needed to say so.
         (draft := files.temporal_unsynced.with_suffix(".draft")).write_text(_boot())
-        _sync(draft)
-        _sync(draft.replace(files.temporal_unsynced).parent)
+        sync_path(draft)
+        sync_path(draft.replace(files.temporal_unsynced).parent)
 
 
 def note_synced(files: StackFiles) -> None:
@@ -34,7 +33,7 @@ def note_synced(files: StackFiles) -> None:
         if not may_have_lost_commits(files):
             database = files.temporal_database
             for path in (*database.parent.glob(f"{database.name}*"), database.parent):
-                _sync(path)
+                sync_path(path)
             files.temporal_unsynced.unlink()
 
 
@@ -42,11 +41,3 @@ def _boot() -> str:
     with contextlib.suppress(OSError):
         return Path("/proc/sys/kernel/random/boot_id").read_text()
     return str(psutil.boot_time())  # On Linux, this moves when the clock is set.
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        sync_file(descriptor)
-    finally:
-        os.close(descriptor)
