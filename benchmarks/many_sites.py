@@ -30,7 +30,10 @@ PROSE = "<p>The harbour opens at nine, and the first boats leave with the tide f
 
 async def serve_sites(stack, port, log):
     async def answer(reader, writer):
-        with contextlib.suppress(OSError, asyncio.IncompleteReadError), contextlib.closing(writer):
+        with (
+            contextlib.suppress(OSError, asyncio.IncompleteReadError, asyncio.CancelledError),
+            contextlib.closing(writer),
+        ):
             while path := (await reader.readuntil(b"\r\n\r\n")).split()[1].decode():
                 log[writer.get_extra_info("sockname")[0]].append(time.time())
                 links = "".join(f'<a href="/{number}">go</a>' for number in range(1, PAGES))
@@ -83,6 +86,8 @@ async def main():
         )
     # robots.txt and the pages are PAGES delays apart, in as many rounds as the slots take.
     least_seconds = SITES / min(MAX_SITES, SITES) * PAGES * DELAY
+    times = sorted(at for each in log.values() for at in each)
+    middle = times[len(times) // 4 : -len(times) // 4]
     report = {
         "pages": status.counts["completed"],
         "requests": sum(map(len, log.values())),
@@ -90,6 +95,7 @@ async def main():
         "empty batches": sum(not batch["urls"] for batch in batches),
         "seconds": round(seconds),
         "pages/s": round(status.counts["completed"] / seconds, 1),
+        "requests/s in the middle half": round(len(middle) / (middle[-1] - middle[0]), 1),
         "pages/s allowed": round(SITES * PAGES / least_seconds),
         "shortest gap": round(min(b - a for times in log.values() for a, b in pairwise(times)), 3),
         "cores": {name: round(used / seconds, 2) for name, used in cpu.items()},

@@ -4,7 +4,7 @@ import multiprocessing
 import time
 from pathlib import Path
 
-from common import SEED, record
+from common import SEEDS, record
 
 
 def extract(path: Path) -> None:
@@ -12,7 +12,7 @@ def extract(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    paths = sorted(Path(SEED).rglob("*.html"))
+    paths = sorted(Path(SEEDS[0]).rglob("*.html"))
     extract(paths[0])
     with multiprocessing.get_context("fork").Pool() as pool:
         started = time.perf_counter()
