@@ -14,6 +14,7 @@ from typing import NamedTuple
 from activities.attempt import ActivityAttempt
 from activities.fetch import FetchActivities
 from activities.parse import ParseActivities
+from duracrawl.model.errors import ServiceUnavailable
 from duracrawl.model.messages import BatchOutput, CheckpointInput, CheckpointReply, LeasedBatch
 from duracrawl.store.scratch import ScratchInMemory
 from duracrawl.store.segments import SegmentStore, new_segment_key
@@ -107,7 +108,10 @@ class _Run:
         return (await asyncio.wait(self._in_hand, timeout=_GATHER_SECONDS))[0] if done and others else done
 
     async def _fetch_and_parse(self, carried: _Carried) -> BatchOutput:
-        fetched = await self._fetching.run(carried.batch, self._scratch, carried.stop)
+        try:
+            fetched = await self._fetching.run(carried.batch, self._scratch, carried.stop)
+        except ServiceUnavailable as error:  # A hook cannot be loaded. The fetch activity says so, and waits for it.
+            return BatchOutput(batch_id=carried.batch.id, fault=str(error))
         if fetched.release and (fetched.release.slow_until or fetched.release.is_rate_limited):
             self._stop_fetching()  # The checkpoint hears of it only once the batch is parsed.
         if fetched.to_parse:
@@ -120,7 +124,7 @@ class _Run:
         self, checkpoint: Checkpoint, request: CheckpointInput, done: set[asyncio.Task[BatchOutput]]
     ) -> CheckpointReply | None:
         """None if that is left to the workflow, whose own checkpoint then meets the error and reports it."""
-        if any(output.to_parse or output.to_render for output in request.finished):
+        if any(output.to_parse or output.to_render or output.fault for output in request.finished):
             return None
         try:
             reply = await checkpoint(self._scratch, request)
@@ -132,5 +136,7 @@ class _Run:
         return reply
 
     async def _hand_over(self, latest: CheckpointReply) -> CheckpointReply:
-        batches, fetched = [each.batch for each in self._in_hand.values()], await asyncio.gather(*self._in_hand)
-        return dataclasses.replace(latest, is_carried=False, batches=batches, fetched=fetched)
+        fetched = [output for output in await asyncio.gather(*self._in_hand) if not output.fault]
+        waiting = {each.batch.id: each.batch for each in self._in_hand.values()}
+        batches = [waiting.pop(output.batch_id) for output in fetched]  # The workflow pairs them by their order.
+        return dataclasses.replace(latest, is_carried=False, batches=[*batches, *waiting.values()], fetched=fetched)

@@ -16,7 +16,7 @@ from pathlib import Path
 import webencodings
 
 from duracrawl.hosts.robots import decode_robots, parse_robots
-from duracrawl.parse.decoding import decode_html
+from duracrawl.markup.decoding import decode_html
 from duracrawl.parse.sitemaps import read_sitemap
 from duracrawl.urls.normal_form import resolve, split
 

@@ -9,6 +9,7 @@ from duracrawl.model.errors import (
     CrawlNotFound,
     DuracrawlError,
     InvalidInput,
+    LoginFailed,
     RetryPage,
     ScheduleNotFound,
     SecretKeyError,
@@ -20,17 +21,21 @@ from duracrawl.model.states import CrawlState, SiteState, UrlState
 from duracrawl.model.version import __version__
 
 if TYPE_CHECKING:
+    from duracrawl.changes.change import Change
     from duracrawl.client import Client
     from duracrawl.crawls.backup import Backup
     from duracrawl.crawls.checking import BadSegment, CheckReport
     from duracrawl.crawls.inputs.access import Access
     from duracrawl.crawls.inputs.seed_lists import SeedList, read_seeds
     from duracrawl.crawls.schedules import Schedules, ScheduleStatus
+    from duracrawl.crawls.webhooks.notify import Notify
     from duracrawl.crawls.webhooks.webhook import Webhook
     from duracrawl.frontier.queue import FrontierQueue, Queued
+    from duracrawl.markup.elements import Element
     from duracrawl.model.status import CrawlStatus, SiteStatus
-    from duracrawl.plugins.hooks import FetchedPage
-    from duracrawl.results.diff import Change
+    from duracrawl.plugins.pages import FetchedPage
+    from duracrawl.plugins.requests import Request
+    from duracrawl.plugins.seams import LoginSession, Verdict
     from duracrawl.results.event_feed import Event
     from duracrawl.results.explanation import Attempt, Explanation
     from duracrawl.results.records import Listing, Record
@@ -52,6 +57,7 @@ __all__ = [
     "CrawlState",
     "CrawlStatus",
     "DuracrawlError",
+    "Element",
     "Event",
     "Explanation",
     "FetchedPage",
@@ -59,8 +65,12 @@ __all__ = [
     "HeldBatch",
     "InvalidInput",
     "Listing",
+    "LoginFailed",
+    "LoginSession",
+    "Notify",
     "Queued",
     "Record",
+    "Request",
     "RetryPage",
     "Roster",
     "ScheduleNotFound",
@@ -74,6 +84,7 @@ __all__ = [
     "Speed",
     "StorageError",
     "UrlState",
+    "Verdict",
     "Webhook",
     "WorkerStatus",
     "__version__",
@@ -90,8 +101,13 @@ _HEAVY = {
     "BadSegment": "crawls.checking",
     "CheckReport": "crawls.checking",
     "Client": "client",
-    "FetchedPage": "plugins.hooks",
-    "Change": "results.diff",
+    "FetchedPage": "plugins.pages",
+    "Change": "changes.change",
+    "Element": "markup.elements",
+    "Request": "plugins.requests",
+    "LoginSession": "plugins.seams",
+    "Verdict": "plugins.seams",
+    "Notify": "crawls.webhooks.notify",
     "Listing": "results.records",
     "Speed": "results.speeds",
     "Event": "results.event_feed",

@@ -22,6 +22,7 @@ from duracrawl.crawls.inputs.labels import Labels, parse_labels
 from duracrawl.crawls.inputs.order import take_order
 from duracrawl.crawls.schedules import Schedules
 from duracrawl.crawls.webhooks import deliveries
+from duracrawl.crawls.webhooks.notify import Notify
 from duracrawl.crawls.webhooks.webhook import Webhook
 from duracrawl.frontier.crawl_state import pause
 from duracrawl.frontier.ledger import Ledger
@@ -75,6 +76,7 @@ class Client(Reader):
         labels: Labels = None,
         start_at: datetime | str | None = None,
         webhook: Webhook | None = None,
+        notify: Notify | None = None,
         idempotency_key: str | None = None,
     ) -> CrawlStatus:
         """Returns once the crawl is under way. It goes on when this program ends.
@@ -85,15 +87,17 @@ class Client(Reader):
         urls = await asyncio.to_thread(seeding.parse_seeds, seeds)
         key = hashlib.sha256(idempotency_key.encode(errors="replace")).hexdigest() if idempotency_key else ""
         is_repeat = bool(key and await self._database.reading(creation.find_by_request_key, key))
-        order = take_order(
+        order = await asyncio.to_thread(
+            take_order,
             urls,
-            settings,
+            self._services.with_own_hooks(settings or CrawlSettings()),
             crawl_id=crawl_id,
             access=access,
             since=since,
             labels=labels,
             start_at=None if is_repeat else start_at,
             webhook=webhook,
+            notify=notify,
             request_key=key,
         )
         return await self._runs.start(order)
@@ -124,7 +128,9 @@ class Client(Reader):
         The headers and cookies of `access` take the place of those with their names.
         """
         if access and (access.proxy or access.ca_bundle or access.insecure or not access.allow_private):
-            raise InvalidInput("Of a crawl's access, only header, cookie, cookies_file and auth can change.")
+            raise InvalidInput(
+                "Of a crawl's access, only header, cookie, cookies_file, auth and the login's fields can change."
+            )
         secrets = capture(access) if access else None
         urls = await asyncio.to_thread(seeding.parse_seeds, seeds) if seeds else []
         crawl, _ = await self._change(crawl_id, lambda ledger: control.update(ledger, settings, urls, secrets))
@@ -137,7 +143,9 @@ class Client(Reader):
         Returns once that is under way; `wait` waits for its end.
         """
         before = await self.status(crawl_id)
-        await self._services.check_can_run(before.settings.changed({**settings, "render": None, "wait_for": None}))
+        new = self._services.with_own_hooks(before.settings.changed(settings))
+        settings = settings | ({"hook": new.hook} if "hook" in settings else {})
+        await self._services.check_can_run(new.without_a_browser())
         await self._change(before.id, lambda ledger: reparsing.begin(ledger, settings))
         async with self._services.requesting() as workflows:
             await workflows.reparse(before.id)

@@ -1,6 +1,6 @@
 """A hook that reads a shop's prices, and does not take its "too busy" page for a product.
 
-DURACRAWL_HOOKS=products=examples/products.py:read_product ./crawl start shop.example.com --hook products
+./crawl start shop.example.com --hook examples/products.py:read_product
 """
 
 from typing import Any

@@ -125,6 +125,18 @@ def crawl(tmp_path, site):
 
 
 @pytest.fixture
+def hook(tmp_path, monkeypatch):
+    """Makes code the hook `mine`, for a crawl by hand."""
+
+    def install(*code):
+        (tmp_path / "mine.py").write_text("\n".join(code))
+        monkeypatch.setenv("DURACRAWL_HOOKS", str(tmp_path / "mine.py"))
+        return ["mine"]
+
+    return install
+
+
+@pytest.fixture
 def internet(tmp_path):
     pretend = FakeInternet(tmp_path)
     yield pretend

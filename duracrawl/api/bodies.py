@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import BaseModel, Field, SkipValidation, create_model, model_validator
 
 from duracrawl.crawls.inputs.access import ACCESS_FLAGS, Access
-from duracrawl.crawls.webhooks.webhook import OCCASIONS, Webhook
+from duracrawl.crawls.webhooks.notify import Notify
+from duracrawl.crawls.webhooks.occasions import OCCASIONS
+from duracrawl.crawls.webhooks.webhook import Webhook
 from duracrawl.model.errors import InvalidInput
 from duracrawl.model.flags import Flag
-from duracrawl.model.settings import SETTINGS, CrawlSettings, settings_among
+from duracrawl.model.settings import SETTINGS, CrawlSettings, is_hook_file, settings_among
 from duracrawl.model.wording import printable
 from duracrawl.network.addresses import is_plainly_private
+from duracrawl.plugins.hooks import hooks_in_settings
 from duracrawl.urls.normal_form import parse_seed, split
 
 _FILE_FLAGS = ("seeds_file", "config", "output", *(name for name, each in ACCESS_FLAGS.items() if each.is_file))
@@ -32,6 +35,8 @@ class _Body(BaseModel):
         for name in sorted(values.keys() - cls.model_fields.keys()):
             if name in _FILE_FLAGS:
                 raise Forbidden(f"{name} names a file on the server, which a caller cannot do.")
+            if name == "login_env":
+                raise Forbidden("login_env names a variable on the server, which a caller cannot do.")
             guess = "".join(
                 f"; did you mean {guess}?" for guess in difflib.get_close_matches(name, cls.model_fields, 1)
             )
@@ -48,7 +53,7 @@ def _declared_fields() -> Iterator[tuple[str, Any]]:
             yield name, (kind, Field(None, description=f"The opposite of {each.key}."))
             yield each.key, (bool, Field(False, description=each.help))
     for name, each in ACCESS_FLAGS.items():
-        if not each.is_file:
+        if not each.is_file and name != "login_env":
             yield name, (Access.__annotations__[name], Field(each.default, description=_description(each)))
 
 
@@ -70,6 +75,8 @@ class _Job(_Declared):
     webhook: str | None = None
     webhook_secret: str = ""
     webhook_on: list[str] | str = list(OCCASIONS)
+    notify: Annotated[list[str] | str, Field(description="Apprise addresses, for alerts that people read.")] = []
+    notify_on: Annotated[list[str] | str, Field(description="Some of completed, failed and changed.")] = list(Notify.on)
 
     @model_validator(mode="before")
     @classmethod
@@ -79,7 +86,10 @@ class _Job(_Declared):
 
     def settings(self) -> CrawlSettings:
         given = {name: getattr(self, name) for name in self.model_fields_set}
-        return CrawlSettings(fail_fast=False).changed(settings_among(given))
+        settings = CrawlSettings(fail_fast=False).changed(settings_among(given))
+        if any(is_hook_file(name) and name not in hooks_in_settings() for name in settings.hook):
+            raise InvalidInput("hook takes a name that DURACRAWL_HOOKS or an entry point gives, not a path or code.")
+        return settings
 
     def details(self, *, allow_private: bool) -> dict[str, Any]:
         """The arguments that starting a crawl and adding a schedule have in common."""
@@ -92,7 +102,13 @@ class _Job(_Declared):
                 if is_plainly_private(host):
                     raise Forbidden(f"{host} is a private address, which needs `crawl serve --allow-private`.")
         access = {name: getattr(self, name) for name in self.model_fields_set & ACCESS_FLAGS.keys()}
-        return {"labels": self.label, "webhook": webhook, "access": Access(**access, allow_private=allow_private)}
+        notify = Notify(self.notify, self.notify_on) if self.notify else None
+        return {
+            "labels": self.label,
+            "webhook": webhook,
+            "notify": notify,
+            "access": Access(**access, allow_private=allow_private),
+        }
 
 
 class NewCrawl(_Job):

@@ -48,6 +48,13 @@ async def get_a_page(id: str, url: str, client: TheClient) -> Response:
     return answer(record)
 
 
+@router.get("/screenshot", response_class=Response)
+async def get_a_screenshot(id: str, url: str, client: TheClient) -> Response:
+    if (picture := await client.screenshot(id, url)) is None:
+        raise HTTPException(404, "The crawl has no picture of this URL.")
+    return Response(picture, media_type="image/png")
+
+
 @router.get("/explain", response_model=Explanation)
 async def explain_a_url(id: str, url: str, client: TheClient) -> Response:
     return answer(await client.explain(id, url))
@@ -65,6 +72,7 @@ async def export(
     status: Annotated[str, Query(description="Such as 404,410.")] = "",
     columns: Annotated[str | None, Query(description="Such as url,title,fields.price.")] = None,
     changed: Annotated[bool, Query(description="Only pages added or changed since the crawl it built on.")] = False,
+    items: Annotated[bool, Query(description="One row for each item, with its page's url.")] = False,
     chunk_size: Annotated[int | None, Query(description="The most characters in a chunk. Default: 2000.")] = None,
 ) -> Response:
     """The same as `crawl export`, streamed."""
@@ -80,16 +88,24 @@ async def export(
         status=[status],
         columns=columns,
         changed=changed,
+        items=items,
         chunk_size=chunk_size,
     )
     return await stream(parts, media_type, download)
 
 
 @router.get("/diff", response_class=Response)
-async def list_changes(id: str, client: TheClient, old: Old = None, unchecked: bool = False) -> Response:
-    """JSON Lines: `url`, `change` (added, removed, changed or unchecked) and `reason`."""
-    changes = client.diff(old, id, unchecked=unchecked)
-    return await stream((to_json(change) + "\n" async for change in changes), JSON_LINES)
+async def list_changes(
+    id: str,
+    client: TheClient,
+    old: Old = None,
+    unchecked: bool = False,
+    watch: Annotated[list[str] | None, Query(description="In the place of the crawl's own.")] = None,
+    ignore_changes: Annotated[list[str] | None, Query(description="In the place of the crawl's own.")] = None,
+) -> Response:
+    """JSON Lines: `url`, `change` (added, removed, changed or unchecked), `reason`, and any `fields` and `items`."""
+    changes = client.diff(old, id, unchecked=unchecked, watch=watch, ignore_changes=ignore_changes)
+    return await stream((to_json(change.as_json(with_reason=True)) + "\n" async for change in changes), JSON_LINES)
 
 
 @router.get("/diff/text", response_class=PlainTextResponse)

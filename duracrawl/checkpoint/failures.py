@@ -20,7 +20,7 @@ def fail_afterwards(ledger: Ledger, site: Site, row: Url, failure: Failure) -> N
 def commit_failure(ledger: Ledger, site: Site, row: Url, result: UrlResult, failure: Failure) -> None:
     times: dict[str, Any] = {"started_at": result.started_at, "finished_at": result.finished_at}
     ledger.session.add(FailedAttempt(url_id=row.id, status=result.status, reason=failure.reason, **times))
-    is_first_contact = row.kind == UrlKind.ROBOTS and not site.has_answered
+    is_first_contact = row.kind in (UrlKind.ROBOTS, UrlKind.LOGIN) and not site.has_answered
     site.has_answered = site.has_answered or result.status is not None
     delay = retry_delay(failure, result.status, row.attempts, ledger.settings, is_first_contact=is_first_contact)
     is_a_guess = row.rule == sitemaps.GUESSED

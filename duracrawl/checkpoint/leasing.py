@@ -34,7 +34,7 @@ from duracrawl.model.messages import LeasedBatch
 from duracrawl.model.parsing import parse_choices
 from duracrawl.model.states import Cause, UrlKind, UrlState
 from duracrawl.model.wording import count_of, printable
-from duracrawl.store.batch_files import EarlierPage, Manifest, ManifestEntry, encode_batch_file
+from duracrawl.store.batch_files import LOGIN_REQUESTS, EarlierPage, Login, Manifest, ManifestEntry, encode_batch_file
 from duracrawl.store.inserting import insert_and_number
 from duracrawl.store.queries import Query
 from duracrawl.store.row_locks import try_lock
@@ -89,7 +89,7 @@ class Leaser:
     def _lease_probe(self, probe: Url) -> None:
         """It may be for a page that has never been leased, and so never been held against robots.txt."""
         page = find_url(self._ledger.session, self._ledger.crawl.id, probe.url)
-        if page and page.started_at is None:
+        if page and page.started_at is None and probe.kind != UrlKind.LOGIN:
             if not self._robots.can_judge(page):
                 self.waits.append(Wait("", time.time()))
                 return
@@ -235,6 +235,12 @@ class Leaser:
         ledger, settings, now = self._ledger, self._ledger.settings, time.time()
         requests = len(rows) + MAX_ROBOTS_REDIRECTS * sum(row.kind == UrlKind.ROBOTS for row in rows)
         window = max(BATCH_SECONDS, (requests - 1) * pace.delay) + WINDOW_SLACK_SECONDS
+        login = None
+        if rows[0].kind == UrlKind.LOGIN:  # One that is cut short would have to begin again.
+            login = Login(
+                fields=ledger.crawl.secrets.get("login_fields", {}), site=self._site.key, scope=settings.scope
+            )
+            window += LOGIN_REQUESTS * pace.delay + settings.timeout
         # Or busy workers would get each batch only when its window has closed, and never catch up.
         window += min(2 * ledger.crawl.lateness, _MOST_EXTRA_SLACK_SECONDS)
         window_end = min(grant.start + window, self._deadline)
@@ -249,6 +255,8 @@ class Leaser:
             timeout=settings.timeout,
             max_size=settings.max_size,
             no_guard=[*settings.no_guard],
+            max_loads=settings.max_loads,
+            login=login,
             failure_streak_limit=outages.streak_limit(self._site),
             **parse_choices(settings),
         )
@@ -288,4 +296,5 @@ def _manifest_entry(row: Url, earlier: EarlierPage | None) -> ManifestEntry:
         is_seed=row.is_seed,
         was_sent_here=row.hops > 0 or row.was_looped,
         earlier=earlier,
+        request=row.request,
     )

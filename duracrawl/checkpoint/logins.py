@@ -1,19 +1,21 @@
-"""Telling a session that has run out from pages that it has no right to.
+"""Logging in, and telling a session that has run out from pages that it has no right to.
 
-A URL that is asked to log in is held, and uses up no attempt. The site then requests pages that worked before. If one
-of those is asked too, the site stops until it has new credentials. If none is, the URLs that were held fail, or
-are taken as they are if the sign was weak.
+A URL that is asked to log in is held, and uses up no attempt. The site then requests witnesses: pages that worked
+before. If one of those is asked too, the site logs in again, or without --login stops until it has new credentials.
+If none is, the URLs that were held fail, or are taken as they are if the sign was weak.
+
+The login and the witnesses are probes, so the site fetches nothing beside them.
 """
 
-from urllib.parse import unquote
+import dataclasses
 
 from sqlalchemy import String, cast
 from sqlmodel import col, select
 
 from duracrawl.checkpoint.failures import commit_failure, fail_afterwards
-from duracrawl.checkpoint.redirects import TEMPORARY_REDIRECTS
+from duracrawl.checkpoint.login_signs import MAY, asks_to_log_in
 from duracrawl.frontier.admission import own_request, readmit
-from duracrawl.frontier.credentials import awaiting_login, has_credentials
+from duracrawl.frontier.credentials import awaiting_login, has_credentials, login_of
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.model.states import REFUSED_WITHOUT_LOGIN, Cause, UrlKind, UrlState
 from duracrawl.model.wording import printable
@@ -21,44 +23,29 @@ from duracrawl.store.batch_files import Failure, UrlResult
 from duracrawl.store.rows import find_url, urls_where
 from duracrawl.store.tables import Page, Site, Url
 from duracrawl.store.tally import count
-from duracrawl.urls.normal_form import resolve, split
-from duracrawl.urls.roles import is_home, is_login_address
+from duracrawl.urls.normal_form import resolve
+from duracrawl.urls.roles import is_login_address
 
 _GUARD = "logins"
 _WITNESSES = 3  # Some pages need no login.
 _LATEST_PAGES = 60
-_MAY = "it may"  # How a sign begins that real pages show too. Such a URL never fails for it.
 _CLEARED = "it seemed to be asked to log in, but the login still works"
+_FRESH_SECONDS = 60  # No session runs out so soon that not one page was fetched in it.
+_LOGINS_FOR_FREE = 2  # A URL with which every session ends may be what ends it.
 
 
-def asks_to_log_in(result: UrlResult) -> str | None:
-    """How this answer does, or may. A site's own login page is a page."""
-    if result.failure and result.failure.cause in REFUSED_WITHOUT_LOGIN:
-        return result.failure.reason
-    if is_login_address(result.url):
-        return None
-    if result.location is not None and (target := resolve(result.location, result.url)):
-        where, _, query = target.partition("?")
-        if is_login_address(target, seen_from=result.url):
-            return f"it redirects to the login page {printable(where, 200)}"
-        is_to_return = (path := split(result.url).path) != "/" and unquote(path) in unquote(query)
-        if result.status in TEMPORARY_REDIRECTS and (is_to_return or (is_home(target) and not is_home(result.url))):
-            return f"{_MAY} be sent to log in, at {printable(where, 200)}"
-    sign = result.page.gist.login if result.page and result.page.gist else ""
-    return {"plain": "it shows a login form and little else", "weak": f"{_MAY} be a login page", "": None}[sign]
-
-
-def is_a_login_form(result: UrlResult) -> bool:
-    return bool(result.page and result.page.gist and result.page.gist.login == "plain")
-
-
-def sign_of_a_wall(ledger: Ledger, row: Url, result: UrlResult) -> str | None:
+def sign_of_a_wall(ledger: Ledger, site: Site, row: Url, result: UrlResult) -> str | None:
     """Without credentials, a login page is what any visitor gets."""
     if _GUARD in ledger.settings.no_guard or result.status in ledger.settings.retry_status:
         return None
-    sign = asks_to_log_in(result)
-    is_cleared = sign and sign.startswith(_MAY) and row.reason == _CLEARED
-    return sign if sign and not is_cleared and has_credentials(ledger) else None
+    sign = asks_to_log_in(result, _own_page_of_the_form(ledger, site))
+    is_cleared = sign and sign.startswith(MAY) and row.reason == _CLEARED
+    return sign if sign and not is_cleared and has_credentials(ledger, site) else None
+
+
+def _own_page_of_the_form(ledger: Ledger, site: Site) -> str | None:
+    """None if the form stands in for a seed, which has to be a real page once it has been sent."""
+    return None if (login := login_of(ledger, site)) in ledger.crawl.seeds else login
 
 
 def hold(ledger: Ledger, row: Url, sign: str) -> None:
@@ -67,31 +54,114 @@ def hold(ledger: Ledger, row: Url, sign: str) -> None:
 
 
 def review(ledger: Ledger, site: Site) -> None:
-    """Look into the URLs that are held. Each false alarm makes the next wait for more of them, or for the end."""
+    """Log in at the start, and look into the URLs that are held.
+
+    Each false alarm makes the next wait for more of them, or for the end.
+    """
+    if site.probe_id is None and login_of(ledger, site) and not site.login:
+        _log_in(ledger, site)
     held = count(site.tally, UrlState.PENDING, Cause.AWAITING_LOGIN)
     if not held or site.probe_id is not None:
         return
     shut_out = sum(count(site.tally, UrlState.FAILED, cause) for cause in (Cause.LOGIN, *REFUSED_WITHOUT_LOGIN))
-    if held >= shut_out or not (
-        count(site.tally, UrlState.PENDING, Cause.NONE) or count(site.tally, UrlState.IN_PROGRESS)
-    ):
-        probe = own_request(ledger, site, f"http://{site.key}/", UrlKind.SESSION)  # One row, whatever it requests.
+    is_too_early = site.login and not count(site.tally, UrlState.COMPLETED)  # Another seed may be open to this user.
+    is_at_the_end = not (count(site.tally, UrlState.PENDING, Cause.NONE) or count(site.tally, UrlState.IN_PROGRESS))
+    if is_at_the_end or (held >= shut_out and not is_too_early):
+        probe = _probe(ledger, site, UrlKind.SESSION)
         probe.hops = 0
         _ask_next_witness(ledger, site, probe)
         ledger.flush()
 
 
+def commit_login(ledger: Ledger, site: Site, probe: Url, result: UrlResult) -> None:
+    if failure := result.failure:
+        renewal = _renewal(ledger, site) if failure.cause == Cause.LOGIN and not failure.transient else ""
+        reason = f"cannot log in at {printable(probe.url, 200)}: {failure.reason}{renewal}"
+        commit_failure(ledger, site, probe, result, dataclasses.replace(failure, reason=reason))
+        return
+    ledger.move(probe, UrlState.COMPLETED, reason="")
+    site.has_answered = True
+    site.login = site.login | {"at": result.finished_at, "headers": result.login_headers, "said": result.login_message}
+    if witness := site.login.get("to_check"):
+        _ask(ledger, site, _probe(ledger, site, UrlKind.SESSION), witness)
+    else:
+        _go_on(ledger, site)
+
+
 def commit_witness(ledger: Ledger, site: Site, probe: Url, result: UrlResult) -> None:
+    sign = asks_to_log_in(result, _own_page_of_the_form(ledger, site)) or _leads_to_a_known_wall(ledger, result)
     if site.probe_id != probe.id:  # New credentials have come meanwhile.
         ledger.move(probe, UrlState.COMPLETED, reason="")
-    elif sign := asks_to_log_in(result) or _leads_to_a_known_wall(ledger, result):
-        renewal = f"give new credentials with `crawl update {ledger.crawl.id} --cookie ...` or --header, and it goes on"
+    elif sign and site.login.get("to_check"):
+        _give_up(ledger, site, probe, probe.url, sign)
+    elif sign and site.login:
+        ledger.move(probe, UrlState.COMPLETED, reason="")
+        _blame_the_first(ledger, site)
+        _log_in(ledger, site, to_check=probe.url)
+    elif sign:
         proof = f"{printable(probe.url, 200)} worked before, and now {_as_clause(sign)}"
-        ledger.move(probe, UrlState.FAILED, Cause.LOGIN, f"the login to {site.key} has run out: {proof}; {renewal}")
+        reason = f"the login to {site.key} has run out: {proof}{_renewal(ledger, site)}"
+        ledger.move(probe, UrlState.FAILED, Cause.LOGIN, reason)
     elif result.failure and result.failure.transient and result.status != 500:  # That one page may have broken.
         commit_failure(ledger, site, probe, result, result.failure)
+    elif site.login.get("to_check"):
+        ledger.move(probe, UrlState.COMPLETED, reason="")
+        site.login = site.login | {"protected": probe.url}
+        _go_on(ledger, site)
     else:
+        ledger.move(probe, UrlState.COMPLETED, reason="")
         _ask_next_witness(ledger, site, probe)
+
+
+def _probe(ledger: Ledger, site: Site, kind: UrlKind) -> Url:
+    return own_request(ledger, site, f"http://{site.key}/", kind)  # One row, whatever it requests.
+
+
+def _ask(ledger: Ledger, site: Site, probe: Url, url: str) -> None:
+    if probe.state != UrlState.IN_PROGRESS:  # As it is when new credentials have just come.
+        probe.url, probe.attempts = url, 0
+        ledger.move(probe, UrlState.PENDING, reason="")
+    site.probe_id = probe.id
+
+
+def _log_in(ledger: Ledger, site: Site, to_check: str = "") -> None:
+    """`to_check` is a page that has just been refused, and has to work afterwards."""
+    site.login = {"to_check": to_check, "protected": site.login.get("protected")}
+    _ask(ledger, site, _probe(ledger, site, UrlKind.LOGIN), login_of(ledger, site) or "")
+
+
+def _go_on(ledger: Ledger, site: Site) -> None:
+    site.end_probe()
+    site.login = site.login | {"to_check": ""}
+    for row in urls_where(ledger.session, *awaiting_login(site)):
+        row.logins += 1
+        readmit(ledger, row)
+
+
+def _give_up(ledger: Ledger, site: Site, probe: Url, url: str, sign: str) -> None:
+    said = f" To the login, {site.login['said']}" if site.login.get("said") else ""
+    proof = f"right after it, {printable(url, 200)} is shut: {_as_clause(sign)}.{said}".rstrip(".")
+    ledger.move(
+        probe, UrlState.FAILED, Cause.LOGIN, f"the login to {site.key} did not work: {proof}{_renewal(ledger, site)}"
+    )
+    site.probe_id = probe.id
+
+
+def _renewal(ledger: Ledger, site: Site) -> str:
+    flags = "--login-field ...`" if login_of(ledger, site) else "--cookie ...` or --header"
+    return f"; give new credentials with `crawl update {ledger.crawl.id} {flags}, and it goes on"
+
+
+def _first_held(ledger: Ledger, site: Site) -> Url | None:
+    return ledger.session.exec(select(Url).where(*awaiting_login(site)).order_by(col(Url.started_at)).limit(1)).first()
+
+
+def _blame_the_first(ledger: Ledger, site: Site) -> None:
+    """It goes through the retry schedule, so that the others get their turn and the crawl ends."""
+    if (row := _first_held(ledger, site)) and row.logins >= _LOGINS_FOR_FREE:
+        row.attempts += 1
+        reason = f"the session ends whenever it is requested ({row.reason}); if it logs out, --exclude it"
+        fail_afterwards(ledger, site, row, Failure(cause=Cause.LOGIN, reason=reason, transient=True))
 
 
 def _leads_to_a_known_wall(ledger: Ledger, result: UrlResult) -> str | None:
@@ -102,45 +172,60 @@ def _leads_to_a_known_wall(ledger: Ledger, result: UrlResult) -> str | None:
 
 def _ask_next_witness(ledger: Ledger, site: Site, probe: Url) -> None:
     """The probe's `hops` count those that have been asked."""
-    witnesses = _witnesses(ledger, site)
+    first = _first_held(ledger, site)
+    witnesses = _witnesses(ledger, site, first)
     if probe.hops < len(witnesses):
-        probe.url, probe.hops, probe.attempts = witnesses[probe.hops], probe.hops + 1, 0
-        ledger.move(probe, UrlState.PENDING, reason="")
-        site.probe_id = probe.id
+        probe.hops += 1
+        _ask(ledger, site, probe, witnesses[probe.hops - 1])
         return
     ledger.move(probe, UrlState.COMPLETED, reason="")
     site.end_probe()
-    for row in urls_where(ledger.session, *awaiting_login(site)):
-        if row.reason.startswith(_MAY):
-            row.reason = _CLEARED
-            readmit(ledger, row)
-            continue
-        row.attempts += 1
-        if (cause := f"HTTP {row.status}") in REFUSED_WITHOUT_LOGIN:
-            failure = Failure(cause=cause, reason=row.reason, transient=False)
+    if site.login and first and not count(site.tally, UrlState.COMPLETED) and not first.reason.startswith(MAY):
+        if first.logins or (first.started_at or 0) < site.login["at"] + _FRESH_SECONDS:
+            _give_up(ledger, site, probe, first.url, first.reason)
         else:
-            advice = f"`crawl update` takes other credentials; if it is a page, use --no-guard {_GUARD}"
-            failure = Failure(cause=Cause.LOGIN, reason=f"login page: {row.reason}; {advice}", transient=False)
-        fail_afterwards(ledger, site, row, failure)
+            _log_in(ledger, site)
+        return
+    # Witnesses that anyone may see prove nothing. Then only a new login can tell.
+    is_unproven = site.login and not (witnesses and (site.login.get("protected") or ledger.settings.logged_in))
+    for row in urls_where(ledger.session, *awaiting_login(site), Url.logins >= (1 if is_unproven else 0)):
+        _shut_out(ledger, site, row)
+    if _first_held(ledger, site):
+        _log_in(ledger, site)
 
 
-def _witnesses(ledger: Ledger, site: Site) -> list[str]:
+def _shut_out(ledger: Ledger, site: Site, row: Url) -> None:
+    if row.reason.startswith(MAY):
+        row.reason = _CLEARED
+        readmit(ledger, row)
+        return
+    row.attempts += 1
+    if (cause := f"HTTP {row.status}") in REFUSED_WITHOUT_LOGIN:
+        failure = Failure(cause=cause, reason=row.reason, transient=False)
+    else:
+        advice = f"`crawl update` takes other credentials; if it is a page, use --no-guard {_GUARD}"
+        failure = Failure(cause=Cause.LOGIN, reason=f"login page: {row.reason}; {advice}", transient=False)
+    fail_afterwards(ledger, site, row, failure)
+
+
+def _witnesses(ledger: Ledger, site: Site, first_held: Url | None) -> list[str]:
     """Pages from before the first URL that is held, far apart. Any that worked after it may be open to all."""
-    first_held = min(
-        ledger.session.exec(select(Url.started_at).where(*awaiting_login(site))), key=lambda at: at or 0, default=0
-    )
     done = select(Url.url, Url.content_type).where(
         Url.site_id == site.id, Url.state == UrlState.COMPLETED, Url.cause == Cause.NONE, Url.kind == UrlKind.PAGE
     )
+    done = done.where(~col(Url.url).contains("#") | col(Url.request).is_(None))  # A witness is a plain GET.
     beyond_doubt = done.join(Page, col(Page.url_id) == Url.id).where(cast(col(Page.gist), String) == "{}")
+    if site.login and not site.login.get("protected"):  # One that was refused, and came after a new login.
+        known = ledger.session.exec(beyond_doubt.where(Url.logins > 0).limit(1)).first()
+        site.login = site.login | {"protected": known and known[0]}
     latest = beyond_doubt.order_by(col(Url.id).desc()).limit(_LATEST_PAGES)
-    found = (
-        ledger.session.exec(latest.where(col(Url.started_at) < first_held)).all() or ledger.session.exec(latest).all()
-    )
+    earlier = latest.where(col(Url.started_at) < ((first_held and first_held.started_at) or 0))
+    found = ledger.session.exec(earlier).all() or ledger.session.exec(latest).all()
     urls = [url for url, kind in found if "html" in (kind or "")] or [url for url, _ in found]
     urls = [url for url in urls if not is_login_address(url)]
-    return list(dict.fromkeys(urls[(len(urls) - 1) * nth // (_WITNESSES - 1)] for nth in range(_WITNESSES) if urls))
+    spread = [urls[(len(urls) - 1) * nth // (_WITNESSES - 1)] for nth in range(_WITNESSES) if urls]
+    return list(dict.fromkeys(filter(None, [site.login.get("protected"), *spread])))[:_WITNESSES]
 
 
 def _as_clause(sign: str) -> str:
-    return sign if sign.startswith("it ") else f"it gets {sign}"
+    return sign if sign.startswith(("it ", "its ", "the ")) else f"it gets {sign}"

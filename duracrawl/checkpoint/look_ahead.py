@@ -8,11 +8,13 @@ import itertools
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
 
 from duracrawl.checkpoint.batch_sizes import FIRST_BATCH_SIZE, next_batch_size, paced_batch_size
+from duracrawl.checkpoint.recrawl import changes_since
 from duracrawl.frontier import outside_queue
 from duracrawl.frontier.matches import Matches
 from duracrawl.frontier.queue import FrontierQueue, SqlQueue
@@ -39,7 +41,11 @@ _HAS_RULES = select(RobotsFile.site_id).where(RobotsFile.site_id == Site.id, Rob
 _SITE = Query(  # Its row stands in for a `Site`.
     select(Site.id, Site.key, Site.batch_size, Site.probe_id)
     .add_columns(
-        col(Site.queue_mark), _HAS_RULES.label("has_rules"), col(Crawl.settings), col(Crawl.state).label("crawl_state")
+        col(Site.queue_mark),
+        _HAS_RULES.label("has_rules"),
+        col(Crawl.settings),
+        col(Crawl.since),
+        col(Crawl.state).label("crawl_state"),
     )
     .where(col(Crawl.id) == bindparam("crawl"), col(Site.crawl_id) == Crawl.id, col(Site.key) == bindparam("key"))
 )
@@ -67,6 +73,7 @@ class LookAhead:
     hosts: list[str] = field(default_factory=list)  # Of a domain: those whose URLs come first.
     # By the crawler's name and the text of a robots.txt, and then by URL.
     allowed: dict[tuple[str | None, str], dict[str, bool]] = field(default_factory=dict)
+    changes: dict[int, dict[str, Any]] = field(default_factory=dict)  # In a recrawl, by URL id.
 
 
 def look_ahead(
@@ -78,6 +85,7 @@ def look_ahead(
         if (site := _SITE(session, crawl=request.crawl_id, key=request.site).first()) is None:
             return ahead
         settings = settings_from(site.settings)
+        ahead.changes = changes_since(session, site.since, settings, fetched) if site.since else {}
         patterns, is_leasing = UrlRules(settings).patterns, request.lease and site.crawl_state in ACTIVE_CRAWL_STATES
         if settings.scope == "domain" and is_leasing:
             ahead.hosts = SqlQueue(session).hosts(site.id, _HOSTS_OF_A_DOMAIN)
@@ -147,7 +155,9 @@ def _rejoining(
 def _found_in(fetched: list[UrlResult], settings: CrawlSettings) -> Iterator[str]:
     links: list[str | None] = []
     for result in fetched:
-        links += result.page.links if result.page else result.sitemap.pages if result.sitemap else ()
+        if result.page:
+            links += result.page.links if result.page.follows is None else result.page.follows
+        links += result.sitemap.pages if result.sitemap else ()
         if result.location is not None:
             links.append(resolve(result.location, result.url))
     for link in dict.fromkeys(links):

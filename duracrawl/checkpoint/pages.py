@@ -5,13 +5,14 @@ from typing import Any
 
 from duracrawl.frontier import events
 from duracrawl.frontier.ledger import Ledger
+from duracrawl.frontier.match_counts import count_matches
 from duracrawl.frontier.page_content import content_of, note_problem
 from duracrawl.frontier.screening import watch_calendar
 from duracrawl.model.parsing import TEXT_VERSION, ParsedPage
 from duracrawl.model.states import Cause, UrlState
 from duracrawl.store.batch_files import EarlierPage, Failure, Results, UrlResult
 from duracrawl.store.tables import Url
-from duracrawl.urls.normal_form import split
+from duracrawl.urls.normal_form import split, without_fragment
 from duracrawl.urls.roles import is_later_page
 
 
@@ -21,9 +22,11 @@ def page_values(ledger: Ledger, row: Url, result: UrlResult, results: Results) -
     note_problem(ledger, result)
     canonical, directives = page.canonical or stored.canonical, (*page.directives, *stored.directives)
     rendered_offset, rendered_length = result.rendered or (None, None)
+    screenshot_offset, screenshot_length = result.screenshot or (None, None)
     return {
         **content_of(page, stored),
         "links": page.links,
+        "follows": page.follows,
         "calendar_shape": page.calendar_shape,
         "url_id": row.id,
         "crawl_id": row.crawl_id,
@@ -37,6 +40,8 @@ def page_values(ledger: Ledger, row: Url, result: UrlResult, results: Results) -
         "segment_length": stored.length,
         "rendered_offset": rendered_offset,
         "rendered_length": rendered_length,
+        "screenshot_offset": screenshot_offset,
+        "screenshot_length": screenshot_length,
         "is_unchanged": False,
         # That a shell is unchanged says nothing of what its scripts will show.
         **{name: None if result.rendered else getattr(stored, name) for name in ("signature", "etag", "last_modified")},
@@ -45,6 +50,7 @@ def page_values(ledger: Ledger, row: Url, result: UrlResult, results: Results) -
 
 def complete(ledger: Ledger, row: Url, page: dict[str, Any]) -> None:
     ledger.move(row, UrlState.COMPLETED, reason="")
+    count_matches(ledger.crawl, page)
     watch_calendar(ledger, row, page["calendar_shape"], page["links"])
     facts = {"url": row.url, "status": row.status, "title": page["title"], "unchanged": page["is_unchanged"]}
     events.emit(ledger.session, "page", **facts)
@@ -56,7 +62,9 @@ def failure_of_shell(ledger: Ledger, page: ParsedPage | None) -> Failure | None:
     if not (page and page.gist and page.gist.is_shell) or settings.render != "never" or "shells" in settings.no_guard:
         return None
     reason = "an empty shell that only scripts fill; use --render auto, or --no-guard shells to keep it as it is"
-    return None if any(page.fields.values()) else Failure(cause=Cause.SHELL, reason=reason, transient=False)
+    return (
+        None if page.items or any(page.fields.values()) else Failure(cause=Cause.SHELL, reason=reason, transient=False)
+    )
 
 
 def take_over(ledger: Ledger, row: Url, validators: EarlierPage, earlier: dict[str, Any]) -> dict[str, Any]:
@@ -66,7 +74,11 @@ def take_over(ledger: Ledger, row: Url, validators: EarlierPage, earlier: dict[s
 
 
 def _is_alias(url: str, canonical: str | None, guards_off: Sequence[str]) -> bool:
-    if canonical is None or canonical == url or ("series" not in guards_off and is_later_page(url, canonical)):
+    if (
+        canonical is None
+        or canonical == without_fragment(url)
+        or ("series" not in guards_off and is_later_page(url, canonical))
+    ):
         return False
     # A common mistake in templates makes every page name the home page.
     return split(canonical).target != "/" or split(url).target == "/"

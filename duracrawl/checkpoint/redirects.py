@@ -3,21 +3,22 @@
 from sqlmodel import col
 
 from duracrawl.checkpoint.failures import commit_failure
-from duracrawl.frontier.admission import Found, found_by_redirect, readmit
+from duracrawl.frontier.admission import Found, found_by_redirect, readmit, request_after_redirect
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.model.states import NOT_NOW, Cause, UrlKind, UrlState
 from duracrawl.model.wording import printable
 from duracrawl.store.batch_files import Failure, UrlResult
 from duracrawl.store.rows import find_url, urls_where
 from duracrawl.store.tables import Site, Url
-from duracrawl.urls.normal_form import MAX_URL_LENGTH, resolve
+from duracrawl.urls.normal_form import MAX_URL_LENGTH, resolve, route_of
+from duracrawl.urls.requests import marked
 
 MAX_REDIRECTS = 20  # As in the Fetch Standard.
 TEMPORARY_REDIRECTS = (302, 303, 307)
 
 
 def commit_redirect(ledger: Ledger, site: Site, row: Url, result: UrlResult) -> list[Found]:
-    target = resolve(result.location or "", row.url)
+    target = _target_of(ledger, row, result.location or "")
     known = find_url(ledger.session, ledger.crawl.id, target) if target else None
     if target is None or len(target) > MAX_URL_LENGTH:
         problem = f"redirects to {printable(result.location or '', 200)}, which cannot be fetched"
@@ -43,6 +44,14 @@ def commit_redirect(ledger: Ledger, site: Site, row: Url, result: UrlResult) -> 
         return []
     commit_failure(ledger, site, row, result, Failure(cause=Cause.BAD_REDIRECT, reason=problem, transient=False))
     return []
+
+
+def _target_of(ledger: Ledger, row: Url, location: str) -> str | None:
+    if (target := resolve(location, row.url)) is None:
+        return None
+    if ledger.settings.render != "never":  # A browser takes the fragment along, unless it is given another.
+        target += route_of(location if "#" in location else row.url)
+    return marked(target, request_after_redirect(row, target) or {})
 
 
 def diverted_to(ledger: Ledger, row: Url) -> list[Url]:

@@ -90,7 +90,7 @@ def robots_text(ledger: Ledger, site: Site, row: Url, result: UrlResult) -> str 
     return "" if ledger.settings.ignore_robots and result.status else None
 
 
-def commit_robots(ledger: Ledger, site: Site, row: Url, text: str) -> None:
+def commit_robots(ledger: Ledger, site: Site, row: Url, text: str, *, wants_sitemaps: bool) -> None:
     session, origin = ledger.session, split(row.url).origin
     rules, earlier = parse_robots(text, ledger.settings.user_agent), session.get(RobotsFile, (site.id, origin))
     causes = [(UrlState.PENDING, Cause.AWAITING_ROBOTS)]
@@ -106,7 +106,8 @@ def commit_robots(ledger: Ledger, site: Site, row: Url, text: str) -> None:
             session, Url.site_id == site.id, Url.state == state, Url.cause == cause, on_its_origin
         ):
             readmit(ledger, waiting)
-    add_sitemaps_of_origin(ledger, site, row, rules)
+    if wants_sitemaps and not ledger.settings.follow:  # They would bring in the pages whose links were left out.
+        add_sitemaps_of_origin(ledger, site, row, rules)
 
 
 def crawl_delay_of(session: Session, site: Site, host_key: str) -> float:

@@ -46,7 +46,11 @@ def review_site(ledger: Ledger, site: Site, waits: list[Wait], *, is_busy: bool)
         return max(min(timers), 0) if timers else None
 
     if probe and probe.state == UrlState.FAILED:
-        went_down = "" if probe.cause == Cause.LOGIN else f"{site.key} went down and did not come back: "
+        went_down = (
+            ""
+            if probe.cause == Cause.LOGIN or probe.kind == UrlKind.LOGIN
+            else f"{site.key} went down and did not come back: "
+        )
         _end(ledger, site, SiteState.FAILED, went_down + probe.reason)
         return None
     holds_logins = count(site.tally, UrlState.PENDING, Cause.AWAITING_LOGIN)  # The next checkpoint looks into them.
@@ -63,6 +67,8 @@ def review_site(ledger: Ledger, site: Site, waits: list[Wait], *, is_busy: bool)
 
 
 def _describe_retry(site: Site, row: Url) -> str:
+    if row.kind == UrlKind.LOGIN:
+        return f"a retry of the login ({row.reason})"
     if row.kind in (UrlKind.PROBE, UrlKind.SESSION, UrlKind.ABSENT):
         return f"{site.key} to come back ({row.reason})"
     if row.kind == UrlKind.ROBOTS:

@@ -213,7 +213,7 @@ class _Checkpoint:
             self.used_segments += filter(None, (results.warc, *results.replaces))
             hand_back(ledger, batch, crashed=False)
         else:
-            commit_results(ledger, site, batch, results)
+            commit_results(ledger, site, batch, results, self._ahead.changes)
             speed.note_fetched(ledger.crawl, len(results.urls), ledger.now)
             site.faults = 0 if results.urls else site.faults
             if any(result.page for result in results.urls) or len(results.urls) > 1:

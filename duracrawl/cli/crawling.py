@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from duracrawl.model.status import CrawlStatus
 
 app = typer.Typer()
-_CREDENTIALS = ("header", "cookie", "cookies_file", "auth")
+_CREDENTIALS = ("header", "cookie", "cookies_file", "auth", "login_field", "login_env")
 
 
 @app.command()
@@ -116,7 +116,7 @@ async def update(
         raise InvalidInput("Say what to change, as in `crawl update --delay 2`.")
     client = open_client()
     before = await client.status(crawl_id)
-    for name in changes.keys() & ADMISSION_SETTINGS - cleared.keys():
+    for name in changes.keys() & {*ADMISSION_SETTINGS, "watch", "ignore_changes"} - cleared.keys():
         if SETTINGS[name].is_repeatable:
             changes[name] = list(dict.fromkeys([*changes[name], *getattr(before.settings, name)]))
     access = Access(**credentials) if credentials else None

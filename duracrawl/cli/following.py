@@ -88,7 +88,12 @@ class Following:
             if time.monotonic() > said_at + _REPARSE_LINE_SECONDS:
                 say(f"{texts.reparse_progress(status)}. {texts.waiting(status)}".strip())
                 said_at = time.monotonic()
-        say(f"{texts.reparse_progress(status)}.", *status.notes, *filter(None, [await self._export(client, status)]))
+        say(
+            f"{texts.reparse_progress(status)}.",
+            *texts.matches(status),
+            *status.notes,
+            *filter(None, [await self._export(client, status)]),
+        )
         if self.as_json:
             show_json(status)
         return ExitCode.NOT_FINISHED if status.reparse and status.reparse["left"] else ExitCode.DONE
@@ -96,11 +101,18 @@ class Following:
     async def _export(self, client: "QuickClient", status: "CrawlStatus") -> str | None:
         if not (self.output and status.counts["completed"]):
             return None
-        from duracrawl.results.exports.choices import choose_format
+        from duracrawl.results.exports.choices import ITEM_FORMATS, choose_format
 
-        written = await client.full.export(status.id, sys.stdout if self.output == STDOUT else self.output)
-        noun = "chunk" if choose_format(None, self.output) == "chunks" else "page"
-        return None if self.output == STDOUT else f"Wrote {count_of(written, noun)} to {self.output}."
+        export_format = choose_format(None, self.output)
+        items = bool(status.settings.item or status.items) and export_format in ITEM_FORMATS
+        written = await client.full.export(status.id, sys.stdout if self.output == STDOUT else self.output, items=items)
+        noun = "item" if items else "chunk" if export_format == "chunks" else "page"
+        left_out = texts.items_left_out(status, written) if items else ""
+        return (
+            left_out or None
+            if self.output == STDOUT
+            else f"Wrote {count_of(written, noun)} to {self.output}. {left_out}".strip()
+        )
 
     async def _show_progress(self, client: "QuickClient", status: "CrawlStatus") -> "CrawlStatus":
         from duracrawl.cli.progress import progress_display

@@ -45,6 +45,8 @@ CRAWL_FLAGS = (
     Flag("webhook", None, "URL", "Post here when the crawl ends, and when it finds changes."),
     Flag("webhook_secret", None, "TEXT", "To sign with. Default: DURACRAWL_WEBHOOK_SECRET."),
     Flag("webhook_on", None, "LIST", "Some of completed,failed,changed. Default: all."),
+    Flag("notify", (), "URL", "Tell people of changes and failures, at an Apprise address such as mailto://..."),
+    Flag("notify_on", None, "LIST", "Some of completed,failed,changed. Default: failed,changed."),
 )
 
 

@@ -61,7 +61,11 @@ class QuickClient:
 
         stack = Stack(self._config, self._say)
         # Hooks and a browser have to be found with this command's own variables.
-        is_plain = 0 < len(seeds) <= _MOST_SEEDS and not settings.hook and settings.render == "never"
+        is_plain = (
+            0 < len(seeds) <= _MOST_SEEDS
+            and not (settings.hook or details.get("notify"))
+            and settings.render == "never"
+        )
         if self._config.temporal_address or not is_plain:
             return await self.full.start(seeds, settings, **details)
         order = take_order([*map(parse_seed, seeds)], settings, **details)

@@ -102,6 +102,7 @@ async def export(
     changed: Annotated[
         bool, typer.Option("--changed", help="Only pages added or changed since the crawl it built on.")
     ] = False,
+    items: Annotated[bool, typer.Option("--items", help="One row for each item, with its page's url.")] = False,
     chunk_size: Annotated[
         int | None, typer.Option(metavar="N", help="The most characters in a chunk. Default: 2000.")
     ] = None,
@@ -128,12 +129,15 @@ async def export(
         status=status or (),
         columns=columns,
         changed=changed,
+        items=items,
         chunk_size=chunk_size,
         layout=cast(Layout | None, layout),
     )
     if path:
-        noun = "chunk" if chosen == "chunks" else "URL" if all_urls or status else "page"
+        noun = "item" if items else "chunk" if chosen == "chunks" else "URL" if all_urls or status else "page"
         say(f"Wrote {count_of(written, noun)} to {path}.")
+    if items and not (no_duplicates or site or match or status or changed):
+        say(*filter(None, [texts.items_left_out(crawl, written)]))
     if crawl.queued and not crawl.limit and not (site and (await client.site(crawl.id, site)).state == "completed"):
         more = "so far" if crawl.state in ACTIVE_CRAWL_STATES else f"of a crawl that is {crawl.state}"
         say(f"These are the results {more}, with {count_of(crawl.queued, 'URL')} still to fetch.")

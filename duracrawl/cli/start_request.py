@@ -10,7 +10,9 @@ from duracrawl.cli.options import given
 from duracrawl.crawls.inputs.access import ACCESS_FLAGS, Access
 from duracrawl.crawls.inputs.config_files import read_config
 from duracrawl.crawls.inputs.seed_lists import read_seeds
-from duracrawl.crawls.webhooks.webhook import OCCASIONS, SECRET_VARIABLE, Webhook
+from duracrawl.crawls.webhooks.notify import Notify
+from duracrawl.crawls.webhooks.occasions import OCCASIONS
+from duracrawl.crawls.webhooks.webhook import SECRET_VARIABLE, Webhook
 from duracrawl.model.errors import InvalidInput
 from duracrawl.model.settings import SETTING_NAMES, CrawlSettings, settings_among
 
@@ -30,6 +32,7 @@ class StartRequest:
         self.settings = defaults.changed(settings_among(in_file) | settings_among(flags))
         access = Access(**{name: values[name] for name in ACCESS_FLAGS if name in values})
         self.details: dict[str, Any] = {"access": access, "labels": values.get("label"), "webhook": _webhook(values)}
+        self.details["notify"] = _notify(values)
         self.seeds: list[str] = [*values.get("seeds", ())]
         if "seeds_file" in values:
             listed = read_seeds(values["seeds_file"])
@@ -54,4 +57,12 @@ def _webhook(values: dict[str, Any]) -> Webhook | None:
         return Webhook(values["webhook"], secret, values.get("webhook_on", OCCASIONS))
     if values.keys() & {"webhook_secret", "webhook_on"}:
         raise InvalidInput("--webhook-secret and --webhook-on go with --webhook URL.")
+    return None
+
+
+def _notify(values: dict[str, Any]) -> Notify | None:
+    if "notify" in values:
+        return Notify(values["notify"], values.get("notify_on", Notify.on))
+    if "notify_on" in values:
+        raise InvalidInput("--notify-on goes with --notify URL.")
     return None

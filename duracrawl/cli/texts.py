@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _SITES_SHOWN = 3
 _REMEDIES = {
     Cause.SHELL: "An empty shell needs a browser: start a crawl with --render auto.",
-    Cause.LOGIN: "For a login page, `crawl update --cookie` or --header gives other credentials.",
+    Cause.LOGIN: "For a login page, `crawl update` with --login-field, --cookie or --header gives other credentials.",
     Cause.TOO_LARGE: "For a file that is too large, raise --max-size with `crawl update`, and retry.",
 }
 
@@ -81,6 +81,7 @@ def summary(status: CrawlStatus, exported: str | None = None) -> list[str]:
         lines.append(
             _labelled("Reused", f"{count_of(status.unchanged, 'page')} of {status.since or 'a deleted crawl'}")
         )
+    lines += matches(status)
     if status.unmatched:
         lines.append(_labelled("No text", f"--content matched nothing on {count_of(status.unmatched, 'page')}"))
     if sum(status.site_counts.values()) > 1:
@@ -108,6 +109,18 @@ def summary(status: CrawlStatus, exported: str | None = None) -> list[str]:
     if status.state == CrawlState.RETRYING:
         lines.append("The retries go on in the background.")
     return [*lines, *([exported] if exported else []), *_next_steps(status, is_exported=exported is not None)]
+
+
+def matches(status: CrawlStatus) -> list[str]:
+    lines = [_labelled("Items", f"{status.items:,}")] if status.items else []
+    return lines + (
+        [_labelled("No match", f"on any page: {', '.join(status.never_matched)}")] if status.never_matched else []
+    )
+
+
+def items_left_out(status: CrawlStatus, written: int) -> str:
+    more = status.items - written
+    return f"Left out {more:,} on pages that are another page at a second address." if more > 0 else ""
 
 
 def status_report(status: CrawlStatus) -> list[str]:
@@ -189,6 +202,8 @@ def _next_steps(status: CrawlStatus, *, is_exported: bool) -> list[str]:
         steps["Wait for them"] = f"resume {status.id} --until-done"
     if status.counts["completed"] and not is_exported:
         steps["Get the pages"] = f"export {status.id} -o pages.jsonl"
+    if status.items and not is_exported:
+        steps["Get the items"] = f"export {status.id} --items -o items.csv"
     if status.since and status.state == CrawlState.COMPLETED:
         steps["See the changes"] = f"diff {status.since} {status.id}"
     if status.limit:

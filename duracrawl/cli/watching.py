@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from duracrawl.changes.change import Change
+from duracrawl.changes.wording import details_of
 from duracrawl.cli import texts
 from duracrawl.cli.common import AsJson, LatestId, asynchronous, open_client
 from duracrawl.cli.console import ExitCode, say, show, show_json
@@ -50,9 +52,11 @@ async def diff(
     ] = None,
     url: Annotated[str | None, typer.Option("--url", metavar="URL", help="Show how this page's text differs.")] = None,
     unchecked: Annotated[bool, typer.Option("--all", help="Add the pages that could not be compared.")] = False,
+    watch: Annotated[list[str] | None, typer.Option(metavar="NAME", help="In the place of the crawl's own.")] = None,
+    ignore_changes: Annotated[list[str] | None, typer.Option(metavar="RE", help="Likewise.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the pages that were added, removed or changed, by their main text."""
+    """List the pages that were added, removed or changed, by their text, title, fields and items."""
     if len(crawl_ids or ()) > 2:
         raise InvalidInput("diff takes two crawls at most; name a page with --url.")
     old, new_id = [None, None, *(crawl_ids or ())][-2:]
@@ -65,13 +69,17 @@ async def diff(
             say("Its text is the same.")
         return
     counts: Counter[str] = Counter()
-    async for change in client.diff(old, new.id, unchecked=True):
+    async for change in client.diff(
+        old, new.id, unchecked=True, watch=watch or None, ignore_changes=ignore_changes or None
+    ):
         counts[change.change] += 1
-        if as_json and change.change != "unchecked":
-            show_json({"url": change.url, "change": change.change})
-        elif unchecked or change.change != "unchecked":
+        if change.change == "unchecked" and not unchecked:
+            continue
+        if as_json:
+            show_json(change.as_json(with_reason=change.change == "unchecked"))
+        else:
             reason = f"  ({change.reason})" if change.reason else ""
-            show_json(change) if as_json else show(f"{change.change:<9} {change.url}{reason}")
+            show(f"{change.change:<9} {change.url}{reason}", *(f"{'':<11} {line}" for line in details_of(change)))
     say(", ".join(f"{counts[kind]:,} {kind}" for kind in ("added", "removed", "changed")) + ".")
     if counts["unchecked"] and not unchecked:
         say(f"{count_of(counts['unchecked'], 'page')} could not be compared; --all says why.")
@@ -84,6 +92,8 @@ def _event_line(event: "Event") -> str:
     match event.type:
         case "page":
             text = data["url"] + (" (unchanged)" if data["unchanged"] else "")
+        case "change":
+            text = "; ".join([data["url"], *details_of(Change(**data))])
         case "failure":
             text = f"{data['url']}: {data['reason']}"
         case "progress":

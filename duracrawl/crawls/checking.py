@@ -16,7 +16,7 @@ from duracrawl.store.rows import get_crawl, read_by_url_id, site_ids_of
 from duracrawl.store.segment_reading import Records
 from duracrawl.store.segments import SegmentStore
 from duracrawl.store.tables import Batch, Crawl, Page, Url
-from duracrawl.store.warc import is_record_of
+from duracrawl.store.warc import is_record_of, screenshot_address
 
 Problem = Literal["damaged", "missing", "orphaned"]
 _ARCHIVE_KEY = re.compile(r"([A-Za-z0-9][^/]*)/\d+/[0-9a-f]+\.warc\.gz")
@@ -75,7 +75,7 @@ def delete_orphans(database: Database, segments: SegmentStore, crawl_id: str | N
 def _pages_by_segment(database: Database, crawl_id: str) -> Iterator[tuple[str, list[Any]]]:
     """A chunk of pages at a time, so a segment may come more than once."""
     columns: Any = (Url.id, Url.url, Page.segment, Page.segment_offset, Page.segment_length)
-    columns += (Page.rendered_offset, Page.rendered_length)
+    columns += (Page.rendered_offset, Page.rendered_length, Page.screenshot_offset, Page.screenshot_length)
     stored = (
         select(*columns)
         .join(Page, col(Page.url_id) == Url.id)
@@ -89,14 +89,22 @@ def _pages_by_segment(database: Database, crawl_id: str) -> Iterator[tuple[str, 
 
 
 def _read(segments: SegmentStore, key: str, pages: Sequence[Any]) -> tuple[Problem, list[int]]:
-    spans = [(page, page.segment_offset, page.segment_length) for page in pages]
-    spans += [(page, page.rendered_offset, page.rendered_length) for page in pages if page.rendered_length]
+    spans = [
+        (page.id, name, offset, length)
+        for page in pages
+        for name, offset, length in (
+            (page.url, page.segment_offset, page.segment_length),
+            (page.url, page.rendered_offset, page.rendered_length),
+            (screenshot_address(page.url), page.screenshot_offset, page.screenshot_length),
+        )
+        if length
+    ]
     try:
         segments.read(key, 0, 1)  # A large record is only read later, when its absence would pass for damage.
-        records = Records(segments, key, [(offset, length) for _, offset, length in spans])
+        records = Records(segments, key, [(offset, length) for *_, offset, length in spans])
     except SegmentMissing:
         return "missing", [page.id for page in pages]
-    damaged = {page.id for page, at, length in spans if not is_record_of(page.url, records.pieces((at, length)))}
+    damaged = {url_id for url_id, name, at, length in spans if not is_record_of(name, records.pieces((at, length)))}
     return "damaged", sorted(damaged)
 
 

@@ -13,6 +13,7 @@ from duracrawl.frontier.admission import RULE_CAUSES, SLOW_PATTERN_NOTE, find_un
 from duracrawl.frontier.alerts import alert_sites
 from duracrawl.frontier.crawl_state import set_state
 from duracrawl.frontier.ledger import Ledger, most_skipped, queued
+from duracrawl.frontier.match_counts import count_matches
 from duracrawl.frontier.outside_queue import discard_queues
 from duracrawl.model.errors import CrawlNotFound, InvalidInput
 from duracrawl.model.identity import Secrets
@@ -34,7 +35,7 @@ from duracrawl.store.tally import count
 from duracrawl.urls.patterns import too_slow
 
 Result = TypeVar("Result")
-_STAND_FOR_A_SITE = (UrlKind.ROBOTS, UrlKind.PROBE, UrlKind.SESSION)
+_STAND_FOR_A_SITE = (UrlKind.ROBOTS, UrlKind.PROBE, *credentials.ABOUT_LOGINS)
 
 
 def change(database: Database, crawl_id: str | None, command: Callable[[Ledger], Result]) -> tuple[Crawl, Result]:
@@ -101,12 +102,11 @@ def fetch_again(ledger: Ledger, url_ids: Sequence[int]) -> int:
     requeued = 0
     for row in load_urls(ledger.session, url_ids):
         if row.state == UrlState.COMPLETED:
-            segment, was_unchanged = ledger.session.exec(
-                select(Page.segment, Page.is_unchanged).where(Page.url_id == row.id)
-            ).one()
-            ledger.crawl.unchanged -= was_unchanged
+            ledger.session.expunge(page := ledger.session.get_one(Page, row.id))
+            ledger.crawl.unchanged -= page.is_unchanged
+            count_matches(ledger.crawl, vars(page), -1)
             row.attempts, requeued = 0, requeued + 1
-            ledger.move(row, UrlState.PENDING, reason=f"its response was lost with the segment {segment}")
+            ledger.move(row, UrlState.PENDING, reason=f"its response was lost with the segment {page.segment}")
     _reopen(ledger, unless=CrawlState.CANCELLED)
     return requeued
 
@@ -134,6 +134,8 @@ def update(
     overflowed = [site for site in ledger.sites() if _has_unrecorded_urls(site, lifted, old)] if lifted else []
     if changed & ADMISSION_SETTINGS:
         _judge_again(ledger)
+    if secrets and secrets.login_fields and not new.login:
+        raise InvalidInput("This crawl has no --login, so it takes no --login-field.")
     if secrets:
         credentials.renew(ledger, secrets)
     elif "logins" in {*new.no_guard} - {*old.no_guard}:
@@ -182,7 +184,7 @@ def _revive_failed_sites(ledger: Ledger) -> int:
         if site.state == SiteState.FAILED:
             waiting += count(site.tally, UrlState.PENDING) + count(site.tally, UrlState.RETRYING)
             site.state = SiteState.PENDING
-        if row.kind == UrlKind.SESSION:
+        if row.kind in credentials.ABOUT_LOGINS:
             credentials.try_login_again(ledger, site)
         elif site.state == SiteState.PENDING or site.id in ledger.sites_with_new_work:
             _start_afresh(ledger, row)

@@ -5,7 +5,7 @@ import hashlib
 import json
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from secrets import token_hex
 from typing import Any
 
@@ -14,6 +14,7 @@ from sqlmodel import Session, col, select
 
 from duracrawl.crawls.seeding import SEEDS_SHOWN, parse_seeds, record_seeds
 from duracrawl.frontier import events
+from duracrawl.frontier.credentials import check_login
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.model.errors import Conflict, CrawlIdTaken, CrawlNotFound, InvalidInput
 from duracrawl.model.flags import dashed
@@ -46,13 +47,18 @@ def create(
 ) -> Crawl:
     """A repeat with the same `request_key` finds the crawl that the first call made."""
     urls, labels, webhook = parse_seeds(seeds), dict(labels or {}), dict(webhook or {})
-    request = [urls, dataclasses.asdict(settings), crawl_id, since, labels, webhook.get("url")]
-    digest = hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
+    check_login(settings, secrets or Secrets(), urls)
+    details = [crawl_id, since, labels, webhook.get("url")]
+
+    def digest(setting_names: Iterable[str]) -> str:
+        request = [urls, {name: getattr(settings, name) for name in setting_names}, *details]
+        return hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
+
     base = None if find_by_request_key(session, request_key) else _find_base(session, since, urls, settings, labels)
     crawl_id = _new_id(urls[0]) if crawl_id is None else crawl_id
     lock(session, [f"id {printable(crawl_id).lower()}", *([f"token {request_key}"] if request_key else [])])
     if earlier := find_by_request_key(session, request_key):
-        if earlier.request_digest not in ("", digest):
+        if earlier.request_digest not in ("", digest(earlier.settings)):  # An older release knew fewer settings.
             raise Conflict(f"That idempotency key was used for another request, which made crawl {earlier.id}.")
         return earlier
     check_id(session, crawl_id)
@@ -63,7 +69,7 @@ def create(
         settings=dataclasses.asdict(settings),
         secrets=dataclasses.asdict(secrets or Secrets()),
         token=request_key,
-        request_digest=digest,
+        request_digest=digest(SETTINGS),
         since=base.id if base else None,
         labels=labels,
         webhook=webhook,

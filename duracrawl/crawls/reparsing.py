@@ -10,12 +10,13 @@ from sqlalchemy import update
 from sqlmodel import Session, col, select
 
 from duracrawl.frontier.ledger import Ledger
+from duracrawl.frontier.match_counts import count_matches
 from duracrawl.frontier.page_content import content_of, note_problem
 from duracrawl.model.errors import Conflict, InvalidInput, SegmentMissing
 from duracrawl.model.flags import dashed
 from duracrawl.model.messages import BatchOutput, ReparseStep
 from duracrawl.model.parsing import parse_choices
-from duracrawl.model.responses import HTML_TYPES, may_be_document
+from duracrawl.model.responses import HTML_TYPES, is_media, may_be_document
 from duracrawl.model.settings import REPARSE_SETTINGS, SETTINGS, CrawlSettings
 from duracrawl.model.states import ENDED_CRAWL_STATES, UrlKind, UrlState
 from duracrawl.store.batch_files import Results, StoredResponse, UrlResult, read_batch_file, write_batch_file
@@ -81,6 +82,9 @@ def _store(ledger: Ledger, results: list[UrlResult], span: list[int]) -> None:
     for result in results:
         if result.page and result.stored:
             values = content_of(result.page, result.stored)
+            stored = select(Page.fields, Page.items).where(Page.url_id == result.url_id)
+            count_matches(ledger.crawl, ledger.session.exec(stored).one()._mapping, -1)  # type: ignore[attr-defined]
+            count_matches(ledger.crawl, values)
             ledger.session.connection().execute(update(Page).where(col(Page.url_id) == result.url_id).values(values))
             note_problem(ledger, result)
             continue
@@ -98,7 +102,7 @@ def _store(ledger: Ledger, results: list[UrlResult], span: list[int]) -> None:
 
 def _pages_after(session: Session, crawl: Crawl, after: int) -> list[Any]:
     columns: Any = (Url.id, Url.url, Url.content_type, Page.segment, Page.segment_offset, Page.segment_length)
-    columns += (Page.rendered_offset, Page.rendered_length, Page.hash)
+    columns += (Page.rendered_offset, Page.rendered_length, Page.hash, Url.request)
     query = select(*columns).join(Page, col(Page.url_id) == Url.id)
     stretch = query.where(
         Url.crawl_id == crawl.id, Url.kind == UrlKind.PAGE, Url.id > after, Url.state == UrlState.COMPLETED
@@ -113,15 +117,25 @@ def _write_batches(segments: SegmentStore, folder: str, rows: list[Any], setting
         is_html = row.content_type in HTML_TYPES
         is_document = may_be_document(row.content_type) and row.hash is not None  # Without one, it was too large.
         stored = StoredResponse(
-            offset=row.segment_offset, length=row.segment_length, is_html=is_html, is_document=is_document
+            offset=row.segment_offset,
+            length=row.segment_length,
+            is_html=is_html,
+            is_document=is_document,
+            is_for_hooks=bool(settings.hook) and row.hash is not None and not is_media(row.content_type),
         )
         rendered = (row.rendered_offset, row.rendered_length) if row.rendered_length else None
         if stored.needs_parsing:
             result = UrlResult(
-                url_id=row.id, url=row.url, started_at=0, finished_at=0, stored=stored, rendered=rendered
+                url_id=row.id,
+                url=row.url,
+                started_at=0,
+                finished_at=0,
+                stored=stored,
+                rendered=rendered,
+                context=(row.request or {}).get("context", {}),
             )
             by_segment[row.segment].append(result)
-    batches, choices = [], parse_choices(dataclasses.replace(settings, render="never", wait_for=None))
+    batches, choices = [], parse_choices(dataclasses.replace(settings.without_a_browser(), login=None, logged_in=None))
     for segment, urls in by_segment.items():
         results = Results(urls=urls, warc=segment, is_reparse=True, **choices)
         key = write_batch_file(segments, new_segment_key(folder, "stored.json"), results)

@@ -19,7 +19,9 @@ from sqlmodel import Session, col, select
 from duracrawl.crawls import creation, scheduled_runs, seeding
 from duracrawl.crawls.inputs.access import Access, capture
 from duracrawl.crawls.inputs.labels import Labels, parse_labels
+from duracrawl.crawls.webhooks.notify import Notify
 from duracrawl.crawls.webhooks.webhook import Webhook, stored
+from duracrawl.frontier.credentials import check_login
 from duracrawl.model.durations import parse_duration
 from duracrawl.model.errors import Conflict, InvalidInput, ScheduleNotFound, ServiceUnavailable
 from duracrawl.model.settings import CrawlSettings
@@ -59,6 +61,7 @@ class ScheduleStatus:
 class Runtime(Protocol):
     """What schedules need of the stack or the fleet that runs them."""
 
+    def with_own_hooks(self, settings: CrawlSettings) -> CrawlSettings: ...
     async def check_can_run(self, settings: CrawlSettings) -> None: ...
     def requesting(self) -> contextlib.AbstractAsyncContextManager["Workflows"]: ...
     async def workflows_if_up(self) -> "Workflows | None": ...
@@ -83,11 +86,13 @@ class Schedules:
         labels: Labels = None,
         access: Access | None = None,
         webhook: Webhook | None = None,
+        notify: Notify | None = None,
         replace: bool = False,
     ) -> ScheduleStatus:
         """With `replace`, a schedule of that name is changed, and keeps its runs."""
         creation.check_name(name, "a schedule's name", _LONGEST_NAME)
         _check_timing(every, cron, time_zone)
+        settings, secrets = self._services.with_own_hooks(settings or CrawlSettings()), capture(access or Access())
         schedule = Schedule(
             name=name,
             every=None if every is None else _interval(every),
@@ -97,12 +102,13 @@ class Schedules:
             created_at=time.time(),
             labels=parse_labels(labels),
             # Nobody is waiting at a terminal for a host that is down.
-            settings=dataclasses.asdict((settings or CrawlSettings()).changed({"fail_fast": False})),
-            secrets=dataclasses.asdict(capture(access or Access())),
-            webhook=stored(webhook),
+            settings=dataclasses.asdict(settings.changed({"fail_fast": False})),
+            secrets=dataclasses.asdict(secrets),
+            webhook=await asyncio.to_thread(stored, webhook, notify, access),
             seeds=seeding.parse_seeds(seeds),
         )
-        await self._services.check_can_run(settings or CrawlSettings())
+        check_login(settings, secrets, schedule.seeds)
+        await self._services.check_can_run(settings)
         await asyncio.to_thread(self._save, schedule, replace, is_trial=True)
         # Temporal first, since it is the judge of cron expressions. Without the row, its runs do nothing.
         async with self._services.requesting() as workflows:

@@ -14,7 +14,7 @@ from duracrawl.frontier.crawl_state import pause, progress_of, stop_for_fault
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.model.errors import InvalidInput
 from duracrawl.model.messages import Command, ControlInput, CrawlRef, CreateInput, FailureLine, Progress
-from duracrawl.model.settings import CrawlSettings
+from duracrawl.model.settings import CrawlSettings, is_hook_file
 from duracrawl.model.states import CrawlState, SiteState, UrlKind, UrlState
 from duracrawl.model.wording import printable
 from duracrawl.store.database import Database
@@ -30,6 +30,8 @@ def create(database: Database, start: CreateInput) -> CrawlRef:
     if not isinstance(seeds, list | str):
         raise InvalidInput('The input has to name the seeds, as in {"seeds": ["example.com"]}.')
     settings = CrawlSettings().changed(request)
+    if any(map(is_hook_file, settings.hook)):
+        raise InvalidInput("Here a hook is given by its name, and not as a file.")
     create = partial(
         creation.create, seeds=parse_seeds(seeds), settings=settings, crawl_id=start.crawl_id, request_key=start.token
     )

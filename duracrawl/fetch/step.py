@@ -2,11 +2,14 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import functools
 import statistics
 import time
 from collections import Counter, deque
 
+from duracrawl.fetch.hooks import changed, is_kept
+from duracrawl.fetch.login import log_in
 from duracrawl.fetch.not_now import says_not_now
 from duracrawl.fetch.sizes import limit_for, too_large
 from duracrawl.fetch.switches import without_switches
@@ -15,17 +18,22 @@ from duracrawl.fetch.warc_writer import Archive
 from duracrawl.hosts.robots import MAX_ROBOTS_REDIRECTS, decode_robots, robots_name
 from duracrawl.model import pulse
 from duracrawl.model.cookies import Cookie
+from duracrawl.model.errors import WindowClosed
 from duracrawl.model.messages import BatchOutput, HostRelease, LeasedBatch
-from duracrawl.model.responses import LONGEST_HOST_PAUSE, FetchError, Response, is_transient_status
+from duracrawl.model.responses import LONGEST_HOST_PAUSE, MAX_BODY_BYTES, FetchError, Response, is_transient_status
 from duracrawl.model.states import UrlKind
 from duracrawl.model.wording import printable
+from duracrawl.network.body import Limit
 from duracrawl.network.budget import ConnectionBudget
 from duracrawl.network.connection import Connection
 from duracrawl.network.sockets import Network
-from duracrawl.network.visitor import Visitor
-from duracrawl.network.window import Window, WindowClosed
+from duracrawl.network.visitor import LoginVisitor, Visitor
+from duracrawl.network.window import Window
+from duracrawl.plugins.in_worker import WorkerHooks
+from duracrawl.plugins.requests import Request, header_bytes, request_of
 from duracrawl.store.batch_files import (
     BATCH_BYTES,
+    EarlierPage,
     Failure,
     Manifest,
     ManifestEntry,
@@ -55,12 +63,13 @@ async def fetch_batch(
     URLs that it does not get to, because its window closed or the host faltered, have no result and lose nothing.
     """
     manifest = await asyncio.to_thread(read_batch_file, segments, batch.manifest, Manifest)
-    return await _BatchFetch(batch, manifest, segments, budget, network).run(stop or asyncio.Event())
+    hooks = await asyncio.to_thread(WorkerHooks, manifest.hooks) if manifest.hooks else WorkerHooks(())
+    return await _BatchFetch(batch, manifest, hooks, segments, budget, network).run(stop or asyncio.Event())
 
 
 def fetch_nothing(batch: LeasedBatch, segments: SegmentStore) -> BatchOutput:
-    """Hands the URLs back. Fails while the segment store does, so that no page is fetched that cannot be kept."""
-    read_batch_file(segments, batch.manifest, Manifest)
+    """Hands the URLs back. Fails while the segment store or a hook does, so that no page is fetched in vain."""
+    WorkerHooks(read_batch_file(segments, batch.manifest, Manifest).hooks)
     nothing = write_batch_file(segments, sibling_key(batch.manifest, "fetched.json"), Results())
     release = HostRelease(batch_id=batch.id, last_request_at=time.time())
     return BatchOutput(batch_id=batch.id, results=nothing, release=release)
@@ -71,6 +80,7 @@ class _BatchFetch:
         self,
         batch: LeasedBatch,
         manifest: Manifest,
+        hooks: WorkerHooks,
         segments: SegmentStore,
         budget: ConnectionBudget,
         network: Network | None,
@@ -78,9 +88,10 @@ class _BatchFetch:
         self._batch, self._manifest, self._segments, self._budget = batch, manifest, segments, budget
         self._waiting = deque(manifest.entries)
         self._window = Window(manifest.window_start, manifest.window_end, manifest.delay)
-        self._visitor = Visitor(manifest.identity, network)
+        self._hooks = hooks
+        self._visitor = (LoginVisitor if manifest.login else Visitor)(manifest.identity, network)
         self._robots_name = robots_name(manifest.identity.user_agent)
-        self._archive = Archive(self._robots_name)
+        self._archive = Archive(self._robots_name, has_hooks=bool(hooks.loaded or hooks.unknown))
         self._results: list[UrlResult] = []
         self._arriving: dict[int, int] = {}  # The bytes so far of each request under way, the oldest first.
         self._bytes = self._failure_streak = 0
@@ -100,6 +111,7 @@ class _BatchFetch:
             batch_id=self._batch.id,
             results=results,
             to_parse=sum(1 for result in self._results if result.stored and result.stored.needs_parsing),
+            to_render=sum(result.needs_rendering for result in self._results),
             seconds=seconds,
             outcomes=dict(Counter(str(each.failure.cause) if each.failure else "ok" for each in self._results)),
             release=HostRelease(
@@ -145,60 +157,98 @@ class _BatchFetch:
             pulse.leave_the_line(within=min(one_url, self._batch.seconds) + _PATIENCE_MARGIN_SECONDS)
             with contextlib.suppress(WindowClosed):
                 while self._waiting and not (is_extra and self._budget.is_contested):
-                    self._note(await self._fetch(self._waiting.popleft(), connection))
+                    work = self._log_in if self._manifest.login else self._fetch
+                    self._note(await work(self._waiting.popleft(), connection))
+
+    async def _log_in(self, entry: ManifestEntry, connection: Connection) -> UrlResult:
+        async def send(request: Request) -> Response:
+            response = await self._send(request, connection, Limit(), result)
+            self._visitor.learn(request.url, response)
+            self._beat()
+            return response
+
+        result = UrlResult(url_id=entry.url_id, url=entry.url, started_at=time.time(), finished_at=0)
+        await log_in(self._manifest, self._hooks, send, result)
+        result.finished_at = time.time()
+        return result
 
     async def _fetch(self, entry: ManifestEntry, connection: Connection) -> UrlResult:
-        result = UrlResult(url_id=entry.url_id, url=entry.url, started_at=0, finished_at=0)
-        response = None
+        context = (entry.request or {}).get("context", {})
+        result = UrlResult(url_id=entry.url_id, url=entry.url, started_at=0, finished_at=0, context=context)
         try:
-            response = await self._request(entry, connection, result)
-            result.status = response.status
-            self._bytes += response.size + sum(len(name) + len(value) for name, value in response.headers)
-            refusal = says_not_now(response, self._manifest.no_guard)
-            self._note_load(
-                entry, 503 if refusal and response.status != 429 else response.status, response.wait_seconds
-            )
-            result.content_type = printable(response.media_type if response.is_success else response.declared_type, 200)
-            if refusal:  # For robots.txt too: it hides the rules, and does not say that there are none.
-                result.failure, result.retry_after = Failure.of(refusal), response.retry_after(time.time())
-            elif entry.kind == UrlKind.ROBOTS and not is_transient_status(response.status):
-                # No robots.txt, for any lasting reason, means no rules (RFC 9309, 2.3.1.3).
-                result.robots_text = decode_robots(response.body) if response.is_success else ""
-            elif unchanged := await if_unchanged(entry.earlier, response):
-                result.unchanged = unchanged
-            elif response.location is not None:
-                result.location = response.location
-            elif not response.is_success:
-                result.failure = _status_failure(response)
-                result.retry_after = response.retry_after(time.time()) if result.failure.transient else 0
-            elif entry.kind != UrlKind.PROBE:
-                result.failure = too_large(entry, response, self._manifest.max_size)
-                result.stored = None if result.failure else await self._archive.add(entry, response)
+            with contextlib.closing(await self._request(entry, connection, result)) as response:
+                await self._read(entry, response, result)
         except FetchError as error:
             result.failure = Failure.of(error)
         finally:
             self._arriving.pop(entry.url_id, None)
-            if response:
-                response.close()
         result.finished_at = time.time()
+        result.started_at = result.started_at or result.finished_at
+        result.has_chosen_links = entry.kind == UrlKind.ROBOTS and bool(self._hooks.with_seam("choose_links"))
         return result
+
+    async def _read(self, entry: ManifestEntry, response: Response, result: UrlResult) -> None:
+        result.status = response.status
+        self._bytes += response.size + sum(len(name) + len(value) for name, value in response.headers)
+        refusal = says_not_now(response, self._manifest.no_guard)
+        self._note_load(entry, 503 if refusal and response.status != 429 else response.status, response.wait_seconds)
+        result.content_type = printable(response.media_type if response.is_success else response.declared_type, 200)
+        if refusal or is_transient_status(response.status):
+            result.retry_after = response.retry_after(time.time())
+        if entry.kind == UrlKind.PAGE and self._hooks.loaded and response.status != 304:
+            result.is_kept = await is_kept(entry, response, self._hooks, self._manifest.timeout)
+        if result.is_kept:
+            await self._keep(entry, response, result)
+        elif refusal:  # For robots.txt too: it hides the rules, and does not say that there are none.
+            result.failure = Failure.of(refusal)
+        elif entry.kind == UrlKind.ROBOTS and not is_transient_status(response.status):
+            # No robots.txt, for any lasting reason, means no rules (RFC 9309, 2.3.1.3).
+            result.robots_text = decode_robots(response.body) if response.is_success else ""
+        elif unchanged := await if_unchanged(entry.earlier, response):
+            result.unchanged = unchanged
+        elif response.location is not None:
+            result.location = response.location
+        elif not response.is_success:
+            result.failure = _status_failure(response)
+        elif entry.kind != UrlKind.PROBE:
+            await self._keep(entry, response, result)
+
+    async def _keep(self, entry: ManifestEntry, response: Response, result: UrlResult) -> None:
+        result.failure = too_large(entry, response, self._manifest.max_size)
+        result.stored = None if result.failure else await self._archive.add(entry, response)
 
     async def _request(self, entry: ManifestEntry, connection: Connection, result: UrlResult) -> Response:
         """Only robots.txt's redirects are followed here. A page's go through the frontier and all its rules."""
         is_robots = entry.kind == UrlKind.ROBOTS
-        url, limit = entry.url, limit_for(entry, self._manifest.max_size)
+        request, limit = request_of(entry.url, entry.request), limit_for(entry, self._manifest.max_size)
+        if entry.kind == UrlKind.PAGE and self._hooks.loaded:
+            request = await changed(request, self._hooks, self._manifest.timeout)
+            limit = dataclasses.replace(limit, error_size=min(limit.size, MAX_BODY_BYTES))  # A hook may keep one.
         for _ in range(MAX_ROBOTS_REDIRECTS + 1):
-            async with self._window.next_request() as on_sent:
-                result.started_at = result.started_at or time.time()
-                on_bytes = functools.partial(self._note_arrival, entry.url_id)
-                response = await connection.get(url, on_sent, limit, conditions(entry.earlier), on_bytes)
+            url, response = request.url, await self._send(request, connection, limit, result, entry.earlier)
             is_a_gate = entry.was_sent_here and response.location is not None
             may_switch = entry.is_seed or is_a_gate or "languages" in self._manifest.no_guard
             self._visitor.learn(url, response if may_switch else without_switches(url, response))
             if not is_robots or response.location is None or (target := resolve(response.location, url)) is None:
                 break
-            url = target
+            request.url = target
         return response
+
+    async def _send(
+        self,
+        request: Request,
+        connection: Connection,
+        limit: Limit,
+        result: UrlResult,
+        earlier: EarlierPage | None = None,
+    ) -> Response:
+        headers = header_bytes(request.headers) | (conditions(earlier) if request.method == "GET" else {})
+        on_bytes = functools.partial(self._note_arrival, result.url_id)
+        async with self._window.next_request() as on_sent:
+            result.started_at = result.started_at or time.time()
+            return await connection.send(
+                request.url, on_sent, limit, headers, on_bytes, method=request.method, body=request.body
+            )
 
     def _note_arrival(self, url_id: int, size: int) -> None:
         """Too many large files at once: the later ones are broken off, and go back to the frontier."""
@@ -240,6 +290,7 @@ class _BatchFetch:
             **self._manifest.choices,
             robots_token=self._robots_name,
             fetched_cookies=cookies,
+            unknown_hooks=self._hooks.unknown,
             size=self._bytes,
             seed_is_public=self._visitor.guard.seed_is_public,
         )

@@ -7,9 +7,9 @@ import threading
 
 from duracrawl.fetch.unchanged import signature
 from duracrawl.hosts.robots import page_directives
-from duracrawl.model.responses import Response
+from duracrawl.model.errors import WindowClosed
+from duracrawl.model.responses import Response, is_media
 from duracrawl.model.states import UrlKind
-from duracrawl.network.window import WindowClosed
 from duracrawl.store.batch_files import BATCH_BYTES, ManifestEntry, StoredResponse
 from duracrawl.store.segments import SegmentStore
 from duracrawl.store.warc import response_record
@@ -21,8 +21,8 @@ _LARGEST_BYTES = 2**31 - 4 * BATCH_BYTES  # Offsets are 32-bit columns, and rend
 
 
 class Archive:
-    def __init__(self, robots_name: str) -> None:
-        self._robots_name = robots_name
+    def __init__(self, robots_name: str, *, has_hooks: bool = False) -> None:
+        self._robots_name, self._has_hooks = robots_name, has_hooks
         self._warc = tempfile.SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115 (see `close`)
         self._writing, self._in_threads = threading.Lock(), 0
         self._bytes = 0
@@ -68,6 +68,7 @@ class Archive:
             length=length,
             is_html=is_page and response.is_html,
             is_document=is_page and response.is_document,
+            is_for_hooks=is_page and self._has_hooks and not is_media(response.media_type),
             may_be_sitemap=entry.may_be_sitemap,
             directives=sorted(page_directives(response.header_lines(b"x-robots-tag"), self._robots_name)),
             canonical=response.canonical and resolve(response.canonical, url),

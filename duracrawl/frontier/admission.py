@@ -9,13 +9,15 @@ from sqlmodel import col, select
 from duracrawl.frontier.ledger import Ledger, most_skipped
 from duracrawl.frontier.screening import screen
 from duracrawl.frontier.trust import pass_on_trust, trust_seeds
+from duracrawl.model.parsing import Follows
 from duracrawl.model.states import GUARD_OF_CAUSE, Cause, UrlKind, UrlState
 from duracrawl.model.wording import PAGES_MISSING
 from duracrawl.store.inserting import insert_and_number
 from duracrawl.store.queries import Query
 from duracrawl.store.rows import find_url, fingerprint, in_chunks, load_urls, urls_where
 from duracrawl.store.tables import Page, Site, Url
-from duracrawl.urls.normal_form import split
+from duracrawl.urls.normal_form import split, without_fragment
+from duracrawl.urls.requests import after_redirect, mark_of
 from duracrawl.urls.scope import Verdict, describe_scope, is_under, seed_folder, site_key
 
 SLOW_PATTERN_NOTE = "on some URLs, which are skipped; simplify it with `crawl update`."
@@ -26,6 +28,7 @@ RULE_CAUSES = (
     Cause.NOT_INCLUDED,
     Cause.SLOW_PATTERN,
     Cause.NOFOLLOW,
+    Cause.NOT_FOLLOWED,
     Cause.TOO_MANY_URLS,
     *GUARD_OF_CAUSE,
 )
@@ -45,6 +48,7 @@ class Found(NamedTuple):
     hops: int = 0
     is_seed: bool = False
     barrier: str = Cause.NONE
+    request: dict[str, Any] | None = None  # What a hook gave with it.
 
     @property
     def merit(self) -> tuple[bool, int, bool]:
@@ -61,6 +65,7 @@ class _Placement(NamedTuple):
 
 def admit_seeds(ledger: Ledger, seeds: Sequence[str]) -> None:
     """One chunk of them."""
+    seeds = seeds if ledger.settings.render != "never" else [*map(without_fragment, seeds)]
     _widen_scopes(ledger, seeds)
     trust_seeds(ledger, seeds)
     admit(ledger, [Found(url, is_seed=True) for url in seeds])
@@ -113,7 +118,25 @@ def found_by_redirect(ledger: Ledger, row: Url) -> Found:
             pass_on_trust(ledger.site(row.site_id), site, target)
             now_covered = describe_scope(site.key, sorted(ledger.folders(site)), scope)
             ledger.note(f"{row.url} redirects to {target}, so the scope is now {now_covered}.")
-    return Found(target, row.depth, row, row.hops + 1, row.is_seed)
+    return Found(target, row.depth, row, row.hops + 1, row.is_seed, request=request_after_redirect(row, target))
+
+
+def request_after_redirect(row: Url, target: str) -> dict[str, Any] | None:
+    is_same_origin = split(target).origin == split(row.url).origin
+    return after_redirect(row.request or {}, row.status, is_same_origin=is_same_origin) or None
+
+
+def found_on_page(ledger: Ledger, row: Url, links: Iterable[str], follows: Follows, *, nofollow: bool) -> list[Found]:
+    """`nofollow` speaks to search engines, so it does not bind someone who has logged in or has chosen the links."""
+    depth = row.depth + 1
+    if follows is None:
+        return found_in_links(ledger, row, links, depth=depth, nofollow=nofollow and not ledger.settings.login)
+    plain = found_in_links(ledger, row, (url for url in follows if not mark_of(url)), depth=depth)
+    return [
+        *(Found(url, depth, row, request=details) for url, details in follows.items() if mark_of(url)),
+        *(each._replace(request=follows.get(each.url) or None) for each in plain),
+        *(Found(url, depth, row, barrier=Cause.NOT_FOLLOWED) for url in links if url not in follows),
+    ]
 
 
 def found_in_links(
@@ -153,7 +176,7 @@ def readmit(ledger: Ledger, row: Url) -> None:
         return
     place = _place(
         ledger,
-        Found(row.url, row.depth, row, row.hops, is_seed=row.is_seed, barrier=row.barrier),
+        Found(row.url, row.depth, row, row.hops, is_seed=row.is_seed, barrier=row.barrier, request=row.request),
         is_admitted=row.state != UrlState.SKIPPED,
     )
     is_refusal = UrlState.SKIPPED in (row.state, place.state)
@@ -191,7 +214,12 @@ def _place(ledger: Ledger, found: Found, *, is_admitted: bool) -> _Placement:
     verdict = (
         Verdict("a seed")
         if found.is_seed
-        else ledger.rules.judge(found.url, ledger.folders(site), found.barrier, is_link=not found.hops)
+        else ledger.rules.judge(
+            found.url,
+            ledger.folders(site),
+            found.barrier,
+            is_link=not (found.hops or (found.request and mark_of(found.url))),
+        )
     )
     if not (verdict.refusal or is_admitted or ledger.take_room(site_id) or found.is_seed):
         verdict = Verdict(f"its site already has {ledger.settings.max_urls:,} URLs (--max-urls)", Cause.TOO_MANY_URLS)
@@ -226,6 +254,7 @@ def _new_row(ledger: Ledger, url_fingerprint: bytes, new: Found) -> dict[str, An
         "barrier": new.barrier,
         "depth": new.depth,
         "hops": new.hops,
+        "request": new.request,
         "found_on_id": new.found_on.id if new.found_on else None,
     }
 
@@ -237,7 +266,7 @@ def _insert(ledger: Ledger, rows: list[dict[str, Any]]) -> None:
 
 def _improve(ledger: Ledger, row: Url, better: Found) -> list[Found]:
     row.depth, row.hops, row.is_seed = better.depth, better.hops, row.is_seed or better.is_seed
-    row.barrier = better.barrier
+    row.barrier, row.request = better.barrier, row.request or better.request
     row.found_on_id = better.found_on.id if better.found_on else None
     if row.state == UrlState.PENDING or (row.state == UrlState.SKIPPED and row.cause in RULE_CAUSES):
         readmit(ledger, row)
@@ -249,5 +278,6 @@ def _improve(ledger: Ledger, row: Url, better: Found) -> list[Found]:
 
 
 def stored_links(ledger: Ledger, row: Url) -> list[Found]:
-    links, nofollow = ledger.session.exec(select(Page.links, Page.nofollow).where(Page.url_id == row.id)).one()
-    return found_in_links(ledger, row, links, depth=row.depth + 1, nofollow=nofollow)
+    stored = select(Page.links, Page.follows, Page.nofollow).where(Page.url_id == row.id)
+    links, follows, nofollow = ledger.session.exec(stored).one()
+    return found_on_page(ledger, row, links, None if follows is None else dict(follows), nofollow=nofollow)

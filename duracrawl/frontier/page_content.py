@@ -21,7 +21,7 @@ def content_of(page: ParsedPage, stored: StoredResponse) -> dict[str, Any]:
         "json_ld",
         "fields",
     )
-    names += ("text_version", "anchors", "is_unmatched")
+    names += ("items", "text_version", "anchors", "is_unmatched")
     return {**{name: getattr(page, name) for name in names}, "hash": page.hash or stored.body_hash}
 
 

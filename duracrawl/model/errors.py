@@ -29,6 +29,10 @@ class RetryPage(DuracrawlError):
     """For a hook to raise: this answer is really an error page, so the URL is to be fetched again later."""
 
 
+class LoginFailed(DuracrawlError):
+    """For a hook to raise: the site has refused the login, so trying again would not help."""
+
+
 class StorageError(DuracrawlError):
     """The database, the segment store or an output file cannot be read or written."""
 
@@ -43,3 +47,7 @@ class SecretKeyError(StorageError):
 
 class ServiceUnavailable(DuracrawlError):
     """Temporal or the embedded stack cannot be reached or started."""
+
+
+class WindowClosed(Exception):
+    """No further request may start under this lease. It never leaves the fetch."""

@@ -15,6 +15,7 @@ class Secrets:
 
     headers: dict[str, str] = field(default_factory=dict)
     cookies: list[Cookie] = field(default_factory=list)  # With no domain, a cookie is meant for every seed.
+    login_fields: dict[str, str] = field(default_factory=dict)
     proxies: dict[str, str] = field(default_factory=dict)
     ca_bundle: str | None = None
     insecure: bool = False

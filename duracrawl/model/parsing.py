@@ -13,6 +13,9 @@ TEXT_VERSION = 2
 MAX_SITEMAP_BYTES = 64 * 1024 * 1024
 MAX_SITEMAP_URLS = 200_000
 
+# The links that the user chose to follow, each with the details of its request, which may be none. None is all links.
+Follows = dict[str, dict[str, Any]] | None
+
 # plain: a login form and little else. weak: a real page may look like that too.
 LoginSign = Literal["", "weak", "plain"]
 
@@ -37,9 +40,16 @@ class ParseChoices:
     with_links: bool = True
     with_images: bool = True
     fields: list[str] = field(default_factory=list)
+    item: str | None = None
+    follow: list[str] = field(default_factory=list)
+    has_login: bool = False
+    logged_in: str | None = None
     hooks: list[str] = field(default_factory=list)
     render: RenderMode = "never"
     wait_for: str | None = None
+    scroll: bool = False
+    click: list[str] = field(default_factory=list)
+    screenshot: bool = False
 
     @property
     def choices(self) -> dict[str, Any]:
@@ -55,9 +65,16 @@ def parse_choices(settings: CrawlSettings) -> dict[str, Any]:
         with_links=settings.links,
         with_images=settings.images,
         fields=[*settings.field],
+        item=settings.item,
+        follow=[*settings.follow],
+        has_login=bool(settings.login),
+        logged_in=settings.logged_in,
         hooks=[*settings.hook],
         render=settings.render,
         wait_for=settings.wait_for,
+        scroll=settings.scroll,
+        click=[*settings.click],
+        screenshot=settings.screenshot,
     ).choices
 
 
@@ -83,7 +100,17 @@ class ParseJob(ParseChoices):
     may_be_sitemap: bool = False
     render_trouble: RenderTrouble | None = None
     unrendered: bytes = b""  # With trouble: the response that the browser began from.
-    headers: dict[str, str] = field(default_factory=dict)  # For hooks.
+    is_rendered: bool = False
+    # For hooks.
+    status: int = 200
+    headers: dict[str, str] = field(default_factory=dict)
+    context: dict[str, Any] = field(default_factory=dict)
+    unknown_to_fetch: list[str] = field(default_factory=list)  # The hooks that the worker which fetched it lacked.
+
+    @property
+    def has_routes(self) -> bool:
+        """Only a browser can tell `#/a` from `#/b`."""
+        return self.is_rendered or self.render != "never"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,6 +144,10 @@ class ParsedPage:
     open_graph: dict[str, str] = field(default_factory=dict)
     json_ld: list[Any] = field(default_factory=list)
     fields: dict[str, Any] = field(default_factory=dict)
+    items: list[dict[str, Any]] = field(default_factory=list)
+    follows: Follows = None
+    is_logged_in: bool | None = None  # By --logged-in.
+    hook_error: str = ""  # On what may be a login page. The URL fails with it if it is none.
     gist: Gist | None = None
     problem: str = ""  # Why its text may be missing or cut short.
 
@@ -127,7 +158,8 @@ class ParsedPage:
     @property
     def size(self) -> int:
         """In characters, roughly."""
-        return len(self.text or "") + sum(map(len, self.links)) + len(repr((self.json_ld, self.fields)))
+        data = self.json_ld, self.fields, self.items, self.follows
+        return len(self.text or "") + sum(map(len, self.links)) + len(repr(data))
 
 
 @dataclass(frozen=True, kw_only=True)

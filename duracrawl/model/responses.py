@@ -154,5 +154,9 @@ def may_be_document(media_type: str | None) -> bool:
     return media_type in DOCUMENT_TYPES or is_vague(media_type or "")
 
 
+def is_media(media_type: str | None) -> bool:
+    return (media_type or "").startswith(("image/", "audio/", "video/", "font/"))
+
+
 def is_transient_status(status: int) -> bool:
     return status in (408, 429) or 500 <= status < 600

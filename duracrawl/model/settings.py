@@ -12,8 +12,9 @@ from typing import Any, Literal, get_args
 from duracrawl.model.durations import parse_duration
 from duracrawl.model.errors import InvalidInput
 from duracrawl.model.field_rules import checked_selector, parse_field_rule
-from duracrawl.model.flags import Reader, flag, flags_of, switch
+from duracrawl.model.flags import Reader, dashed, flag, flags_of, switch
 from duracrawl.model.values import as_list, comma_separated, compile_pattern, parse_statuses, parse_whole_number
+from duracrawl.model.wording import printable
 
 ScopeKind = Literal["prefix", "host", "domain", "page"]
 TextFormat = Literal["markdown", "text", "none"]
@@ -23,6 +24,8 @@ GUARDS = (
     *("session-ids", "tracking", "growing", "calendars", "actions"),  # Of links.
     *("soft-404", "bot-checks", "maintenance", "logins", "shells", "languages", "series"),  # Of answers.
 )
+ALWAYS_COMPARED = ("title", "text", "price", "availability")  # The last two from JSON-LD.
+_FOR_A_BROWSER = ("wait_for", "scroll", "click", "screenshot")
 MAX_PRIORITY = 1000
 DEFAULT_MAX_SIZE = 100 * 2**20
 _LARGEST_SIZE = 2**30 * 3 // 2  # A record's length is stored in 31 bits.
@@ -99,10 +102,24 @@ def _field_rules(value: object, option: str) -> tuple[str, ...]:
 
 
 def _hook_names(value: object, option: str) -> tuple[str, ...]:
-    names = tuple(dict.fromkeys(name.strip() for name in comma_separated(value)))
-    if not all(re.fullmatch(r"[\w.-]{1,64}", name) for name in names):
-        raise InvalidInput(f"{option} takes a name that DURACRAWL_HOOKS or an entry point gives, not a path or code.")
-    return names
+    items = [str(item).strip() for item in as_list(value)]
+    names = [name.strip() for item in items for name in ([item] if _is_one_file(item) else comma_separated(item))]
+    if not all(re.fullmatch(r"[\w.-]{1,64}", name) or is_hook_file(name) for name in names):
+        raise InvalidInput(f"{option} takes FILE.py, or a name that DURACRAWL_HOOKS or an entry point gives.")
+    return tuple(dict.fromkeys(names))
+
+
+def _is_one_file(item: str) -> bool:
+    """Its folder may have a comma in its name."""
+    return item.startswith("/") and item.count(".py") == 1 and is_hook_file(item)
+
+
+def is_hook_file(name: str) -> bool:
+    return re.fullmatch(r"[^\x00-\x1f]{1,1000}\.py(?::\w+)?", name) is not None
+
+
+def _names(value: object, _option: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name.strip() for name in comma_separated(value)))
 
 
 def _patterns(value: object, option: str) -> tuple[str, ...]:
@@ -183,7 +200,22 @@ class CrawlSettings:
     field: Sequence[str] = flag(
         (), "NAME=CSS", "Also NAME=CSS@attribute, and NAME[]=CSS for a list.", _field_rules, affects="parsing"
     )
-    hook: Sequence[str] = flag((), "NAME", "A function of yours that returns fields.", _hook_names, affects="parsing")
+    item: str | None = flag(
+        None, "CSS", "Each match is a row, with --field read inside it.", _selector, affects="parsing"
+    )
+    follow: Sequence[str] = flag((), "CSS", "Follow only the links inside these parts.", _selectors, affects="pages")
+    hook: Sequence[str] = flag(
+        (), "NAME", "Your own logic: a Python file, or a name that workers know.", _hook_names, affects="parsing"
+    )
+    login: str | None = flag(
+        None,
+        "URL",
+        "Submit the form on this page first, and again when the session ends.",
+        fixed="its pages were fetched under that login",
+    )
+    logged_in: str | None = flag(None, "CSS", "What every page has while the login works.", _selector)
+    watch: Sequence[str] = flag((), "NAME", "Only these fields count as changes.", _names)
+    ignore_changes: Sequence[str] = flag((), "RE", "Leave text that matches out of comparisons.", _patterns)
     render: RenderMode = flag(
         "never",
         "WHEN",
@@ -194,6 +226,12 @@ class CrawlSettings:
     wait_for: str | None = flag(
         None, "CSS", "When rendering, wait until this is on the page.", _selector, affects="pages"
     )
+    scroll: bool = switch(False, "When rendering, scroll until nothing more loads.", affects="pages")
+    click: Sequence[str] = flag((), "CSS", "When rendering, press this until it is gone.", _selectors, affects="pages")
+    max_loads: int = flag(
+        100, "N", "How often --scroll and --click may load more on a page. Default: 100.", _whole_number(1, 10_000)
+    )
+    screenshot: bool = switch(False, "When rendering, store a picture of each page.", affects="pages")
     keep_raw: bool = switch(True, "Discard responses once they are parsed.", affects="pages")
     fail_fast: bool = switch(True, "Give up early on a host that has never answered.", on_command_line=False)
     sitemaps: bool = switch(
@@ -213,8 +251,26 @@ class CrawlSettings:
         # Values also arrive as text from the command line and as JSON from the Web UI, so each is converted here.
         for name, setting in SETTINGS.items():
             object.__setattr__(self, name, setting.checked(getattr(self, name)))
-        if self.wait_for and self.render == "never":
-            raise InvalidInput("--wait-for goes with --render auto or --render always.")
+        for name in _FOR_A_BROWSER:
+            if getattr(self, name) and self.render == "never":
+                raise InvalidInput(f"{dashed(name)} goes with --render auto or --render always.")
+        if self.screenshot and not self.keep_raw:
+            raise InvalidInput(
+                "Pictures are stored with the responses, so --screenshot does not go with --no-keep-raw."
+            )
+        known = list(dict.fromkeys([*self.field_names, *ALWAYS_COMPARED]))
+        if not self.hook and (unknown := [name for name in self.watch if name not in known]):
+            raise InvalidInput(
+                f"--watch: there is no field '{printable(unknown[0], 64)}'; there are {', '.join(known)}."
+            )
+
+    @property
+    def field_names(self) -> list[str]:
+        return [parse_field_rule(rule).name for rule in self.field]
+
+    def without_a_browser(self) -> "CrawlSettings":
+        """For parsing what is stored."""
+        return self.changed(dict.fromkeys(("render", *_FOR_A_BROWSER)))
 
     @property
     def attempts_allowed(self) -> int:

@@ -19,6 +19,7 @@ class UrlKind(StrEnum):
     ROBOTS = "robots"
     SITEMAP = "sitemap"
     PROBE = "probe"  # Is the host down?
+    LOGIN = "login"
     SESSION = "session"  # Has the login run out?
     ABSENT = "absent"  # How does the host answer for an address that cannot exist?
 
@@ -66,6 +67,8 @@ class Cause(StrEnum):
     REDIRECT = "redirect"
     SITEMAP = "sitemap"
     NOFOLLOW = "nofollow"
+    NOT_FOLLOWED = "not followed"
+    SKIPPED_BY_HOOK = "skipped by a hook"
     SESSION_ID = "session id"
     TRACKING = "tracking parameters"
     GROWING = "growing URL"

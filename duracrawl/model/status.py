@@ -49,6 +49,8 @@ class CrawlStatus:
     since: str | None = None  # The crawl that it builds on.
     unchanged: int = 0  # Pages taken over from that.
     unmatched: int = 0  # Pages on which --content matched nothing.
+    items: int = 0
+    never_matched: list[str] = field(default_factory=list)  # Such as "--field price".
     schedule: str | None = None
     last_event: int = 0
     reparse: dict[str, int] | None = None  # Of the latest: pages `done`, `failed` among them, and `left`.

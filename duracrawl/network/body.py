@@ -23,6 +23,7 @@ class Limit:
 
     size: int = MAX_BODY_BYTES
     html_size: int | None = None  # If that is lower.
+    error_size: int = MAX_ERROR_BODY_BYTES
     wants_start: bool = False  # Of a body that is too large. Otherwise none is read that says so beforehand.
 
 
@@ -32,7 +33,7 @@ class Body:
     def __init__(self, response: Response, limit: Limit) -> None:
         self.response, self.arrived = response, 0
         if not response.is_success:
-            limit = Limit(MAX_ERROR_BODY_BYTES, wants_start=True)
+            limit = Limit(limit.error_size, wants_start=True)
         is_html = response.declared_type in HTML_TYPES
         self._most = min(limit.size, limit.html_size) if is_html and limit.html_size else limit.size
         self._wants_start = limit.wants_start

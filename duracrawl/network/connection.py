@@ -45,19 +45,22 @@ class Connection:
         self._visitor = self._transport.visitor = visitor
         self._timeout = timeout
 
-    async def get(
+    async def send(
         self,
         url: str,
         on_sent: Callable[[], None],
         limit: Limit = _USUAL_LIMIT,
         headers: Headers | None = None,
         on_bytes: Callable[[int], None] = _ignore,
+        *,
+        method: str = "GET",
+        body: bytes | None = None,
     ) -> Response:
         """Calls `on_sent` as the request leaves, which is after connecting. Close the response, which may have a file.
 
         `on_bytes` gets the size of the body so far, and may raise to break off.
         """
-        return await self._exchange("GET", url, headers or {}, None, limit, on_sent, on_bytes)
+        return await self._exchange(method, url, headers or {}, body, limit, on_sent, on_bytes)
 
     async def request(self, method: str, url: str, headers: Headers, body: bytes | None) -> Response:
         """The whole answer is in memory, as a page in the browser needs it."""
@@ -95,7 +98,7 @@ class Connection:
         try:
             try:
                 async with asyncio.timeout(self._timeout):
-                    reply = await self._send(method, url, headers, content, note_sending)
+                    reply = await self._begin(method, url, headers, content, note_sending)
                     async with contextlib.aclosing(reply):
                         response = _head_of(reply, time.monotonic() - (sent_at or time.monotonic()))
                         if limit is None:
@@ -112,7 +115,7 @@ class Connection:
                 body.close()
             raise
 
-    async def _send(
+    async def _begin(
         self, method: str, url: str, extra: Headers, content: bytes | None, on_sent: Callable[[], None]
     ) -> httpx.Response:
         parts = split(url)

@@ -37,6 +37,9 @@ class CookieJar:
         if lines:
             self._fill(merge_cookies(self._cookies, _differences(self._cookies, map(_from_library, self._jar))))
 
+    def keep_only_given(self) -> None:
+        self._fill([cookie for cookie in self._cookies if cookie.is_given])
+
     def changes(self) -> list[Cookie]:
         """Only what this batch changed, so that it does not undo another's."""
         return _differences(self._initial.values(), self._cookies)

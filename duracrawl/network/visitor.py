@@ -28,10 +28,24 @@ class Visitor:
         # What was given for HTTPS is never sent in the clear.
         if any(seed.scheme in (parts.scheme, "http") for seed in seeds):
             headers |= {name.lower().encode(): value.encode() for name, value in identity.secrets.headers.items()}
-        if parts.host_key == identity.host_key and (cookie := self.cookies.header_for(url)):
+        if self._keeps_cookies_of(url) and (cookie := self.cookies.header_for(url)):
             headers[b"cookie"] = cookie
         return headers
 
     def learn(self, url: str, response: Response) -> None:
-        if split(url).host_key == self._identity.host_key:
+        if self._keeps_cookies_of(url):
             self.cookies.learn(url, response)
+
+    def _keeps_cookies_of(self, url: str) -> bool:
+        return split(url).host_key == self._identity.host_key
+
+
+class LoginVisitor(Visitor):
+    """Begins without the old session. A login may pass several hosts of its site, and requests no others."""
+
+    def __init__(self, identity: Identity, network: Network | None = None) -> None:
+        super().__init__(identity, network)
+        self.cookies.keep_only_given()
+
+    def _keeps_cookies_of(self, url: str) -> bool:
+        return True

@@ -5,9 +5,7 @@ import contextlib
 import time
 from collections.abc import AsyncIterator, Callable
 
-
-class WindowClosed(Exception):
-    """No further request may start."""
+from duracrawl.model.errors import WindowClosed
 
 
 class Window:

@@ -4,11 +4,11 @@ import io
 import re
 import time
 
+from duracrawl.markup.decoding import decode_html
 from duracrawl.model.document_types import OFFICE_TYPES, office_type
 from duracrawl.model.parsing import ParsedPage, ParseJob
 from duracrawl.model.responses import MAX_BODY_BYTES
 from duracrawl.model.wording import as_markdown, printable
-from duracrawl.parse.decoding import decode_html
 from duracrawl.parse.language import detect_language
 from duracrawl.parse.office.reading import parse_office
 

@@ -1,29 +1,29 @@
-"""The user's own fields, and what a page says about itself for machines."""
+"""The user's own fields and items, and what a page says about itself for machines."""
 
 import json
-import math
-from collections.abc import Iterable, Mapping
-from datetime import date
-from decimal import Decimal
+from collections.abc import Iterable
 from typing import Any
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
-
-from duracrawl.model.field_rules import FieldRule, parse_field_rule
+from duracrawl.markup.elements import Element
+from duracrawl.model.field_rules import parse_field_rule
+from duracrawl.model.parsing import ParseChoices
+from duracrawl.model.plain_data import as_plain_data
 from duracrawl.parse.landmarks import Landmarks
-from duracrawl.urls.normal_form import join
 
-_URL_ATTRIBUTES = ("href", "src", "action", "poster")
 _OPEN_GRAPH_PREFIXES = ("og:", "article:", "product:", "book:", "profile:", "music:", "video:")
-_BREAKS = "br, p, div, li, td, th, dt, dd, h1, h2, h3, h4, h5, h6"
-_DEEPEST = 50
 
 
-def select_fields(document: LexborHTMLParser, base: str, rules: Iterable[str]) -> dict[str, Any]:
+def read_fields(page: Element, choices: ParseChoices) -> dict[str, Any]:
+    """`fields` for the page, or with --item its `items`."""
+    if not choices.item:
+        return {"fields": _fields_in(page, choices.fields)}
+    return {"items": [_fields_in(item, choices.fields or ["text=::text"]) for item in page.select(choices.item)]}
+
+
+def _fields_in(part: Element, rules: Iterable[str]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for rule in map(parse_field_rule, rules):
-        found = (_value(node, rule, base) for node in document.css(rule.selector))
-        values = (value for value in found if value is not None)
+        values = part.values(rule.selector, rule.attribute)
         fields[rule.name] = list(values) if rule.is_list else next(values, None)
     return fields
 
@@ -53,52 +53,8 @@ def read_metadata(landmarks: Landmarks) -> dict[str, Any]:
     }
 
 
-def as_plain_data(value: Any, depth: int = 0) -> Any:
-    """What JSON, both databases and every export can hold. Raises `ValueError` for anything else."""
-    if depth > _DEEPEST:
-        raise ValueError(f"it is nested more than {_DEEPEST} deep")
-    match value:
-        case None | bool():
-            return value
-        case int():
-            return int(value) if abs(value) < 2**63 else str(value)
-        case float():
-            return float(value) if math.isfinite(value) else None
-        case str():
-            return str(value).encode(errors="replace").decode().replace("\0", "\ufffd")
-        case Decimal():
-            return str(value)
-        case date():
-            return value.isoformat()
-        case Mapping():
-            return {as_plain_data(str(key)): as_plain_data(item, depth + 1) for key, item in value.items()}
-        case list() | tuple():
-            return [as_plain_data(item, depth + 1) for item in value]
-    raise ValueError(f"a {type(value).__name__} cannot be stored")
-
-
 def _unwrapped(script: str) -> str:
     """Templates put comments and CDATA marks around it."""
     padding = " \t\r\n/*;"
     script = script.strip(padding).removeprefix("<!--").removeprefix("<![CDATA[")
     return script.removesuffix("-->").removesuffix("]]>").strip(padding)
-
-
-def _value(node: LexborNode, rule: FieldRule, base: str) -> str | None:
-    if rule.attribute is None:
-        return _text_of(node)
-    if rule.attribute not in node.attributes:
-        return None
-    value = (node.attributes[rule.attribute] or "").strip()
-    return join(value, base) if rule.attribute in _URL_ATTRIBUTES else value
-
-
-def _text_of(node: LexborNode) -> str:
-    if node.tag not in ("script", "style") and node.css_first(f"{_BREAKS}, script, style"):
-        node = node.clone()
-        node.strip_tags(["script", "style"])
-        for block in node.css(_BREAKS):  # Or the last word of one would run into the first of the next.
-            if block.mem_id != node.mem_id:
-                block.insert_before(" ")
-                block.insert_after(" ")
-    return " ".join(node.text().split())

@@ -2,18 +2,22 @@
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from urllib.parse import quote_from_bytes
 
 import ada_url
+from selectolax.lexbor import LexborNode
 
-from duracrawl.parse.decoding import codec_for
+from duracrawl.markup.decoding import codec_for
+from duracrawl.markup.elements import Element
+from duracrawl.model.parsing import ParseJob
 from duracrawl.parse.landmarks import Landmarks
-from duracrawl.urls.normal_form import MAX_URL_LENGTH, resolve
+from duracrawl.urls.normal_form import MAX_URL_LENGTH, resolve, route_of
 
 MAX_LINKS = 100_000
 MAX_LINK_BYTES = 20 * 1024 * 1024  # For all of a page's. Even a small page can have more, with a long <base>.
 
+_LINKS = "a[href], area[href], link[href], frame[src], iframe[src], embed[src], object[data]"
 _MEDIA_TYPE = re.compile(r"\s*(?:image|audio|video|model)/|.*(?:flash|shockwave|java|silverlight|mplayer)", re.I)
 _MEDIA_FILE = re.compile(
     r"[^?#]*\.(?:svgz?|png|jpe?g|gif|webp|avif|swf|flv|mp[34g]|mpeg|m4[av]|mov|avi|wm[av]|webm|og[agv]|wav|midi?)"
@@ -30,15 +34,19 @@ class TooManyLinks(Exception):
     """Its text is the reason to give for the page."""
 
 
-def find_links(landmarks: Landmarks, url: str, base: str, encoding: str, refresh_header: str | None) -> list[str]:
+def find_links(landmarks: Landmarks, job: ParseJob, base: str, encoding: str) -> list[str]:
     """Distinct http(s) URLs in document order. Raises `TooManyLinks` as soon as a limit is passed."""
+    has_routes = job.has_routes
     # The "#" stays, because a space before it belongs to the path, while a trailing one would be trimmed.
     references = dict.fromkeys([each[: each.find("#") + 1 or None] for each in _references(landmarks)])
+    references = dict.fromkeys(_references(landmarks)) if has_routes else references
     # Such a base is read anew for each link, even for one that keeps nothing of it.
     if len(base) > MAX_URL_LENGTH and len(base) * len(references) > MAX_LINK_BYTES:
         raise TooManyLinks(f"its <base> is longer than {MAX_URL_LENGTH:,} characters, with many links under it")
     links = (resolve(each if each.isascii() else _encode_query(each, encoding), base) for each in references)
-    refreshed = (resolve(reference, url) for reference in _refresh_target(refresh_header or ""))
+    if has_routes:
+        links = (link and link + route_of(each) for link, each in zip(links, references, strict=True))
+    refreshed = (resolve(reference, job.url) for reference in _refresh_target(job.refresh or ""))
     found: dict[str, None] = {}
     size = 0
     for link in itertools.chain(refreshed, links):
@@ -50,6 +58,17 @@ def find_links(landmarks: Landmarks, url: str, base: str, encoding: str, refresh
             if size > MAX_LINK_BYTES:
                 raise TooManyLinks(f"its links come to more than {MAX_LINK_BYTES >> 20} MiB")
     return list(found)
+
+
+def links_inside(page: Element, selectors: Sequence[str], landmarks: Landmarks) -> Landmarks:
+    """For `find_links`. A refresh stays, since it is a redirect."""
+    inside = Landmarks(None, linking=[each for each in landmarks.linking if each[0] == "meta"])
+    for found in (found for selector in selectors for found in page.matches(selector)):
+        if isinstance(found, LexborNode):
+            inside.linking += [(node.tag if node.tag != "link" else "a", node.attributes) for node in found.css(_LINKS)]
+        elif isinstance(found, str):
+            inside.linking.append(("a", {"href": str(found)}))
+    return inside
 
 
 def find_canonical(landmarks: Landmarks, base: str) -> str | None:

@@ -62,6 +62,7 @@ def _load(job: ParseJob, place: StoredAt) -> ParseJob | ParsedPage:
             job,
             stored_at=None,
             body=body,
+            status=response.status,
             content_type=content_type,
             content_language=response.header(b"content-language"),
             refresh=response.header(b"refresh"),

@@ -9,22 +9,23 @@ from dataclasses import replace
 from selectolax.lexbor import LexborHTMLParser
 
 from duracrawl.hosts.robots import page_directives
+from duracrawl.markup.decoding import decode_html
+from duracrawl.markup.elements import Element, whole_page
+from duracrawl.markup.nesting import MAX_NESTING, is_nested_too_deep
 from duracrawl.model.parsing import TEXT_VERSION, NeedsBrowser, Parsed, ParsedPage, ParseJob, Refused
 from duracrawl.model.states import Cause
 from duracrawl.model.wording import as_markdown, printable
-from duracrawl.parse.decoding import decode_html
 from duracrawl.parse.empty_shells import has_stayed_empty, is_empty_shell
-from duracrawl.parse.fields import no_fields, read_metadata, select_fields
+from duracrawl.parse.fields import no_fields, read_fields, read_metadata
 from duracrawl.parse.gist import find_gist
-from duracrawl.parse.hooks import run_hooks
 from duracrawl.parse.landmarks import Landmarks, find_landmarks
 from duracrawl.parse.language import declared_language, detect_language
-from duracrawl.parse.links import TooManyLinks, base_url, find_canonical, find_links
+from duracrawl.parse.links import TooManyLinks, base_url, find_canonical, find_links, links_inside
 from duracrawl.parse.loading import load
-from duracrawl.parse.nesting import MAX_NESTING, is_nested_too_deep
 from duracrawl.parse.sitemaps import read_sitemap
 from duracrawl.parse.streamed import place_streamed_parts
 from duracrawl.parse.text.tree import NOT_TEXT
+from duracrawl.urls.normal_form import route_of
 from duracrawl.urls.traps import calendar_template, undated_words
 
 _MAX_TITLE_LENGTH = 1000
@@ -36,13 +37,22 @@ def parse(job: ParseJob) -> Parsed:
     job = loaded
     if job.may_be_sitemap and (sitemap := read_sitemap(job.body, job.url)):
         return sitemap
-    if not (job.is_html or job.is_document):
-        return ParsedPage(text_version=TEXT_VERSION)
+    page: Parsed = ParsedPage(text_version=TEXT_VERSION)
     if job.is_html:
         page = parse_page(job)
-    else:
-        page = replace(_parse_document(job), fields=no_fields(job.fields), text_version=TEXT_VERSION)
-    return run_hooks(job, page) if job.hooks and isinstance(page, ParsedPage) else page
+    elif job.is_document:
+        fields = {} if job.item else no_fields(job.fields)
+        page = replace(_parse_document(job), fields=fields, text_version=TEXT_VERSION)
+    if not (job.hooks and isinstance(page, ParsedPage)):
+        return page
+    from duracrawl.parse.hooks import run_hooks
+
+    hooked = run_hooks(job, page)
+    # A hook that was written for the pages behind a login fails on its form, and that URL has to be asked for again.
+    is_shut_out = page.is_logged_in is False or (job.has_login and page.gist and page.gist.login)
+    if is_shut_out and isinstance(hooked, Refused) and not hooked.transient:
+        return replace(page, hook_error=hooked.reason)
+    return hooked
 
 
 def parse_page(job: ParseJob) -> ParsedPage | Refused | NeedsBrowser:
@@ -55,15 +65,15 @@ def parse_page(job: ParseJob) -> ParsedPage | Refused | NeedsBrowser:
     landmarks = find_landmarks(document)
     if landmarks.has_templates and place_streamed_parts(document):
         source, landmarks = document.html or source, find_landmarks(document)
-    lacks_content = job.render == "auto" and (
-        (job.wait_for and not document.css_first(job.wait_for)) or is_empty_shell(source)
-    )
+    base = base_url(landmarks, job.url)
+    whole = whole_page(document, base)
+    lacks_content = job.render == "auto" and (_has_work_for_a_browser(job, whole, landmarks) or is_empty_shell(source))
     gist = None if lacks_content or job.render == "always" else find_gist(document, landmarks, source)
     if lacks_content or job.render == "always" or (job.render == "auto" and gist and gist.is_shell):
         return NeedsBrowser()
-    base = base_url(landmarks, job.url)
     try:
-        links = find_links(landmarks, job.url, base, encoding, job.refresh)
+        links = find_links(landmarks, job, base, encoding)
+        chosen = find_links(links_inside(whole, job.follow, landmarks), job, base, encoding) if job.follow else None
     except TooManyLinks as error:
         return Refused(Cause.TOO_LARGE, str(error))
     page = ParsedPage(
@@ -74,8 +84,10 @@ def parse_page(job: ParseJob) -> ParsedPage | Refused | NeedsBrowser:
         gist=gist,
         canonical=find_canonical(landmarks, base),
         directives=_directives(landmarks, job.robots_name),
-        fields=select_fields(document, base, job.fields),
-        problem="--wait-for never matched" if job.wait_for and not document.css_first(job.wait_for) else "",
+        follows=None if chosen is None else {link: {} for link in chosen},
+        is_logged_in=bool(whole.nodes(job.logged_in)) if job.logged_in else None,
+        problem="--wait-for never matched" if job.wait_for and not whole.nodes(job.wait_for) else "",
+        **read_fields(whole, job),
         **read_metadata(landmarks),
     )
     if job.text_format != "none":
@@ -83,6 +95,18 @@ def parse_page(job: ParseJob) -> ParsedPage | Refused | NeedsBrowser:
     if calendar_template(job.url):
         page = replace(page, calendar_shape=_calendar_shape(document, job.url))
     return page
+
+
+def _has_work_for_a_browser(job: ParseJob, page: Element, landmarks: Landmarks) -> bool:
+    own_links = (attributes.get("href") or "" for _, attributes in landmarks.linking)
+    return (
+        job.scroll
+        or job.screenshot
+        or any(map(page.nodes, job.click))
+        or not all(map(page.nodes, filter(None, (job.wait_for, job.logged_in))))
+        or bool(route_of(job.url))
+        or any(link.startswith("#") and route_of(link) for link in own_links)
+    )
 
 
 def _parse_document(job: ParseJob) -> ParsedPage:

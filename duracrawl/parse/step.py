@@ -64,7 +64,7 @@ def text_of_stored(
     """Its text and hash, parsed in this process. Only for a response that a parser process has got through before."""
     from duracrawl.parse.page import parse
 
-    choices = parse_choices(dataclasses.replace(settings, render="never", wait_for=None, field=(), hook=()))
+    choices = parse_choices(dataclasses.replace(settings.without_a_browser(), field=(), item=None, hook=(), watch=()))
     body, content_type = (rendered, RENDERED_TYPE) if rendered else (response.body, response.header(b"content-type"))
     job = ParseJob(url=url, body=body, content_type=content_type, **choices)
     page = parse(dataclasses.replace(job, is_html=response.is_html, is_document=response.is_document))
@@ -88,7 +88,9 @@ async def _parse_all(results: Results, warc: str, pool: ParserPool) -> tuple[int
     """Returns the size of the pages, and the ids of the URLs for whose pages the batch had no room."""
     waiting = deque(result for result in results.urls if _is_unparsed(result))
     total, done, size, left_out = len(waiting), 0, 0, set[int]()
-    new_job = partial(ParseJob, robots_name=results.robots_token, **results.choices)
+    new_job = partial(
+        ParseJob, robots_name=results.robots_token, unknown_to_fetch=results.unknown_hooks, **results.choices
+    )
 
     async def run_lane() -> None:
         nonlocal done, size
@@ -128,13 +130,13 @@ async def _parse(result: UrlResult, warc: str, new_job: Callable[..., ParseJob],
         is_document=stored.is_document,
         may_be_sitemap=stored.may_be_sitemap and not result.rendered,
         render_trouble=result.render_trouble,
+        is_rendered=bool(result.rendered),
+        context=result.context,
     )
     try:
         match await pool.parse(dataclasses.replace(job, render="never") if result.rendered else job):
-            case ParsedPage() as page if not result.navigations:
-                result.page = page
             case ParsedPage() as page:
-                result.page = dataclasses.replace(page, links=list(dict.fromkeys(page.links + result.navigations)))
+                result.page = _with_what_earlier_steps_saw(page, result)
             case Sitemap() as sitemap:
                 result.sitemap = sitemap
             case Refused() as refusal:
@@ -147,6 +149,16 @@ async def _parse(result: UrlResult, warc: str, new_job: Callable[..., ParseJob],
                 raise SegmentMissing(reason)
     except PoisonPage as error:
         result.failure = Failure(cause=Cause.POISON, reason=printable(str(error), 300), transient=False)
+
+
+def _with_what_earlier_steps_saw(page: ParsedPage, result: UrlResult) -> ParsedPage:
+    if result.navigations:
+        page = dataclasses.replace(page, links=list(dict.fromkeys(page.links + result.navigations)))
+    if result.left_for and page.follows is not None:  # Like a redirect.
+        page = dataclasses.replace(page, follows={result.left_for: {}} | page.follows)
+    if result.render_problem:
+        page = dataclasses.replace(page, problem=result.render_problem)
+    return dataclasses.replace(page, gist=None, is_logged_in=None) if result.is_kept else page
 
 
 def _hash_of_body(place: StoredAt) -> str | None:

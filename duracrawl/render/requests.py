@@ -5,8 +5,9 @@ import dataclasses
 import re
 import time
 from collections import OrderedDict, defaultdict
+from collections.abc import Callable
 
-from duracrawl.model.responses import FetchError, Response
+from duracrawl.model.responses import FetchError, Response, is_media
 from duracrawl.model.states import Cause
 from duracrawl.network.budget import ConnectionBudget
 from duracrawl.network.connection import Connection, Headers
@@ -77,7 +78,14 @@ class PageRequests:
         return split(url).host_key == self._manifest.identity.host_key
 
     async def send(
-        self, method: str, url: str, headers: dict[str, str], body: bytes | None, *, is_script: bool
+        self,
+        method: str,
+        url: str,
+        headers: dict[str, str],
+        body: bytes | None,
+        *,
+        is_script: bool,
+        may_follow: Callable[[str, int], bool] = lambda _url, _status: True,
     ) -> Response:
         """Follows redirects itself, since the browser would follow them past the crawler. Raises `FetchError`."""
         if is_script and (cached := self._cache.get(self._site_folder, url)):
@@ -91,11 +99,16 @@ class PageRequests:
             if split(target).origin == split(url).origin:
                 cookies += new
                 lines = _with_cookies(lines, new)
-            if response.location is None or (following := resolve(response.location, target)) is None:
+            following = None if response.location is None else resolve(response.location, target)
+            if following is None or not may_follow(following, response.status):
                 others = [(name, value) for name, value in response.headers if name.lower() != b"set-cookie"]
                 response = dataclasses.replace(response, headers=[*others, *((b"set-cookie", one) for one in cookies)])
                 if is_script:
-                    response.body = response.body if target == url else _with_imports_from(response.body, target)
+                    response.body = (
+                        response.body
+                        if target == url or is_media(response.declared_type)
+                        else _with_imports_from(response.body, target)
+                    )
                     self._cache.put(self._site_folder, url, response)
                 return response
             if split(following).origin != split(target).origin:

@@ -13,12 +13,12 @@ from duracrawl.store.segments import SegmentStore
 
 
 class Session:
-    def __init__(self, segments: SegmentStore, site_folder: str, host: str) -> None:
+    def __init__(self, segments: SegmentStore, site_folder: str, host: str, *, is_new: bool = False) -> None:
         self._segments, self._key, self._host = segments, f"{site_folder}/browser.json", host
         self.storage: Any = None
         self._given: list[dict[str, Any]] = []  # The crawler's cookies, as the browser last got them.
         with contextlib.suppress(SegmentMissing):
-            self.storage, self._given = json.loads(segments.read(self._key))
+            self.storage, self._given = (None, []) if is_new else json.loads(segments.read(self._key))
 
     def save(self) -> None:
         self._segments.write(self._key, io.BytesIO(json.dumps([self.storage, self._given]).encode()))

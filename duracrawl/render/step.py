@@ -22,10 +22,13 @@ from duracrawl.model.states import Cause
 from duracrawl.network.budget import ConnectionBudget
 from duracrawl.network.sockets import Network
 from duracrawl.network.window import Window
+from duracrawl.plugins.in_worker import WorkerHooks
 from duracrawl.render.chromium import ANSWER_SECONDS, Chromium
+from duracrawl.render.login import log_in
 from duracrawl.render.requests import PageRequests, ScriptCache
 from duracrawl.render.session import Session
 from duracrawl.render.tab import Tab
+from duracrawl.render.visit import visit
 from duracrawl.store.batch_files import (
     BATCH_BYTES,
     Failure,
@@ -37,7 +40,7 @@ from duracrawl.store.batch_files import (
 )
 from duracrawl.store.segment_reading import local_copy
 from duracrawl.store.segments import SegmentStore, sibling_key
-from duracrawl.store.warc import read_response, rendered_record
+from duracrawl.store.warc import read_response, rendered_record, screenshot_record
 from duracrawl.urls.normal_form import split
 
 TABS = 4
@@ -49,6 +52,10 @@ class Renderer:
     def __init__(self, segments: SegmentStore, budget: ConnectionBudget, network: Network | None = None) -> None:
         self.segments, self.budget, self.network = segments, budget, network
         self.chromium, self.cache, self.tabs = Chromium(), ScriptCache(), asyncio.Semaphore(2 * TABS)
+        self.steps = 0  # Of all its tabs.
+
+    def note_step(self) -> None:
+        self.steps += 1
 
 
 async def render_batch(request: RenderInput, renderer: Renderer) -> BatchOutput:
@@ -64,11 +71,16 @@ class _BatchRender:
         assert request.parsed.results
         self._manifest = read_batch_file(segments, request.manifest, Manifest)
         self._results = read_batch_file(segments, request.parsed.results, Results)
-        assert self._results.warc
-        self._warc = local_copy(segments, self._results.warc)
+        self._warc = (
+            local_copy(segments, self._results.warc) if self._results.warc else io.BytesIO()
+        )  # A login has none.
+        self._hooks = WorkerHooks(self._manifest.hooks)
+        self._retries = {entry.url_id for entry in self._manifest.entries if entry.is_retry}
         self._pages = [result for result in self._results.urls if result.needs_rendering]
         site_folder = request.manifest.rpartition("/")[0]
-        self._session = Session(segments, site_folder, split(self._pages[0].url).host)
+        self._session = Session(
+            segments, site_folder, split(self._pages[0].url).host, is_new=bool(self._manifest.login)
+        )
         self._requests = PageRequests(site_folder, self._manifest, renderer.cache, renderer.budget, renderer.network)
         self._cookies = merge_cookies(
             self._manifest.identity.secrets.cookies, self._results.fetched_cookies + self._results.cookies
@@ -80,7 +92,10 @@ class _BatchRender:
     async def run(self) -> BatchOutput:
         started, cookies_before = time.monotonic(), self._session.cookies()
         # A tab may have to wait for those of all the worker's other batches.
-        pulse.expect_beats(within=10 * (self._manifest.timeout + ANSWER_SECONDS) + self._manifest.delay)
+        pulse.expect_beats(
+            within=10 * (self._manifest.timeout + ANSWER_SECONDS) + self._manifest.delay,
+            behind=lambda: self._renderer.steps,
+        )
         pulse.beat(f"0 of {len(self._pages)} pages rendered")
         try:
             if not await self._survives(self._pages):
@@ -97,10 +112,11 @@ class _BatchRender:
             self._results,
             urls=[result for result in self._results.urls if not result.needs_rendering],
             cookies=self._results.cookies + changes,
+            unknown_hooks=self._results.unknown_hooks + self._hooks.unknown,
             size=max(self._results.size, self._bytes),
         )
         key = await asyncio.to_thread(self._store, results)
-        to_parse = sum(not (page.failure or page.needs_rendering) for page in self._pages)
+        to_parse = sum(bool(page.rendered) and not page.failure for page in self._pages)
         seconds = time.monotonic() - started
         return BatchOutput(
             batch_id=self._parsed.batch_id, results=key, to_parse=to_parse, seconds=max(seconds, self._parsed.seconds)
@@ -115,7 +131,12 @@ class _BatchRender:
 
         async def run_lane(context: BrowserContext) -> None:
             while waiting and self._bytes <= BATCH_BYTES:
-                await self._render(waiting.popleft(), context)
+                page = waiting.popleft()
+                page.needs_rendering, page.failure = False, None
+                if self._manifest.login:
+                    await log_in(context, self._manifest, self._requests, page)
+                else:
+                    await self._render(page, context)
 
         has_survived = False
         try:
@@ -136,35 +157,46 @@ class _BatchRender:
 
     async def _render(self, page: UrlResult, context: BrowserContext) -> None:
         assert page.stored
-        page.needs_rendering, page.failure = False, None
         self._warc.seek(page.stored.offset)
-        document = read_response(self._warc.read(page.stored.length))
-        tab = Tab(page.url, document, self._requests)
+        manifest, document = self._manifest, read_response(self._warc.read(page.stored.length))
+        tab = Tab(
+            page.url,
+            document,
+            self._requests,
+            manifest.timeout,
+            self._renderer.note_step,
+            with_pictures=manifest.screenshot,
+        )
         try:
             async with self._pace.next_request():
                 pass
             async with self._renderer.tabs:
-                rendered = await tab.render(context, self._results.wait_for, self._manifest.timeout)
+                rendered = await visit(tab, context, manifest, self._hooks, is_retry=page.url_id in self._retries)
         except FetchError as error:
             page.failure = Failure.of(error)
         else:
             # A page that only sends its visitor elsewhere has done its job by that.
-            is_excused = rendered.has_left and not (rendered.trouble and rendered.trouble.is_own)
-            page.render_trouble = None if is_excused else rendered.trouble
-            record = await asyncio.to_thread(rendered_record, page.url, rendered.html)
-            page.rendered, page.navigations = (self._warc.seek(0, io.SEEK_END), len(record)), rendered.navigations
-            self._warc.write(record)
-            self._bytes += len(rendered.html)
+            is_excused = tab.left_for and not (tab.trouble and tab.trouble.is_own)
+            page.render_trouble, page.render_problem = None if is_excused else tab.trouble, rendered.problem
+            page.navigations, page.left_for = tab.navigations, tab.left_for
+            page.rendered = self._append(await asyncio.to_thread(rendered_record, page.url, rendered.html))
+            if rendered.picture:
+                page.screenshot = self._append(await asyncio.to_thread(screenshot_record, page.url, rendered.picture))
+            self._bytes += len(rendered.html) + len(rendered.picture or b"")
         self._done += 1
         pulse.beat(f"{self._done} of {len(self._pages)} pages rendered")
 
+    def _append(self, record: bytes) -> tuple[int, int]:
+        return self._warc.seek(0, io.SEEK_END), self._warc.write(record)
+
     def _store(self, results: Results) -> str:
-        assert self._parsed.results and results.warc
-        segments, warc = self._renderer.segments, sibling_key(results.warc, "warc.gz")
+        assert self._parsed.results
+        segments, replaces = self._renderer.segments, [*results.replaces, self._parsed.results]
         self._session.save()
-        self._warc.seek(0)
-        segments.write(warc, self._warc)
-        results = dataclasses.replace(
-            results, warc=warc, replaces=[*results.replaces, self._parsed.results, results.warc]
-        )
-        return write_batch_file(segments, sibling_key(warc, "rendered.json"), results)
+        if results.warc:
+            replaces.append(results.warc)
+            results = dataclasses.replace(results, warc=sibling_key(results.warc, "warc.gz"))
+            self._warc.seek(0)
+            segments.write(results.warc, self._warc)  # type: ignore[arg-type]
+        results = dataclasses.replace(results, replaces=replaces)
+        return write_batch_file(segments, sibling_key(self._parsed.results, "rendered.json"), results)

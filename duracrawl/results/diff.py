@@ -3,11 +3,14 @@
 import difflib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
+from sqlalchemy import String, cast, or_
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, select
 
+from duracrawl.changes.change import Change, ChangeKind
+from duracrawl.changes.comparison import Comparison
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.model.errors import CrawlNotFound, InvalidInput
 from duracrawl.model.flags import dashed
@@ -18,32 +21,30 @@ from duracrawl.model.wording import printable
 from duracrawl.results.comparable_texts import NOT_COMPARABLE, comparable_texts
 from duracrawl.results.explanation import url_in
 from duracrawl.store.database import Database
-from duracrawl.store.rows import CHUNK, find_url, get_crawl, get_site, site_ids_of, way_back
+from duracrawl.store.rows import CHUNK, find_url, get_crawl, get_site, read_by_url_id, site_ids_of, way_back
 from duracrawl.store.segments import SegmentStore
 from duracrawl.store.tables import Crawl, Page, Site, Url
 from duracrawl.store.tally import count
 from duracrawl.urls.scope import site_key
 
-ChangeKind = Literal["added", "removed", "changed", "unchecked"]
-
+_DATA = ("title", "fields", "items", "json_ld")
 _EARLIER_CRAWLS = 10  # To look back through for a page that the old crawl missed.
 
 
-@dataclass(frozen=True)
-class Change:
-    url: str
-    change: ChangeKind
-    reason: str = ""  # Why it counts as removed, or could not be checked.
-
-
 def compare(
-    database: Database, segments: SegmentStore, old_id: str | None, new_id: str | None
+    database: Database, segments: SegmentStore, old_id: str | None, new_id: str | None, **overrides: Any
 ) -> Iterator[list[Change]]:
-    """A chunk at a time, each read in a transaction of its own. Without `old_id`, against what `new_id` built on."""
+    """A chunk at a time, each read in a transaction of its own. Without `old_id`, against what `new_id` built on.
+
+    `overrides` stand for the new crawl's `watch` and `ignore_changes`.
+    """
     with database.read() as session:
         old, new = _both_crawls(session, old_id, new_id)
-    yield from _changed_and_added(database, segments, old, new)
-    yield from _lost(database, old, new)
+    comparison = Comparison(old.crawl_settings, new.crawl_settings.changed(overrides))
+    if old.matches.get("items") and new.matches.get("items"):
+        comparison.know_items(_items_of(database, old), _items_of(database, new))
+    yield from _changed_and_added(database, _Judge(segments, old, comparison), new)
+    yield from _lost(database, comparison, old, new)
 
 
 def text_diff(session: Session, segments: SegmentStore, old_id: str | None, new_id: str | None, typed_url: str) -> str:
@@ -60,6 +61,12 @@ def text_diff(session: Session, segments: SegmentStore, old_id: str | None, new_
     before_lines, after_lines = sides[0] if before else [], sides[-1] if after else []
     lines = difflib.unified_diff(before_lines, after_lines, f"{base.id} {url}", f"{new.id} {url}", lineterm="")
     return "".join(f"{line}\n" for line in lines)
+
+
+def _items_of(database: Database, crawl: Crawl) -> Iterator[dict[str, Any]]:
+    query = select(Url.id, Page.items).where(Page.url_id == Url.id, Url.crawl_id == crawl.id, Url.kind == UrlKind.PAGE)
+    for rows in read_by_url_id(database, query):
+        yield from (item for _, items in rows for item in items)
 
 
 def _both_crawls(session: Session, old_id: str | None, new_id: str | None) -> tuple[Crawl, Crawl]:
@@ -92,12 +99,14 @@ def _compared(database: Database, crawl: Crawl, other: Crawl) -> Iterator[tuple[
         Url.found_on_id,
         Url.is_seed,
         Page.hash,
-        Page.text_version,
     )
     columns += tuple(
         getattr(twin, name).label(f"other_{name}") for name in ("id", "state", "cause", "status", "reason")
     )
-    columns += tuple(getattr(twin_page, name).label(f"other_{name}") for name in ("hash", "text_version"))
+    columns += (col(twin_page.hash).label("other_hash"),)
+    # As text, since PostgreSQL cannot compare JSON.
+    data = [(cast(getattr(Page, name), String), cast(getattr(twin_page, name), String)) for name in _DATA]
+    columns += (or_(*(own.is_distinct_from(its) for own, its in data)).label("has_other_data"),)
     query = (
         select(*columns)
         .select_from(Url)
@@ -117,6 +126,7 @@ def _compared(database: Database, crawl: Crawl, other: Crawl) -> Iterator[tuple[
                     row
                     for row in rows
                     if (row.state, row.cause, row.hash) != (row.other_state, row.other_cause, row.other_hash)
+                    or row.has_other_data
                 ],
             )
 
@@ -126,36 +136,52 @@ def _is_gone(cause: str | None, status: int | None) -> bool:
     return cause in ("HTTP 404", "HTTP 410", Cause.SOFT_404) or (cause == Cause.REDIRECT and status in (301, 308))
 
 
-def _changed_and_added(database: Database, segments: SegmentStore, old: Crawl, new: Crawl) -> Iterator[list[Change]]:
-    for session, rows in _compared(database, new, old):
-        changes = [change for row in rows if (change := _judge_new_url(session, segments, old, row))]
+@dataclass(frozen=True)
+class _Judge:
+    """Of the new crawl's URLs."""
+
+    segments: SegmentStore
+    old: Crawl
+    comparison: Comparison
+
+    def of_url(self, session: Session, row: Any) -> Change | None:
+        is_page = row.state == UrlState.COMPLETED
+        if row.other_state == UrlState.COMPLETED:
+            return self._of_pages(row.url, *_pages(session, row.other_id, row.id)) if is_page else None
+        if not (is_page or _is_gone(row.cause, row.status)):
+            return None
+        if not (obstacle := _obstacle(session, self.old, row)):
+            return _of_one_side(session, self.comparison, row, "added", "") if is_page else None
+        page = _last_seen(session, self.old, row.url)[1]
+        if not is_page:
+            return self.comparison.of_one_side(row.url, "removed", row.cause, page) if page else None
+        if page:
+            return self._of_pages(row.url, page, session.get_one(Page, row.id))
+        return Change(row.url, "unchecked", f"the old crawl {obstacle}")
+
+    def _of_pages(self, url: str, before: Page, after: Page) -> Change | None:
+        """A better way of taking the text is no change of the site."""
+        has_to = self.comparison.counts_text and before.hash != after.hash
+        texts = comparable_texts(self.segments, self.old, url, before, after) if has_to else None
+        change = self.comparison.between(url, before, after, (texts[0], texts[1]) if texts else None)
+        return change or (Change(url, "unchecked", NOT_COMPARABLE) if has_to and not texts else None)
+
+
+def _changed_and_added(database: Database, judge: _Judge, new: Crawl) -> Iterator[list[Change]]:
+    for session, rows in _compared(database, new, judge.old):
+        changes = [change for row in rows if (change := judge.of_url(session, row))]
         session.rollback()  # The caller may take its time.
         yield changes
 
 
-def _judge_new_url(session: Session, segments: SegmentStore, old: Crawl, row: Any) -> Change | None:
-    is_page = row.state == UrlState.COMPLETED
-    if row.other_state == UrlState.COMPLETED:
-        if is_page and (row.text_version != row.other_text_version or not (row.hash and row.other_hash)):
-            return _judge_texts(session, segments, old, row, session.get_one(Page, row.other_id))
-        return Change(row.url, "changed") if is_page else None
-    if not (is_page or _is_gone(row.cause, row.status)):
-        return None
-    if not (obstacle := _obstacle(session, old, row)):
-        return Change(row.url, "added") if is_page else None
-    page = _last_seen(session, old, row.url)[1]
-    if not is_page:
-        return Change(row.url, "removed", row.cause) if page else None
-    if page:
-        return _judge_texts(session, segments, old, row, page) if page.hash != row.hash else None
-    return Change(row.url, "unchecked", f"the old crawl {obstacle}")
+def _pages(session: Session, *url_ids: int) -> list[Page]:
+    return [session.get_one(Page, url_id) for url_id in url_ids]
 
 
-def _judge_texts(session: Session, segments: SegmentStore, old: Crawl, row: Any, before: Page) -> Change | None:
-    """A better way of taking the text is no change of the site."""
-    if (texts := comparable_texts(segments, old, row.url, before, session.get_one(Page, row.id))) is None:
-        return Change(row.url, "unchecked", NOT_COMPARABLE)
-    return Change(row.url, "changed") if texts[0].hash != texts[1].hash else None
+def _of_one_side(session: Session, comparison: Comparison, row: Any, kind: ChangeKind, reason: str) -> Change | None:
+    if comparison.counts_text:
+        return Change(row.url, kind, reason)
+    return comparison.of_one_side(row.url, kind, reason, session.get_one(Page, row.id))
 
 
 def _obstacle(session: Session, old: Crawl, row: Any) -> str:
@@ -194,17 +220,17 @@ def _page(session: Session, crawl_id: str, url: str) -> Page | None:
     return session.get(Page, row.id) if (row := find_url(session, crawl_id, url)) else None
 
 
-def _lost(database: Database, old: Crawl, new: Crawl) -> Iterator[list[Change]]:
+def _lost(database: Database, comparison: Comparison, old: Crawl, new: Crawl) -> Iterator[list[Change]]:
     """The old crawl's pages that the new one lacks."""
     with database.read() as session:
         doubts = _doubts_by_site(session, old, new)
     for session, rows in _compared(database, old, new):
-        ledger, changes = Ledger(session, new), []
+        ledger, changes = Ledger(session, new), list[Change | None]()
         for row in rows:
             if row.state != UrlState.COMPLETED or row.other_state == UrlState.COMPLETED:
                 continue
             if _is_gone(row.other_cause, row.other_status):
-                changes.append(Change(row.url, "removed", row.other_reason))
+                changes.append(_of_one_side(session, comparison, row, "removed", row.other_reason))
             elif row.other_state:
                 changes.append(
                     Change(
@@ -216,9 +242,9 @@ def _lost(database: Database, old: Crawl, new: Crawl) -> Iterator[list[Change]]:
             elif doubt := _doubt_about_unseen(ledger, row, doubts):
                 changes.append(Change(row.url, "unchecked", doubt))
             else:
-                changes.append(Change(row.url, "removed", "nothing links to it any more"))
+                changes.append(_of_one_side(session, comparison, row, "removed", "nothing links to it any more"))
         session.rollback()
-        yield changes
+        yield [*filter(None, changes)]
 
 
 def _doubt_about_unseen(ledger: Ledger, row: Any, doubts: dict[int, str]) -> str:

@@ -11,7 +11,8 @@ from duracrawl.model.states import Cause, SiteState, UrlKind, UrlState
 from duracrawl.results.times import as_datetime
 from duracrawl.store.rows import find_url, way_back
 from duracrawl.store.tables import Crawl, FailedAttempt, Page, Site, Url
-from duracrawl.urls.normal_form import parse_seed, resolve
+from duracrawl.urls.normal_form import parse_seed, resolve, route_of, without_fragment
+from duracrawl.urls.requests import mark_of
 from duracrawl.urls.roles import is_later_page
 from duracrawl.urls.scope import site_key
 
@@ -41,7 +42,8 @@ def url_in(crawl: Crawl, typed_url: str) -> str:
     url = resolve(typed_url, crawl.seeds[0]) if typed_url.startswith("/") else parse_seed(typed_url)
     if url is None:
         raise InvalidInput(f"{typed_url!r} is not a URL.")
-    return url
+    route = route_of(typed_url) if crawl.settings["render"] != "never" else ""
+    return without_fragment(url) + (route or mark_of(typed_url))
 
 
 def explain(session: Session, crawl: Crawl, typed_url: str) -> Explanation:

@@ -9,17 +9,19 @@ from typing import IO, Any, TypeVar, Unpack, cast
 
 from sqlmodel import Session
 
+from duracrawl.changes.change import Change
 from duracrawl.model.environment import Config
 from duracrawl.model.errors import InvalidInput
 from duracrawl.model.states import SiteState, UrlState
 from duracrawl.model.values import compile_pattern, parse_statuses, parse_whole_number
 from duracrawl.results import sites
-from duracrawl.results.diff import Change, compare, text_diff
+from duracrawl.results.diff import compare, text_diff
 from duracrawl.results.event_feed import Event, EventFeed
 from duracrawl.results.explanation import Explanation, explain, url_in
 from duracrawl.results.exports.choices import ExportChoices, ExportFormat, Layout, choose_format
 from duracrawl.results.exports.export import Export
 from duracrawl.results.records import RECORDS_AT_ONCE, Listing, Record, read_records
+from duracrawl.results.screenshots import read_screenshot
 from duracrawl.results.selection import Selection, ids_of_pages
 from duracrawl.results.speeds import Speed, read_speeds
 from duracrawl.results.status import SiteStatus
@@ -82,6 +84,11 @@ class Reader:
         rows = await self._database.reading(read_records, crawl.id, Url.fingerprint == fingerprint(url_in(crawl, url)))
         return rows[0][1] if rows else None
 
+    async def screenshot(self, crawl_id: str | None, url: str) -> bytes | None:
+        """The PNG file of a page, if the crawl had --screenshot."""
+        crawl = await self._database.reading(get_crawl, crawl_id)
+        return await self._database.reading(read_screenshot, open_segments(self._config), crawl.id, url_in(crawl, url))
+
     async def events(self, crawl_id: str | None = None, *, after: int = 0) -> AsyncIterator[Event]:
         """The crawl's events from number `after` + 1 on, until it has ended. A client's listeners share its reads."""
         async for group in self.event_groups(crawl_id, after=after):
@@ -96,9 +103,23 @@ class Reader:
         """Its pages per second, in up to about fifty spans from its start."""
         return await self._database.reading(lambda session: read_speeds(session, get_crawl(session, crawl_id)))
 
-    async def diff(self, old: str | None, new: str | None, *, unchecked: bool = False) -> AsyncIterator[Change]:
-        """An `old` of None is the crawl that `new` built on. `unchecked` adds the pages that could not be compared."""
-        async for changes in _off_the_loop(compare(self._database, open_segments(self._config), old, new)):
+    async def diff(
+        self,
+        old: str | None,
+        new: str | None,
+        *,
+        unchecked: bool = False,
+        watch: Sequence[str] | None = None,
+        ignore_changes: Sequence[str] | None = None,
+    ) -> AsyncIterator[Change]:
+        """An `old` of None is the crawl that `new` built on. `unchecked` adds the pages that could not be compared.
+
+        `watch` and `ignore_changes` take the place of the new crawl's own.
+        """
+        given = {
+            name: value for name, value in (("watch", watch), ("ignore_changes", ignore_changes)) if value is not None
+        }
+        async for changes in _off_the_loop(compare(self._database, open_segments(self._config), old, new, **given)):
             for change in changes:
                 if unchecked or change.change != "unchecked":
                     yield change
@@ -156,6 +177,7 @@ class Reader:
         status: Sequence[int | str] = (),
         columns: str | Sequence[str] | None = None,
         changed: bool = False,
+        items: bool = False,
         chunk_size: int | None = None,
         layout: Layout | None = None,
     ) -> Export:
@@ -165,6 +187,10 @@ class Reader:
         wants_all = all_urls or any(not 200 <= each < 300 for each in statuses)
         if changed and wants_all:
             raise InvalidInput("--changed gives only stored pages; `crawl diff` lists those that are gone.")
+        if items and wants_all:
+            raise InvalidInput(
+                "Only stored pages have items, so --items goes with neither --all nor a --status outside 2xx."
+            )
         if changed and export_format == "llms-txt":
             raise InvalidInput("llms-txt is the index of a whole site, so it does not go with --changed.")
         selection = Selection(
@@ -175,8 +201,10 @@ class Reader:
             duplicates=duplicates,
             url_ids=await self._changed_pages(crawl) if changed else None,
         )
-        segments = open_segments(self._config) if export_format == "warc" else None
-        return Export(self._database, segments, crawl, selection, export_format, columns, chunk_size, layout)
+        segments = open_segments(self._config) if export_format == "warc" or crawl.settings.get("screenshot") else None
+        return Export(
+            self._database, segments, crawl, selection, export_format, columns, chunk_size, layout, items=items
+        )
 
     async def _changed_pages(self, crawl: Crawl) -> Sequence[int]:
         """At eight bytes each. A page that could not be compared may have changed, so it is among them."""

@@ -39,6 +39,7 @@ class Record:
     description: str | None = None
     open_graph: dict[str, str] = field(default_factory=dict)
     json_ld: list[Any] = field(default_factory=list)
+    items: list[dict[str, Any]] = field(default_factory=list)
     attempts: int
     linked_as: str | None  # The URL in that page's link, if it is another one that redirects here.
     cause: str | None  # A short name to group by, such as "HTTP 404" or "out of scope".
@@ -106,7 +107,7 @@ def _record(
     row: Url, page: Page | None, found_on: str | None, linked_as: str | None, duplicate_of: str | None
 ) -> Record:
     names: tuple[str, ...] = ("title", "text", "language", "published", "links", "hash", "noindex", "canonical")
-    names += ("fields", "description", "open_graph", "json_ld")
+    names += ("fields", "description", "open_graph", "json_ld", "items")
     return Record(
         url=row.url,
         status=row.status,

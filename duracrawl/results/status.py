@@ -7,6 +7,7 @@ from sqlalchemy import func, true
 from sqlmodel import Session, col, select
 
 from duracrawl.frontier import limits, speed
+from duracrawl.frontier.match_counts import never_matched
 from duracrawl.hosts.pace import current_pace
 from duracrawl.model.settings import CrawlSettings
 from duracrawl.model.states import ACTIVE_CRAWL_STATES, CrawlState, SiteState, UrlState
@@ -56,6 +57,8 @@ def read_status(session: Session, crawl: Crawl, *, is_clock_running: bool) -> Cr
         waiting_until=as_datetime(waiting_until),
         **{name: getattr(crawl, name) for name in ("labels", "since", "unchanged", "schedule", "last_event")},
         unmatched=_unmatched(session, crawl) if settings.content else 0,
+        items=crawl.matches.get("items", 0),
+        never_matched=never_matched(crawl) if counts["completed"] and not crawl.is_reparsing else [],
         failed_by_cause=commonest_causes(crawl.tally, UrlState.FAILED),
         skipped_by_cause=commonest_causes(crawl.tally, UrlState.SKIPPED),
         seeds=crawl.seeds,
@@ -85,7 +88,7 @@ def _reparse(crawl: Crawl, pages: int) -> dict[str, int] | None:
 
 def _webhook_notes(session: Session, crawl: Crawl) -> list[str]:
     late = select(Delivery.type, Delivery.error).where(Delivery.crawl_id == crawl.id, Delivery.error != "")
-    return [f"The webhook {kind} is still being retried: {error}." for kind, error in session.exec(late)]
+    return [f"The {Delivery.name_of(kind)} is still being retried: {error}." for kind, error in session.exec(late)]
 
 
 def site_statuses(session: Session, sites: Sequence[Site], settings: CrawlSettings) -> list[SiteStatus]:

@@ -10,6 +10,7 @@ from sqlmodel import Session
 from duracrawl.crawls import creation, seeding
 from duracrawl.crawls.inputs.order import Order
 from duracrawl.frontier import matches
+from duracrawl.frontier.credentials import check_login
 from duracrawl.model.environment import Config
 from duracrawl.model.errors import StorageError
 from duracrawl.model.settings import CrawlSettings
@@ -38,6 +39,7 @@ class Runs:
         await self._services.check_can_run(settings)
 
     async def start(self, order: Order) -> CrawlStatus:
+        check_login(order.settings, order.secrets, order.seeds)
         await self.check(None if order.request_key else order.crawl_id, order.settings)
 
         def create(session: Session) -> str:

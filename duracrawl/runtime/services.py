@@ -11,9 +11,9 @@ from urllib.parse import quote
 
 from duracrawl.model.environment import Config
 from duracrawl.model.errors import DuracrawlError, InvalidInput, SecretKeyError, ServiceUnavailable, StorageError
-from duracrawl.model.settings import CrawlSettings
+from duracrawl.model.settings import CrawlSettings, is_hook_file
 from duracrawl.model.states import ACTIVE_CRAWL_STATES
-from duracrawl.plugins.hooks import find_hook
+from duracrawl.plugins.hooks import HOOKS_VARIABLE, allow_hook_file, find_hook, hooks_in_settings
 from duracrawl.render.find_browser import find_browser
 from duracrawl.runtime.embedded.faults import file_fault_in
 from duracrawl.runtime.embedded.stack import Stack
@@ -186,13 +186,22 @@ class Services:
                 if missing := (await read_roster(await self.workflows(), needs_browser=needs_browser)).missing:
                     self._say(describe_missing(missing, self._config.task_queue))
 
+    def with_own_hooks(self, settings: CrawlSettings) -> CrawlSettings:
+        """Whoever can write to the home is the operator of its stack, and may name a file for it to run."""
+        if not (files := [name for name in settings.hook if is_hook_file(name) and name not in hooks_in_settings()]):
+            return settings
+        if self._config.temporal_address:
+            raise InvalidInput(f"A fleet's workers cannot see {files[0]}; give it a name in their {HOOKS_VARIABLE}.")
+        self._config.make_home()
+        return settings.changed({"hook": [allow_hook_file(name, self._config.home) for name in settings.hook]})
+
     async def check_can_run(self, settings: CrawlSettings) -> None:
         """The embedded worker is on this machine, so what it would lack can be told before a crawl starts."""
         await asyncio.to_thread(self._check_own_key)
         if not self._config.temporal_address:
             self._refuse_if_run_elsewhere()
             for name in settings.hook:
-                find_hook(name)
+                find_hook(name, self._config.home)
             if settings.render != "never":
                 await find_browser()
 

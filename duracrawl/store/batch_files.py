@@ -12,13 +12,14 @@ from duracrawl.model.errors import SegmentMissing
 from duracrawl.model.identity import Identity
 from duracrawl.model.parsing import ParseChoices, ParsedPage, Refused, RenderTrouble, Sitemap
 from duracrawl.model.responses import FetchError
-from duracrawl.model.settings import DEFAULT_MAX_SIZE
+from duracrawl.model.settings import DEFAULT_MAX_SIZE, ScopeKind
 from duracrawl.model.states import UrlKind
 from duracrawl.model.wording import printable
 from duracrawl.store.segments import SegmentStore
 
 # Each step takes no further URL once what it has made of a batch is this large. The rest go back to the frontier.
 BATCH_BYTES = 64 * 1024 * 1024
+LOGIN_REQUESTS = 20  # The most that one login may make.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +41,14 @@ class ManifestEntry:
     is_seed: bool = False
     was_sent_here: bool = False  # By a redirect.
     earlier: EarlierPage | None = None
+    request: dict[str, Any] | None = None  # What a hook gave with the URL.
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Login:
+    fields: dict[str, str]
+    site: str
+    scope: ScopeKind
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +65,8 @@ class Manifest(ParseChoices):
     max_size: int = DEFAULT_MAX_SIZE
     failure_streak_limit: int = 5
     no_guard: list[str] = field(default_factory=list)
+    max_loads: int = 100
+    login: Login | None = None  # Only in the batch that logs in.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +89,7 @@ class StoredResponse:
     is_html: bool
     is_document: bool = False
     may_be_sitemap: bool = False
+    is_for_hooks: bool = False
     directives: list[str] = field(default_factory=list)  # From X-Robots-Tag.
     canonical: str | None = None  # From Link.
     body_hash: str | None = None
@@ -87,7 +99,7 @@ class StoredResponse:
 
     @property
     def needs_parsing(self) -> bool:
-        return self.is_html or self.is_document or self.may_be_sitemap
+        return self.is_html or self.is_document or self.may_be_sitemap or self.is_for_hooks
 
 
 @dataclass(kw_only=True)
@@ -106,10 +118,18 @@ class UrlResult:
     unchanged: EarlierPage | None = None  # With the validators to send next time.
     needs_rendering: bool = False
     rendered: tuple[int, int] | None = None  # The offset and length of its document in the same WARC file.
+    screenshot: tuple[int, int] | None = None  # Likewise.
     render_trouble: RenderTrouble | None = None
+    render_problem: str = ""  # Why it may not have loaded to its end.
+    left_for: str | None = None  # Where its script sent the page itself.
     navigations: list[str] = field(default_factory=list)
     page: ParsedPage | None = None
     sitemap: Sitemap | None = None
+    context: dict[str, Any] = field(default_factory=dict)  # For hooks.
+    is_kept: bool = False  # A hook has said that it is a page.
+    has_chosen_links: bool = False  # Of a robots.txt: a hook chooses the links, so sitemaps are not wanted.
+    login_headers: dict[str, str] = field(default_factory=dict)
+    login_message: str = ""  # What the site said to a login that it seemed to take.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,6 +144,7 @@ class Results(ParseChoices):
     cookies: list[Cookie] = field(default_factory=list)
     size: int = 0  # The most bytes that any step has made of it.
     seed_is_public: bool = False
+    unknown_hooks: list[str] = field(default_factory=list)  # To the worker that fetched it.
     is_reparse: bool = False
     replaces: list[str] = field(default_factory=list)  # The segments of earlier steps.
 

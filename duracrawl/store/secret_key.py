@@ -54,7 +54,7 @@ def seal_the_rest(database: Database, segments: SegmentStore) -> None:
     _GONE_THROUGH.discard(database)
     with database.read() as session:
         has_files = ~col(Crawl.closed) | col(Crawl.is_reparsing)
-        has_clear_cookies = col(Crawl.id).in_(select(Site.crawl_id).where(_is_clear(Site.cookies)))
+        has_clear_cookies = col(Crawl.id).in_(select(Site.crawl_id).where(_has_clear_session()))
         is_due = _is_clear(Crawl.secrets) | _is_clear(Crawl.webhook) | has_clear_cookies
         crawls = session.exec(select(Crawl.id, has_files).where(is_due | has_files if is_first else is_due)).all()
         others = [table for table in (Schedule, Delivery) if session.exec(_clear_rows(table)).first()]
@@ -76,10 +76,14 @@ def seal_the_rest(database: Database, segments: SegmentStore) -> None:
 def _seal_crawl(session: Session, crawl_id: str) -> None:
     if crawl := lock_crawl(session, crawl_id):
         _write_again(crawl, "secrets", "webhook")
-        for site in session.exec(select(Site).where(Site.crawl_id == crawl_id, _is_clear(Site.cookies))):
-            _write_again(site, "cookies")
+        for site in session.exec(select(Site).where(Site.crawl_id == crawl_id, _has_clear_session())):
+            _write_again(site, "cookies", "login")
         for batch in session.exec(select(Batch).where(col(Batch.site_id).in_(site_ids_of(crawl_id)))):
             _write_again(batch, "manifest_content")
+
+
+def _has_clear_session() -> Any:
+    return _is_clear(Site.cookies) | _is_clear(Site.login)
 
 
 def _write_again(row: Any, *columns: str) -> None:

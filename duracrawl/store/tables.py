@@ -14,6 +14,7 @@ from duracrawl.store.secret_columns import HasSecrets, SecretBytes, SecretJson
 Tally = dict[str, dict[str, int]]
 
 _BIG_ID: Any = BigInteger().with_variant(Integer(), "sqlite")  # SQLite numbers rows only in an INTEGER column.
+_JSON_OR_NULL: Any = JSON(none_as_null=True)
 _NEVER_REUSE_IDS = {"sqlite_autoincrement": True}
 
 
@@ -93,6 +94,7 @@ class Crawl(HasSecrets, Table, _HasSettings, table=True):
     reparse: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)  # How far the latest has got.
     is_being_deleted: bool = False
     tally: Tally = Field(default_factory=dict, sa_type=JSON)
+    matches: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)  # How often its fields and items were found.
     notes: list[str] = Field(default_factory=list, sa_type=JSON)
     recent_failures: list[list[str]] = Field(default_factory=list, sa_type=JSON)
     created_at: float = Field(sa_type=Double)
@@ -131,6 +133,7 @@ class Site(HasSecrets, Table, table=True):
     sequence: int = 0
     reply: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
     cookies: list[dict[str, Any]] = Field(default_factory=list, sa_type=SecretJson)
+    login: dict[str, Any] = Field(default_factory=dict, sa_type=SecretJson)  # What came of the latest --login.
     seed_hosts: list[str] = Field(default_factory=list, sa_type=JSON)  # As the user wrote them. They may be private.
     sitemaps: int = 0
     batch_size: int = 0
@@ -193,6 +196,8 @@ class Url(Table, table=True):
     status: int | None = None
     content_type: str | None = None
     redirects_to: str | None = None
+    request: dict[str, Any] | None = Field(default=None, sa_type=_JSON_OR_NULL)  # What a hook gave with the URL.
+    logins: int = 0  # How often it has waited for a new login.
 
 
 class FailedAttempt(Table, table=True):
@@ -231,6 +236,8 @@ class Page(Table, table=True):
     segment_length: int
     rendered_offset: int | None = Field(default=None, sa_type=BigInteger)  # Of its rendered document, in the same file.
     rendered_length: int | None = None
+    screenshot_offset: int | None = Field(default=None, sa_type=BigInteger)  # In the same file too.
+    screenshot_length: int | None = None
     etag: str | None = None
     last_modified: str | None = None
     signature: str | None = None  # A hash of all that parsing depends on, for servers that send neither of those.
@@ -248,7 +255,9 @@ class Page(Table, table=True):
     open_graph: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
     json_ld: list[Any] = Field(default_factory=list, sa_type=JSON)
     fields: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
+    items: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)
     links: list[str] = Field(default_factory=list, sa_type=JSON)
+    follows: dict[str, Any] | None = Field(default=None, sa_type=_JSON_OR_NULL)  # If not simply its links.
     text: str | None = None
     text_version: int = 1
     anchors: dict[str, str] = Field(default_factory=dict, sa_type=JSON)  # Of the text's headings, by line, from 0.
@@ -388,3 +397,7 @@ class Delivery(HasSecrets, Table, table=True):
     secrets: dict[str, Any] = Field(sa_type=SecretJson)
     body: str
     error: str = ""  # Of its last attempt.
+
+    @staticmethod
+    def name_of(message_type: str) -> str:
+        return f"webhook {message_type}" if message_type.startswith("crawl.") else message_type

@@ -48,6 +48,15 @@ def rendered_record(url: str, html: str) -> bytes:
     return b"".join(_member("conversion", {"WARC-Target-URI": url}, RENDERED_TYPE, html.encode(errors="replace")))
 
 
+def screenshot_record(url: str, picture: bytes) -> bytes:
+    """Under the name that Webrecorder's tools give one."""
+    return b"".join(_member("resource", {"WARC-Target-URI": screenshot_address(url)}, "image/png", picture))
+
+
+def screenshot_address(url: str) -> str:
+    return f"urn:fullPage:{url}"
+
+
 def info_record(crawl_id: str, file_name: str) -> bytes:
     facts = f"software: duracrawl/{__version__}\r\nformat: WARC File Format 1.1\r\nisPartOf: {crawl_id}\r\n"
     fields = {"WARC-Filename": printable(file_name)}

@@ -1,6 +1,7 @@
 """URLs as browsers read them (the WHATWG URL Standard).
 
-Everything else in duracrawl handles only the normal form made here: http or https, ASCII, no credentials, no fragment.
+Everything else in duracrawl handles only the normal form made here: http or https, ASCII, no credentials. It has a
+fragment only where that makes it another page: an application's route, or the mark of a request that is no plain GET.
 """
 
 import ipaddress
@@ -15,10 +16,11 @@ from duracrawl.model.wording import printable
 
 MAX_URL_LENGTH = 8192
 
-_NORMAL_FORM = re.compile(r"(https?)://(\[[^\]]*\]|[^:/]*)(:\d+)?(.*)", re.DOTALL)
+_NORMAL_FORM = re.compile(r"(https?)://(\[[^\]]*\]|[^:/]*)(:\d+)?([^#]*)")
 _CREDENTIALS = re.compile(r"^(https?://)[^/]*@")
 # A way to a folder, and then a path in which the standard would change nothing.
 _PLAIN_REFERENCE = re.compile(r"(/|(?:\.\./){0,20})((?:[\w-][\w.-]*+/?)++(?:#[\w.-]*+)?)|(#)([\w.-]*+)", re.ASCII)
+_ROUTE = re.compile(r"(?:!/?+|/).+", re.DOTALL)
 _HAS_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|$))", re.IGNORECASE)
 
 
@@ -64,6 +66,21 @@ def resolve(reference: str, base: str | None = None) -> str | None:
         return None
     url = url.partition("#")[0]
     return _CREDENTIALS.sub(r"\1", url) if "@" in url else url
+
+
+def route_of(reference: str) -> str:
+    """Its fragment with the `#`, if that names a screen of an application, as `#/cart` and `#!cart` do."""
+    fragment = reference.partition("#")[2].strip()
+    return "#" + join(f"#{fragment}", "http://a/").partition("#")[2] if _ROUTE.fullmatch(fragment) else ""
+
+
+def resolve_with_route(reference: str, base: str | None = None) -> str | None:
+    url = resolve(reference, base)
+    return url and url + route_of(reference)
+
+
+def without_fragment(url: str) -> str:
+    return url.partition("#")[0]
 
 
 def join(reference: str, base: str) -> str:
@@ -133,4 +150,4 @@ def parse_seed(text: object) -> str:
         )
     if len(url) > MAX_URL_LENGTH:
         raise InvalidInput(f"The seed '{printable(typed, 60)}' is longer than {MAX_URL_LENGTH:,} characters.")
-    return url
+    return url + route_of(typed)

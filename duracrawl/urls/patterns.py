@@ -25,6 +25,18 @@ def search(pattern: str, url: str, seconds: float = MATCH_SECONDS) -> bool | Non
     return None
 
 
+def remove(pattern: str, text: str) -> str:
+    """The text without what matches. It stays whole if that takes too long."""
+    try:
+        return (
+            str(compiled.sub("", text, timeout=MATCH_SECONDS, concurrent=True))
+            if (compiled := _compile(pattern))
+            else text
+        )
+    except (TimeoutError, MemoryError):
+        return text
+
+
 def too_slow(option: str, pattern: str, url: str) -> InvalidInput:
     return InvalidInput(f"{option} '{printable(pattern, 100)}' takes too long on {printable(url, 200)}; simplify it.")
 

@@ -20,6 +20,7 @@ _INDEX = re.compile(r"(?:index|default)\.\w+$", re.IGNORECASE)
 _PAGE_NUMBER = re.compile(r"[\w-]*(?:page|seite|pagina)\S*|pg|pn|p|part")
 _OFFSET = re.compile(r"start|st|offset|skip|from|limitstart|startindex|cursor|after|before")
 _NUMBERED_PATH = re.compile(r"[-_/,](?:(?:comment-page|page|p|part|index|seite)[-_/]?)?(\d{1,5})")
+_FIRST_PAGE = re.compile(r"[-_/](?:page|seite|p)[-_/]?1$", re.IGNORECASE)
 _ENDING = re.compile(r"(?:/index)?\.\w{2,5}$|/+$")
 
 
@@ -57,6 +58,21 @@ def is_later_page(url: str, first: str) -> bool:
     stem = first_path if path.startswith(first_path) else re.sub(_NUMBERED_PATH.pattern + "$", "", first_path)
     number = _NUMBERED_PATH.fullmatch(path.removeprefix(stem)) if path != first_path else None
     return number is not None and int(number[1]) > 1
+
+
+def without_first_page(url: str) -> str:
+    """A list's first page often has a second address, which says so: `?page=1`, `?offset=0` or `/page/1/`."""
+    address, mark, fragment = url.partition("#")
+    path, _, query = address.partition("?")
+
+    def says_first(parameter: str) -> bool:
+        name, _, value = parameter.lower().partition("=")
+        return bool(_PAGE_NUMBER.fullmatch(name) and value in ("0", "1")) or bool(
+            _OFFSET.fullmatch(name) and value == "0"
+        )
+
+    parameters = sorted(parameter for parameter in query.split("&") if parameter and not says_first(parameter))
+    return f"{_FIRST_PAGE.sub('', _ENDING.sub('', path))}?{'&'.join(parameters)}{mark}{fragment}"
 
 
 def _parts(url: str) -> tuple[str, set[tuple[str, str]]]:

@@ -76,9 +76,12 @@ class UrlRules:
             return Verdict(f"longer than {MAX_URL_LENGTH:,} characters", Cause.URL_TOO_LONG)
         if not is_under(split(url).path, folders):
             return Verdict(f"outside --scope {self._scope}", Cause.OUT_OF_SCOPE)
+        if barrier == Cause.NOT_FOLLOWED:
+            chooser = "--follow" if self._settings.follow else "a hook"
+            return Verdict(f"no link to it was chosen by {chooser}", Cause.NOT_FOLLOWED)
         if verdict := self._first_match(url, "--exclude", self._settings.exclude, Cause.EXCLUDED):
             return verdict
-        if is_link and "actions" not in self._settings.no_guard and (deed := what_it_does(url)):
+        if is_link and "actions" not in self._settings.no_guard and (deed := _deed_of(url)):
             return Verdict(f"it {deed}, to go by its address; --no-guard actions lets it through", Cause.ACTION)
         if barrier == Cause.NOFOLLOW and not self._settings.ignore_robots:
             return Verdict("linked only from pages marked nofollow", Cause.NOFOLLOW)
@@ -101,6 +104,11 @@ class UrlRules:
             if is_found is None:
                 undecided = Verdict(f"{option} {pattern} takes too long", Cause.SLOW_PATTERN)
         return undecided
+
+
+def _deed_of(url: str) -> str | None:
+    route = url.partition("#")[2].lstrip("!/")
+    return what_it_does(url) or (what_it_does(f"{split(url).origin}/{route}") if route else None)
 
 
 @cache

@@ -24,7 +24,8 @@ _SESSION_IN_PATH = re.compile(r";jsessionid=[^/;]*|/\(S\([a-z0-9]{24}\)\)", re.I
 
 def without_noise(url: str, guards_off: Collection[str]) -> tuple[str, Cause]:
     """The URL without session ids and tracking parameters, and which of them it had."""
-    base, _, query = url.partition("?")
+    address, mark, fragment = url.partition("#")
+    base, _, query = address.partition("?")
     parameters, cause = query.split("&") if query else [], Cause.NONE
     if "tracking" not in guards_off and any(map(_TRACKING.fullmatch, parameters)):
         parameters, cause = [part for part in parameters if not _TRACKING.fullmatch(part)], Cause.TRACKING
@@ -32,7 +33,7 @@ def without_noise(url: str, guards_off: Collection[str]) -> tuple[str, Cause]:
         parameters, cause = [part for part in parameters if not _SESSION.fullmatch(part)], Cause.SESSION_ID
         parts = split(base)
         base = parts.origin + (_SESSION_IN_PATH.sub("", parts.target) or "/")
-    return (f"{base}?{'&'.join(parameters)}".removesuffix("?") if cause else url), cause
+    return (f"{base}?{'&'.join(parameters)}".removesuffix("?") + mark + fragment if cause else url), cause
 
 
 def has_ambiguous_session(url: str) -> bool:

@@ -30,7 +30,7 @@ def test_every_command_and_flag_is_documented():
     assert (
         undocumented(
             [*(f"crawl {name}" for name in commands), *flags],
-            doc("commands", "workers", "watching", "http", "results", "fields", "rendering"),
+            doc("commands", "workers", "watching", "http", "results", "fields", "rendering", "hooks", "login"),
         )
         == []
     )
@@ -42,7 +42,18 @@ def test_every_environment_variable_is_documented():
     assert (
         undocumented(
             set(re.findall(r"DURACRAWL_[A-Z_]+", source)) - internal,
-            doc("embedded-stack", "storage", "workers", "watching", "http", "results", "fields", "rendering"),
+            doc(
+                "embedded-stack",
+                "storage",
+                "workers",
+                "watching",
+                "http",
+                "results",
+                "fields",
+                "rendering",
+                "hooks",
+                "login",
+            ),
         )
         == []
     )

@@ -123,7 +123,7 @@ async def crawl_by_hand(
 
 
 class Frontier:
-    def __init__(self, folder, site, crawl_id="c", queue_url="", since=None, **settings):
+    def __init__(self, folder, site, crawl_id="c", queue_url="", since=None, access=None, **settings):
         self.home, self.crawl_id, self.site = (
             Home(folder, DURACRAWL_FRONTIER_URL=queue_url),
             crawl_id,
@@ -135,7 +135,12 @@ class Frontier:
         self.skipped = 0
         with self.database.write() as session:
             creation.create(
-                session, [site.url()], CrawlSettings(sitemaps=False, **settings), crawl_id=crawl_id, since=since
+                session,
+                [site.url()],
+                CrawlSettings(sitemaps=False, **settings),
+                crawl_id=crawl_id,
+                since=since,
+                secrets=capture(access) if access else None,
             )
 
     @contextlib.contextmanager

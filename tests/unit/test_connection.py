@@ -27,7 +27,7 @@ async def get(url, timeout=30, proxies=None, network=None, **options):
     )
     connection = Connection(Visitor(identity, network), timeout)
     try:
-        return await connection.get(url, lambda: None, **options)
+        return await connection.send(url, lambda: None, **options)
     finally:
         await connection.close()
 

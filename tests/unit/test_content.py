@@ -1,7 +1,7 @@
 import pytest
 
+from duracrawl.markup.decoding import decode_html
 from duracrawl.model.parsing import ParseJob
-from duracrawl.parse.decoding import decode_html
 from duracrawl.parse.page import parse_page
 
 PROSE = "The harbour opens at nine and closes at dusk, and visiting boats moor along the north wall by the steps. "

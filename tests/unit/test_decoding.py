@@ -1,6 +1,6 @@
 import pytest
 
-from duracrawl.parse.decoding import codec_for, decode_html
+from duracrawl.markup.decoding import codec_for, decode_html
 from duracrawl.parse.sitemaps import read_sitemap
 
 SENTENCES = {

@@ -67,7 +67,7 @@ async def connection():
 
 
 async def body_of(connection, url, **options):
-    with contextlib.closing(await connection.get(url, lambda: None, **options)) as response:
+    with contextlib.closing(await connection.send(url, lambda: None, **options)) as response:
         return b"".join(response.pieces())
 
 
@@ -103,7 +103,7 @@ async def test_the_rest_of_one_answer_is_never_taken_for_the_next(server, connec
 async def test_a_request_that_is_given_up_closes_its_connection(server, connection):
     server.answers[b"/silent"] = b""
     has_left = asyncio.Event()
-    request = asyncio.create_task(connection.get(f"{server.url}/silent", has_left.set))
+    request = asyncio.create_task(connection.send(f"{server.url}/silent", has_left.set))
     await has_left.wait()
     request.cancel()
     await eventually(lambda: server.ended)

@@ -37,7 +37,7 @@ def connected(secrets=None, network=None, timeout=30):
 
 async def get(url, **options):
     async with connected(**options) as connection:
-        return await connection.get(url, lambda: None)
+        return await connection.send(url, lambda: None)
 
 
 def kept_open(site, answer):
@@ -153,11 +153,11 @@ async def test_a_request_is_sent_once_more_if_a_kept_alive_connection_closes_und
     site.serve({"/": Reply(PAGE), "/late": one_by_one(Raw([]), Reply(PAGE)), "/never": Raw([])})
     sendings = []
     async with connected() as connection:
-        await connection.get(site.url(), lambda: None)
-        assert (await connection.get(site.url("/late"), lambda: sendings.append(1))).body == PAGE
+        await connection.send(site.url(), lambda: None)
+        assert (await connection.send(site.url("/late"), lambda: sendings.append(1))).body == PAGE
         for _ in ("on a kept-alive connection", "on a new one"):
             with pytest.raises(FetchError, match="closed without an answer"):
-                await connection.get(site.url("/never"), lambda: None)
+                await connection.send(site.url("/never"), lambda: None)
     assert (site.page_hits, len(sendings)) == ({"/": 1, "/late": 2, "/never": 3}, 2)
 
 
@@ -252,7 +252,7 @@ async def test_libcurl_adds_no_header_and_no_header_adds_a_line(site):
     async with connected() as connection:
         await connection.request("POST", site.url(), {b"x-empty": b""}, body := b"a\0b" * 400_000)
         await connection.request("POST", site.url(), {}, None)
-        await connection.get(site.url(), lambda: None)
+        await connection.send(site.url(), lambda: None)
         with pytest.raises(FetchError, match="line break") as failure:
             await connection.request("GET", site.url(), {b"x-key": b"hunter2\r\nHost: other"}, None)
     usual = {"Host", "Accept", "Accept-Encoding", "User-Agent"}

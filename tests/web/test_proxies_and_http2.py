@@ -53,7 +53,7 @@ async def test_a_tunnel_carries_the_request_as_it_is_and_the_proxy_sees_no_secre
         response = await line.get(
             f"https://site.test{TARGET}", lambda: sendings.append(len(proxy.asked)), headers={b"x-key": b"hunter2"}
         )
-        resent = await line.get("https://site.test/late", lambda: None)
+        resent = await line.send("https://site.test/late", lambda: None)
     assert (response.header(b"via"), resent.status, resent.body, sendings) == (None, 201, PAGE, [1])
     assert b"Basic bWU6cEB3" in proxy.asked[0] and b"hunter2" not in proxy.asked[0]
     assert "Proxy-Authorization" not in secure_site.requests[0].headers
@@ -63,9 +63,9 @@ async def test_a_tunnel_carries_the_request_as_it_is_and_the_proxy_sees_no_secre
 async def test_a_failed_handshake_through_a_proxy_is_the_sites_and_blocks_nothing(site, secure_site):
     async with HttpProxy(site.port) as proxy, connected(through(f"127.0.0.1:{proxy.port}")) as connection:
         with pytest.raises(FetchError, match=r"no TLS connection to site\.test"):
-            await connection.get("https://site.test/", lambda: None)
+            await connection.send("https://site.test/", lambda: None)
         proxy.leads_to = secure_site.port
-        assert (await connection.get("https://site.test/", lambda: None)).body == PAGE
+        assert (await connection.send("https://site.test/", lambda: None)).body == PAGE
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])
@@ -175,7 +175,7 @@ def test_a_proxy_without_a_port_is_at_that_of_its_scheme():
 async def test_http2_uses_one_connection_and_sends_the_target_as_it_is():
     async with Http2Server(tls(), PAGE) as server, connected(Secrets(ca_bundle=BUNDLE)) as connection:
         for target in ("/", TARGET):
-            response = await connection.get(f"https://127.0.0.1:{server.port}{target}", lambda: None)
+            response = await connection.send(f"https://127.0.0.1:{server.port}{target}", lambda: None)
             assert (response.http_version, response.body, len(response.headers)) == ("HTTP/2", PAGE, 1)
     assert ([request[":path"] for request in server.requests], server.connections) == (["/", TARGET], 1)
 

@@ -15,6 +15,7 @@ from duracrawl.model.errors import InvalidInput
 from duracrawl.model.flags import flag, flags_of, switch
 from duracrawl.model.identity import Secrets
 from duracrawl.model.values import as_list
+from duracrawl.model.wording import printable
 
 _HEADER = re.compile(r"([!#$%&'*+.^_`|~\w-]+)[ \t]*:[ \t]*([^\x00-\x1f\x7f]*?)[ \t]*", re.ASCII)
 _OUR_HEADERS = ("host", "content-length", "transfer-encoding", "connection", "user-agent")
@@ -29,6 +30,8 @@ class Access:
     cookie: Sequence[str] | str = flag((), "NAME=VALUE", "Sent to the seeds' own sites only.")
     cookies_file: str | os.PathLike[str] | None = flag(None, "FILE", "A cookies.txt file, or a browser's JSON export.")
     auth: str | None = flag(None, "USER:PASSWORD", "Basic authentication for the seeds' own sites.")
+    login_field: Mapping[str, str] | Sequence[str] = flag((), "NAME=VALUE", "A value for the form of --login.")
+    login_env: Mapping[str, str] | Sequence[str] = flag((), "NAME=VARIABLE", "The same, from an environment variable.")
     proxy: str | None = flag(None, "URL", "HTTP, HTTPS or SOCKS. Default: HTTP_PROXY and HTTPS_PROXY.")
     ca_bundle: str | os.PathLike[str] | None = flag(None, "FILE", "More certificate authorities to trust, as PEM.")
     insecure: bool = switch(False, "Do not check certificates.")
@@ -59,11 +62,28 @@ def capture(access: Access) -> Secrets:
     return Secrets(
         headers=headers,
         cookies=cookies,
+        login_fields=_login_fields(access),
         proxies=capture_proxies(access.proxy),
         ca_bundle=_certificates(access.ca_bundle) if access.ca_bundle else None,
         insecure=access.insecure,
         allow_private=access.allow_private,
     )
+
+
+def _login_fields(access: Access) -> dict[str, str]:
+    fields = _pairs(access.login_field, "--login-field takes NAME=VALUE.")
+    for name, variable in _pairs(access.login_env, "--login-env takes NAME=VARIABLE.").items():
+        if not os.environ.get(variable):
+            raise InvalidInput(f"The variable that --login-env names for {printable(name, 64)} is not set.")
+        fields[name] = os.environ[variable]
+    return {name: value.encode(errors="replace").decode() for name, value in fields.items()}
+
+
+def _pairs(given: Mapping[str, str] | Sequence[str], usage: str) -> dict[str, str]:
+    pairs = given.items() if isinstance(given, Mapping) else [str(each).split("=", 1) for each in as_list(given)]
+    if not all(len(pair) == 2 and pair[0] for pair in pairs):
+        raise InvalidInput(usage)
+    return {str(name): str(value) for name, value in pairs}
 
 
 def _header(line: object) -> tuple[str, str]:

@@ -10,12 +10,19 @@ from typing import Any
 from duracrawl.crawls.inputs.access import ACCESS_FLAGS
 from duracrawl.crawls.inputs.text_files import STDIN, read_text
 from duracrawl.model.errors import InvalidInput
-from duracrawl.model.settings import SETTINGS
+from duracrawl.model.settings import SETTINGS, is_hook_file
 from duracrawl.model.values import as_list, parse_switch, parse_text
 
 _DECLARED = (*SETTINGS.values(), *ACCESS_FLAGS.values())
 _PATHS = ("seeds_file", "output", *(each.key for each in _DECLARED if each.is_file))
-_LISTS = ("seeds", "label", "webhook_on", *(each.key for each in _DECLARED if each.is_repeatable))
+_LISTS = (
+    "seeds",
+    "label",
+    "webhook_on",
+    "notify",
+    "notify_on",
+    *(each.key for each in _DECLARED if each.is_repeatable),
+)
 _SWITCHES = ("detach", "until_done", "json", *(each.key for each in _DECLARED if each.is_switch))
 
 
@@ -48,6 +55,9 @@ def read_config(path: Path, names: Collection[str]) -> dict[str, Any]:
 
 
 def _checked(name: str, value: Any, folder: Path) -> Any:
+    if name == "hook":
+        names: Any = SETTINGS[name].checked(value)
+        return [str(folder / Path(each).expanduser()) if is_hook_file(each) else each for each in names]
     if name in SETTINGS:
         return SETTINGS[name].checked(value)
     key = name.replace("_", "-")
@@ -55,8 +65,8 @@ def _checked(name: str, value: Any, folder: Path) -> Any:
         return parse_switch(value, key)
     if name == "header" and isinstance(value, dict):
         value = [f"{header}: {text}" for header, text in value.items()]
-    if name == "label" and isinstance(value, dict):
-        value = [f"{label}={text}" for label, text in value.items()]
+    if name in ("label", "login_field", "login_env") and isinstance(value, dict):
+        value = [f"{part}={text}" for part, text in value.items()]
     if name in ("keep", "every", "start_at"):  # TOML has numbers and times of its own.
         value = str(value)
     if name in _LISTS:

@@ -7,6 +7,7 @@ from typing import Any
 from duracrawl.crawls.inputs.access import Access, capture
 from duracrawl.crawls.inputs.labels import Labels, parse_labels
 from duracrawl.crawls.inputs.start_times import parse_start_time
+from duracrawl.crawls.webhooks.notify import Notify
 from duracrawl.crawls.webhooks.webhook import Webhook, stored
 from duracrawl.model.identity import Secrets
 from duracrawl.model.settings import CrawlSettings
@@ -37,6 +38,7 @@ def take_order(
     labels: Labels = None,
     start_at: datetime | str | None = None,
     webhook: Webhook | None = None,
+    notify: Notify | None = None,
     request_key: str = "",
 ) -> Order:
     return Order(
@@ -47,6 +49,6 @@ def take_order(
         secrets=capture(access or Access()),
         labels=parse_labels(labels),
         start_at=None if start_at is None else parse_start_time(start_at),
-        webhook=stored(webhook),
+        webhook=stored(webhook, notify, access),
         request_key=request_key,
     )

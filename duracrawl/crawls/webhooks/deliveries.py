@@ -1,17 +1,21 @@
-"""Webhook messages on their way. Each is a row until it has been delivered or given up, and outlives its crawl."""
+"""Webhook messages and alerts on their way. Each is a row until it is delivered or given up, and outlives its crawl."""
 
 import hashlib
 import secrets
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 from sqlalchemy import delete, update
 from sqlmodel import col, select
 
+from duracrawl.changes.change import ITEMS_IN_A_MESSAGE, Change
+from duracrawl.crawls.webhooks.alerts import alert_for
 from duracrawl.frontier import events
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.model.errors import CrawlNotFound, SecretKeyError
 from duracrawl.model.states import CrawlState
+from duracrawl.model.wording import printable
 from duracrawl.results.diff import compare
 from duracrawl.results.json_text import to_json
 from duracrawl.results.status import read_status
@@ -49,7 +53,8 @@ def _write_messages(database: Database, segments: SegmentStore, crawl_id: str) -
         # The webhook comes last, since it may need the secret key.
         status = read_status(session, crawl, is_clock_running=False) if is_news and crawl.webhook else None
     if status:
-        data: dict[str, Any] = {"crawl": status, "changes": _changes(database, segments, crawl)}
+        summary, changes = _changes(database, segments, crawl)
+        data: dict[str, Any] = {"crawl": status, "changes": summary}
         found = [data["changes"][name] for name in ("added", "removed", "changed", "pages")] if data["changes"] else []
         digest = hashlib.sha256(to_json(found).encode()).hexdigest()
         has_changed = any(found) and digest != crawl.notified_changes
@@ -57,9 +62,9 @@ def _write_messages(database: Database, segments: SegmentStore, crawl_id: str) -
             current = lock_crawl(session, crawl_id)
             if current and current.finished_at == crawl.finished_at != current.notified_end:
                 current.notified_end, current.notified_changes = current.finished_at, digest
-                for occasion in (crawl.state, *(["changed"] if has_changed else [])):
-                    if occasion in crawl.webhook["on"]:
-                        session.add(_delivery(crawl, f"crawl.{occasion}", data))
+                occasions = [crawl.state, *(["changed"] if has_changed else [])]
+                session.add_all(_webhooks(crawl, occasions, data))
+                session.add_all(_alerts(crawl, occasions, alert_for(status, summary, changes)))
 
 
 def waiting(database: Database, *conditions: Any) -> list[str]:
@@ -89,33 +94,48 @@ def finish(database: Database, delivery_id: str, error: str | None = None) -> No
         with database.write() as session:
             crawl = lock_crawl(session, delivery.crawl_id)
             if session.exec(delete(Delivery).where(col(Delivery.id) == delivery_id)).rowcount and crawl and error:
-                Ledger(session, crawl).note(f"The webhook {delivery.type} was given up: {error}.")
+                Ledger(session, crawl).note(f"The {Delivery.name_of(delivery.type)} was given up: {error}.")
                 events.publish(session, crawl)
 
 
-def _changes(database: Database, segments: SegmentStore, crawl: Crawl) -> dict[str, Any] | None:
+def _changes(database: Database, segments: SegmentStore, crawl: Crawl) -> tuple[dict[str, Any] | None, list[Change]]:
+    """The summary for a webhook, and the first changes."""
     if crawl.since is None or crawl.state != CrawlState.COMPLETED:
-        return None
-    counts, pages = Counter(dict.fromkeys(("added", "removed", "changed", "unchecked"), 0)), []
+        return None, []
+    counts, first = Counter(dict.fromkeys(("added", "removed", "changed", "unchecked"), 0)), list[Change]()
     try:
         for changes in compare(database, segments, crawl.since, crawl.id):
             counts.update(change.change for change in changes)
-            pages += [{"url": each.url, "change": each.change} for each in changes if each.change != "unchecked"]
-            del pages[_CHANGES_LISTED:]
+            first += [each for each in changes if each.change != "unchecked"]
+            del first[_CHANGES_LISTED:]
     except CrawlNotFound:
-        return None
-    return {"since": crawl.since, **counts, "pages": pages}
+        return None, []
+    pages = [each.as_json(most_items=ITEMS_IN_A_MESSAGE) for each in first]
+    return {"since": crawl.since, **counts, "pages": pages}, first
 
 
-def _delivery(crawl: Crawl, message_type: str, data: dict[str, Any]) -> Delivery:
+def _webhooks(crawl: Crawl, occasions: list[str], data: dict[str, Any]) -> Iterator[Delivery]:
+    webhook = {name: value for name, value in crawl.webhook.items() if name != "notify"}
+    for kind in (f"crawl.{occasion}" for occasion in occasions if occasion in webhook.get("on", ())):
+        yield _delivery(crawl, kind, webhook, {"type": kind, "timestamp": as_datetime(crawl.finished_at), "data": data})
+
+
+def _alerts(crawl: Crawl, occasions: list[str], alert: dict[str, str]) -> Iterator[Delivery]:
+    """One for each address, whatever the occasions."""
+    if (notify := crawl.webhook.get("notify")) and set(occasions) & set(notify["on"]):
+        for url in notify["urls"]:
+            yield _delivery(crawl, f"alert by {printable(url.partition(':')[0], 20)}", {"notify": url}, alert)
+
+
+def _delivery(crawl: Crawl, message_type: str, receiver: dict[str, Any], body: dict[str, Any]) -> Delivery:
     return Delivery(
         id=f"msg_{secrets.token_hex(12)}",
         crawl_id=crawl.id,
         type=message_type,
-        webhook=crawl.webhook,
+        webhook=receiver,
         # The way out of this network, but nothing that was meant for the crawled site.
         secrets={name: crawl.secrets[name] for name in ("proxies", "ca_bundle", "allow_private")},
-        body=to_json({"type": message_type, "timestamp": as_datetime(crawl.finished_at), "data": data}),
+        body=to_json(body),
     )
 
 

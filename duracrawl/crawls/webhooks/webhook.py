@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from duracrawl.crawls.inputs.access import Access
+from duracrawl.crawls.webhooks.notify import Notify
+from duracrawl.crawls.webhooks.occasions import OCCASIONS, parse_occasions
 from duracrawl.crawls.webhooks.signatures import BASE64_PREFIX, signing_key
 from duracrawl.model.errors import InvalidInput
-from duracrawl.model.values import comma_separated
 from duracrawl.urls.normal_form import MAX_URL_LENGTH, resolve
 
-OCCASIONS = ("completed", "failed", "changed")
 SECRET_VARIABLE = "DURACRAWL_WEBHOOK_SECRET"
 _SHORTEST_KEY = 16
 
@@ -34,12 +35,11 @@ class Webhook:
                 f"--webhook needs a secret of at least {_SHORTEST_KEY} characters to sign with, in --webhook-secret or "
                 f"{SECRET_VARIABLE}. This makes one: echo {BASE64_PREFIX}$(openssl rand -base64 24)"
             )
-        occasions = [name.strip() for name in comma_separated(self.on)]
-        if not occasions or set(occasions) - set(OCCASIONS):
-            raise InvalidInput(f"--webhook-on takes some of {','.join(OCCASIONS)}.")
         object.__setattr__(self, "url", url)
-        object.__setattr__(self, "on", occasions)
+        object.__setattr__(self, "on", parse_occasions(self.on, "--webhook-on"))
 
 
-def stored(webhook: Webhook | None) -> dict[str, Any]:
-    return dict(vars(webhook)) if webhook else {}
+def stored(webhook: Webhook | None, notify: Notify | None = None, access: Access | None = None) -> dict[str, Any]:
+    """Both in one column, since the address of an alert is a secret too."""
+    alerts = {"notify": notify.checked(is_trusted=access is None or access.allow_private)} if notify else {}
+    return (vars(webhook) if webhook else {}) | alerts

@@ -8,6 +8,8 @@ from itertools import islice
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from duracrawl.markup.elements import whole_page
+
 HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
 BLOCKS = HEADINGS | {
     *("address", "article", "aside", "blockquote", "body", "caption", "center", "dd", "details", "dialog", "div"),
@@ -229,7 +231,7 @@ class Tree:
         return name in self.by_id or name in self._classes
 
     def select(self, selector: str) -> list[Node]:
-        matches = self.document.css(selector)
+        matches = whole_page(self.document).nodes(selector)
         found = (self.body if match.tag == "html" else self._by_source.get(match.mem_id) for match in matches)
         return [node for node in dict.fromkeys(found) if node and node.tag]
 

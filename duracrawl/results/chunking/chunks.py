@@ -33,7 +33,7 @@ def chunks_of(
         for number, piece in enumerate(pieces):
             yield Chunk(
                 id=_sha256("\n".join([url, *headings, f"{seen[headings]} {number}"]))[:32],
-                url=f"{url}#{anchor}" if anchor else url,
+                url=f"{url}#{anchor}" if anchor and "#" not in url else url,
                 title=title,
                 headings=headings,
                 text=piece,

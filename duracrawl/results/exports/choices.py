@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast, get_args
 
 from duracrawl.model.errors import InvalidInput
-from duracrawl.model.field_rules import parse_field_rule
+from duracrawl.model.field_rules import MOST_FIELD_NAMES
 from duracrawl.model.settings import CrawlSettings
 from duracrawl.model.values import comma_separated, parse_whole_number
 from duracrawl.model.wording import printable
@@ -27,6 +27,7 @@ PAGE_COLUMNS = (
 )
 ALL_COLUMNS = (*PAGE_COLUMNS, "attempts", "reason")
 FIELD_PREFIX = "fields."
+ITEM_FORMATS = ("jsonl", "csv", "parquet")
 _FRONT_MATTER = ("url", "title", "description", "language", "published", "fetched_at", "fields")
 _EXTENSIONS: dict[str, ExportFormat] = {
     ".csv": "csv",
@@ -50,6 +51,7 @@ class ExportChoices(TypedDict, total=False):
     status: Sequence[int | str]
     columns: str | Sequence[str] | None
     changed: bool
+    items: bool
     chunk_size: int | None
     layout: Layout | None
 
@@ -92,7 +94,12 @@ def for_tree(columns: list[str], *, are_chosen: bool) -> list[str]:
 
 
 def choose_columns(
-    requested: str | Sequence[str] | None, export_format: ExportFormat, settings: CrawlSettings, *, all_urls: bool
+    requested: str | Sequence[str] | None,
+    export_format: ExportFormat,
+    settings: CrawlSettings,
+    *,
+    all_urls: bool,
+    has_items: bool,
 ) -> list[str]:
     if export_format == "warc" and requested:
         raise InvalidInput("A WARC file has whole responses, so it takes no --columns.")
@@ -100,15 +107,35 @@ def choose_columns(
         raise InvalidInput(f"{export_format} has a fixed form, so it takes no --columns.")
     if export_format in ("warc", "markdown", "chunks", "llms-txt") and all_urls:
         raise InvalidInput(f"{export_format} has only pages, so it goes with neither --all nor a --status outside 2xx.")
-    names = [parse_field_rule(rule).name for rule in settings.field]
+    names = [] if settings.item else settings.field_names
     if not requested:
         # A spreadsheet cannot look inside a cell.
         own = [FIELD_PREFIX + name for name in names] if export_format == "csv" else []
+        own = ["items", *own] if has_items and export_format != "markdown" else own
         return [*(_FRONT_MATTER if export_format == "markdown" else ALL_COLUMNS if all_urls else PAGE_COLUMNS), *own]
+    return _checked_columns(requested, names, settings)
+
+
+def choose_item_columns(
+    requested: str | Sequence[str] | None, export_format: ExportFormat, settings: CrawlSettings, seen: Sequence[str]
+) -> list[str]:
+    """`seen` are the names that its items have."""
+    if export_format not in ITEM_FORMATS:
+        raise InvalidInput(f"--items writes JSON Lines, CSV or Parquet, not {export_format}.")
+    if not (settings.item or settings.hook):
+        raise InvalidInput("This crawl has no items; `crawl reparse --item CSS` finds them in its stored pages.")
+    names = list(dict.fromkeys([*seen, *(settings.field_names if settings.item and not settings.hook else ())]))
+    if requested:
+        return _checked_columns(requested, names, settings)
+    own = [FIELD_PREFIX + name for name in names] if export_format != "jsonl" else []
+    return ["url", *(["fields"] if export_format != "csv" or len(names) >= MOST_FIELD_NAMES else []), *own]
+
+
+def _checked_columns(requested: str | Sequence[str], names: list[str], settings: CrawlSettings) -> list[str]:
     columns = list(dict.fromkeys(name.strip() for name in comma_separated(requested)))
     for column in columns:
         is_field = column.startswith(FIELD_PREFIX) and (settings.hook or column.removeprefix(FIELD_PREFIX) in names)
-        if not (is_field or column in ALL_COLUMNS):
+        if not (is_field or column in (*ALL_COLUMNS, "items")):
             known = ", ".join([*ALL_COLUMNS, *(FIELD_PREFIX + name for name in names)])
             raise InvalidInput(f"There is no column '{printable(column, 60)}'; there are {known}.")
     return columns

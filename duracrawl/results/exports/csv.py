@@ -15,7 +15,7 @@ _LONGEST_CELL = 32_767  # In UTF-16. Excel spills a longer one into the rows bel
 
 def as_csv(chunks: Iterable[Rows], columns: list[str], *, for_excel: bool) -> Iterator[bytes]:
     # Excel reads a CSV file as UTF-8 only if it has a byte order mark.
-    yield "\ufeff".encode() * for_excel + _lines([columns])
+    yield "\ufeff".encode() * for_excel + _lines([[_cell("", name) for name in columns]])
     for rows in chunks:
         yield _lines([_cell(name, value) for name, value in row.items()] for row in rows)
 

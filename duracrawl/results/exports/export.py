@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import importlib.util
 import io
 import os
@@ -18,10 +19,12 @@ from duracrawl.results.exports.choices import (
     check_layout,
     choose_chunk_size,
     choose_columns,
+    choose_item_columns,
     for_tree,
     values_of,
 )
 from duracrawl.results.exports.csv import as_csv
+from duracrawl.results.exports.items import with_one_item_each
 from duracrawl.results.exports.json_lines import as_json_lines
 from duracrawl.results.exports.markdown import file_name, write_markdown
 from duracrawl.results.exports.tree_names import tree_names
@@ -65,15 +68,26 @@ class Export:
         columns: str | Sequence[str] | None,
         chunk_size: int | None = None,
         layout: Layout | None = None,
+        *,
+        items: bool = False,
     ) -> None:
         settings = crawl.crawl_settings
         check_format(export_format, settings)
         check_layout(layout, export_format)
         self._database, self._segments, self._crawl, self._format = database, segments, crawl, export_format
-        self._columns = choose_columns(columns, export_format, settings, all_urls=selection.state is None)
+        if items:
+            self._columns = choose_item_columns(columns, export_format, settings, crawl.matches.get("columns", ()))
+        else:
+            has_items = bool(settings.item or crawl.matches.get("items"))
+            self._columns = choose_columns(
+                columns, export_format, settings, all_urls=selection.state is None, has_items=has_items
+            )
         self._has_own_columns, self._is_plain, self._layout = bool(columns), settings.extract == "text", layout
         self._chunk_size = choose_chunk_size(chunk_size, export_format)
         self._pages = selection.chunks(database, crawl)
+        if items:
+            pages = dataclasses.replace(selection, duplicates=True).chunks(database, crawl)
+            self._pages = with_one_item_each(pages, duplicates=selection.duplicates)
         self._chunks = self._counting(self._pages)
         self.records = 0
 
@@ -123,7 +137,9 @@ class Export:
 
     def _write_folder(self, folder: Path, layout: Layout) -> Iterator[None]:
         if layout == "flat":
-            yield from write_markdown(self._chunks, self._columns, folder, file_name, is_plain=self._is_plain)
+            yield from write_markdown(
+                self._chunks, self._columns, folder, file_name, self._picture, is_plain=self._is_plain
+            )
             return
         from duracrawl.results.selection import page_urls
 
@@ -131,7 +147,15 @@ class Export:
             # Pages that are left out count too, so that a filter changes no page's name.
             yield from map(names.expect, page_urls(self._database, self._crawl))
             columns = for_tree(self._columns, are_chosen=self._has_own_columns)
-            yield from write_markdown(self._chunks, columns, folder, names.name, is_plain=self._is_plain)
+            yield from write_markdown(self._chunks, columns, folder, names.name, self._picture, is_plain=self._is_plain)
+
+    def _picture(self, url: str) -> bytes | None:
+        if not (self._segments and self._crawl.settings.get("screenshot")):
+            return None
+        from duracrawl.results.screenshots import read_screenshot
+
+        with self._database.read() as session:
+            return read_screenshot(session, self._segments, self._crawl.id, url)
 
     def _counted(self, parts: Iterable[tuple[bytes, int]]) -> Iterator[bytes]:
         """For a format in which a page is not one record."""

@@ -18,7 +18,7 @@ from duracrawl.results.json_text import to_json
 if TYPE_CHECKING:  # `crawl start -o` checks its output without loading the database's libraries.
     from duracrawl.results.records import Record
 
-FILE_NAME = re.compile(r"[a-z0-9-]+-[0-9a-f]{16}\.md")
+FILE_NAME = re.compile(r"[a-z0-9-]+-[0-9a-f]{16}\.(?:md|png)")
 _TREE_FILE_START = re.compile(rb'---\r?\nurl: "(https?://[!-.0-~]+)/')  # git may have changed the ends of lines.
 
 
@@ -31,6 +31,8 @@ def file_name(url: str) -> str:
 
 def is_tree_file(folder: Path, name: Path) -> bool:
     """Whether an export wrote it: it begins with its URL, and lies under that URL's host."""
+    if name.suffix == ".png" and (folder / name.with_suffix(".md")).is_file():  # Its screenshot.
+        name = name.with_suffix(".md")
     if name.suffix != ".md":
         return False
     with (folder / name).open("rb") as file:
@@ -39,7 +41,13 @@ def is_tree_file(folder: Path, name: Path) -> bool:
 
 
 def write_markdown(
-    chunks: Iterable[list[Record]], columns: list[str], folder: Path, name_of: Callable[[str], str], *, is_plain: bool
+    chunks: Iterable[list[Record]],
+    columns: list[str],
+    folder: Path,
+    name_of: Callable[[str], str],
+    picture_of: Callable[[str], bytes | None],
+    *,
+    is_plain: bool,
 ) -> Iterator[None]:
     for records in chunks:
         for record in records:
@@ -50,6 +58,8 @@ def write_markdown(
             (path := folder / name_of(record.url)).parent.mkdir(parents=True, exist_ok=True)
             with path.open("x", encoding="utf-8", newline="") as file:
                 file.write(f"---\n{''.join(lines)}---\n\n{text}\n")
+            if picture := picture_of(record.url):
+                path.with_suffix(".png").write_bytes(picture)
         yield
 
 

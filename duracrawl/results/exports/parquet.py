@@ -13,7 +13,7 @@ from duracrawl.results.json_text import to_json
 _GROUP_BYTES = 16 * 1024 * 1024
 _TYPES = {
     **dict.fromkeys(("status", "depth", "attempts"), pa.int32()),
-    **dict.fromkeys(("fields", "open_graph", "json_ld"), pa.json_()),
+    **dict.fromkeys(("fields", "open_graph", "json_ld", "items"), pa.json_()),
     "fetched_at": pa.timestamp("ms", "UTC"),
     "links": pa.list_(pa.string()),
     "noindex": pa.bool_(),

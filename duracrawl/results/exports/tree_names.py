@@ -70,7 +70,7 @@ def _wanted_path(url: str) -> list[str]:
     while steps and len(folders) < _MOST_FOLDERS and len("/".join(folders).encode()) < _LONGEST_FOLDERS:
         folders.append(_folder(steps.pop(0)))
     stem = "-".join([*steps, _PAGE_EXTENSION.sub("", last) or "index"])
-    return [*folders, _safe(f"{stem}@{unquote(parts.query)}" if parts.query else stem)]
+    return [*folders, _safe("@".join([stem, *filter(None, map(unquote, (parts.query, parts.fragment.lstrip("!/"))))]))]
 
 
 def _folder(name: str) -> str:

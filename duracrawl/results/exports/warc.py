@@ -8,6 +8,7 @@ from sqlmodel import col, select
 from duracrawl.model.errors import SegmentMissing
 from duracrawl.model.wording import printable
 from duracrawl.results.records import Record
+from duracrawl.results.screenshots import places_of_screenshots
 from duracrawl.store.database import Database
 from duracrawl.store.rows import fingerprint
 from duracrawl.store.segment_reading import READ_BYTES, read_in_pieces
@@ -29,6 +30,7 @@ def as_warc(
         chosen = col(Url.fingerprint).in_([fingerprint(record.url) for record in records])
         with database.read() as session:
             found = session.exec(places.where(Url.crawl_id == crawl_id, chosen).order_by(col(Url.id))).all()
+            pictures = places_of_screenshots(session, crawl_id, [record.url for record in records])
         for url, key, offset, length in found:
             start, problem = b"", "damaged"
             try:
@@ -42,3 +44,5 @@ def as_warc(
                     f"`crawl check {crawl_id}` finds all that is lost."
                 )
             yield from unpack(chain([start], read_in_pieces(*rest)))
+            if url in pictures:
+                yield from unpack([segments.read(*pictures[url])])

@@ -1,0 +1,1 @@
+"""Reading HTML: its encoding, selectors and forms. No I/O."""
