@@ -21,6 +21,7 @@ from duracrawl.model.states import CrawlState, SiteState, UrlState
 from duracrawl.model.version import __version__
 
 if TYPE_CHECKING:
+    from duracrawl.blocking import BlockingClient
     from duracrawl.changes.change import Change
     from duracrawl.client import Client
     from duracrawl.crawls.backup import Backup
@@ -32,13 +33,14 @@ if TYPE_CHECKING:
     from duracrawl.crawls.webhooks.webhook import Webhook
     from duracrawl.frontier.queue import FrontierQueue, Queued
     from duracrawl.markup.elements import Element
+    from duracrawl.model.records import Listing, LivePage, MappedUrl, PageFailed, Record
     from duracrawl.model.status import CrawlStatus, SiteStatus
     from duracrawl.plugins.pages import FetchedPage
     from duracrawl.plugins.requests import Request
     from duracrawl.plugins.seams import LoginSession, Verdict
     from duracrawl.results.event_feed import Event
     from duracrawl.results.explanation import Attempt, Explanation
-    from duracrawl.results.records import Listing, Record
+    from duracrawl.results.search.hits import Hit
     from duracrawl.results.speeds import Speed
     from duracrawl.runtime.fleet.workers import HeldBatch, Roster, WorkerStatus
 
@@ -47,6 +49,7 @@ __all__ = [
     "Attempt",
     "Backup",
     "BadSegment",
+    "BlockingClient",
     "Change",
     "CheckReport",
     "Client",
@@ -63,11 +66,15 @@ __all__ = [
     "FetchedPage",
     "FrontierQueue",
     "HeldBatch",
+    "Hit",
     "InvalidInput",
     "Listing",
+    "LivePage",
     "LoginFailed",
     "LoginSession",
+    "MappedUrl",
     "Notify",
+    "PageFailed",
     "Queued",
     "Record",
     "Request",
@@ -108,7 +115,12 @@ _HEAVY = {
     "LoginSession": "plugins.seams",
     "Verdict": "plugins.seams",
     "Notify": "crawls.webhooks.notify",
-    "Listing": "results.records",
+    "Listing": "model.records",
+    "LivePage": "model.records",
+    "MappedUrl": "model.records",
+    "PageFailed": "model.records",
+    "BlockingClient": "blocking",
+    "Hit": "results.search.hits",
     "Speed": "results.speeds",
     "Event": "results.event_feed",
     "Schedules": "crawls.schedules",
@@ -121,7 +133,7 @@ _HEAVY = {
     "WorkerStatus": "runtime.fleet.workers",
     "CrawlStatus": "model.status",
     "Explanation": "results.explanation",
-    "Record": "results.records",
+    "Record": "model.records",
     "SiteStatus": "model.status",
 }
 

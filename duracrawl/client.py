@@ -5,11 +5,11 @@ import contextlib
 import hashlib
 import logging
 import os
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from sqlmodel import Session, col, select
 
@@ -28,13 +28,15 @@ from duracrawl.frontier.crawl_state import pause
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.outside_queue import open_queue
 from duracrawl.model.environment import Config
-from duracrawl.model.errors import InvalidInput, ServiceUnavailable
+from duracrawl.model.errors import DuracrawlError, InvalidInput, ServiceUnavailable
+from duracrawl.model.records import LivePage, MappedUrl
 from duracrawl.model.settings import CrawlSettings
 from duracrawl.model.states import ACTIVE_CRAWL_STATES, CrawlState, UrlState
 from duracrawl.model.status import CrawlStatus
 from duracrawl.model.values import compile_pattern, parse_statuses
 from duracrawl.model.wording import printable
 from duracrawl.results.reader import Reader
+from duracrawl.runtime import mapping
 from duracrawl.runtime.fleet.workers import Roster
 from duracrawl.runtime.runs import Runs
 from duracrawl.runtime.services import Services
@@ -44,6 +46,9 @@ from duracrawl.store.rows import get_crawl
 from duracrawl.store.segments import SegmentStore
 from duracrawl.store.tables import Crawl
 from duracrawl.store.tally import count
+
+if TYPE_CHECKING:
+    from duracrawl.one_page.getter import Getter
 
 Result = TypeVar("Result")
 
@@ -60,10 +65,51 @@ class Client(Reader):
     def __init__(
         self, home: str | os.PathLike[str] | None = None, *, on_message: Callable[[str], None] | None = None
     ) -> None:
-        super().__init__(Config.from_environment(home))
-        self._services = Services(self._config, self._database, on_message or logging.getLogger("duracrawl").info)
+        super().__init__(Config.from_environment(home), on_message or logging.getLogger("duracrawl").info)
+        self._services = Services(self._config, self._database, self._say)
+        self._getters: dict[asyncio.AbstractEventLoop, Getter] = {}
         self._runs = Runs(self._config, self._database, self._services)
         self.schedules = Schedules(self._database, self._services)
+
+    async def get(self, url: str, settings: CrawlSettings | None = None, *, access: Access | None = None) -> LivePage:
+        """One page, fetched by this process at its host's pace. It is not stored. Raises `PageFailed`."""
+        from duracrawl.one_page.getter import Getter
+
+        secrets, loop = await asyncio.to_thread(capture, access or Access()), asyncio.get_running_loop()
+        self._getters = {its_loop: getter for its_loop, getter in self._getters.items() if getter.is_open}
+        if (getter := self._getters.get(loop)) is None:
+            getter = self._getters[loop] = Getter(self._database, self._config.parse_seconds)
+        return await getter.get(url, settings or CrawlSettings(), secrets)
+
+    async def map(
+        self,
+        seeds: str | Sequence[str],
+        settings: CrawlSettings | None = None,
+        *,
+        access: Access | None = None,
+        on_note: Callable[[str], None] | None = None,
+    ) -> AsyncGenerator[MappedUrl, None]:
+        """A site's URLs, from its sitemaps and links. `on_note` hears what may be missing. Nothing stays stored."""
+        settings, seen = mapping.settings_for_a_map(settings or CrawlSettings()), set[str]()
+        starting = asyncio.create_task(self.start(seeds, settings, access=access, labels=mapping.LABELS))
+
+        async def clear_away() -> None:
+            with contextlib.suppress(DuracrawlError):
+                await self.delete((await starting).id)
+
+        try:
+            crawl = await asyncio.shield(starting)
+            async with contextlib.aclosing(mapping.mapped_urls(self._database, self._runs, crawl.id)) as urls:
+                async for found in urls:
+                    if found.url not in seen:
+                        seen.add(found.url)
+                        yield found
+                    if len(seen) == settings.max_pages:
+                        break
+            for note in mapping.what_a_map_lacks(await self.status(crawl.id), len(seen)):
+                (on_note or self._say)(note)
+        finally:
+            await asyncio.shield(clear_away())
 
     async def start(
         self,

@@ -12,7 +12,8 @@ ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PYTHON = VENV / "bin" / "python"
 # Extras. Each includes those before it. No flag says that a crawl will meet documents, so every run can read them.
-PURPOSES = {"run": "pdf,office", "fleet": "pdf,office,fleet", "all": "all", "dev": "dev"}
+# An agent's client would not wait for `crawl mcp` to install anything.
+PURPOSES = {"run": "pdf,office,mcp", "fleet": "pdf,office,mcp,fleet", "all": "all", "dev": "dev"}
 STANDALONE_PIP = "https://bootstrap.pypa.io/pip/pip.pyz"
 
 

@@ -9,23 +9,35 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
 
 from duracrawl.api import crawls, results, schedules
-from duracrawl.api.bodies import Forbidden
+from duracrawl.api.callers import Forbidden
 from duracrawl.api.common import TheClient, answer
-from duracrawl.api.gate import Gate
+from duracrawl.api.firecrawl import routes as firecrawl
+from duracrawl.api.gate import Gate, problem
+from duracrawl.api.mcp.over_http import McpOverHttp
 from duracrawl.client import Client
 from duracrawl.model.errors import Conflict, CrawlNotFound, DuracrawlError, InvalidInput, ScheduleNotFound
+from duracrawl.model.records import PageFailed
 from duracrawl.model.version import __version__
 from duracrawl.runtime.fleet.workers import Roster
 
 _PAGE = Path(__file__).with_name("page")
-_STATUSES = ((CrawlNotFound, 404), (ScheduleNotFound, 404), (Conflict, 409), (Forbidden, 403), (InvalidInput, 422))
+_STATUSES = {
+    CrawlNotFound: 404,
+    ScheduleNotFound: 404,
+    Conflict: 409,
+    Forbidden: 403,
+    InvalidInput: 422,
+    PageFailed: 422,
+}
 _HEALTH_SECONDS = 3
 
 
 def make_app(client: Client, *, token: str | None, allow_private: bool) -> FastAPI:
     bearer = [Depends(HTTPBearer(auto_error=False))] if token else []  # For OpenAPI. The gate checks the token.
+    mcp = McpOverHttp(client, allow_private=allow_private)
     app = FastAPI(
         title="duracrawl",
         version=__version__,
@@ -34,16 +46,22 @@ def make_app(client: Client, *, token: str | None, allow_private: bool) -> FastA
         docs_url=None,
         redoc_url=None,
         dependencies=[Depends(_refuse_unknown_parameters), *bearer],
-        exception_handlers={DuracrawlError: _explain, RequestValidationError: _explain_invalid},
+        exception_handlers={
+            DuracrawlError: _explain,
+            RequestValidationError: _explain_invalid,
+            HTTPException: _explain_refusal,
+        },
+        lifespan=lambda _app: mcp.running(),
     )
     app.state.client, app.state.allow_private = client, allow_private
     app.add_middleware(Gate, token=token)
-    for routes in (crawls, results, schedules):
+    for routes in (crawls, results, schedules, firecrawl):
         app.include_router(routes.router)
     app.get("/workers", tags=["Service"], response_model=Roster)(list_workers)
     app.get("/health", tags=["Service"])(check_health)
     app.get("/", include_in_schema=False)(lambda: FileResponse(_PAGE / "index.html"))
     app.get("/docs", include_in_schema=False)(lambda: FileResponse(_PAGE / "docs.html"))
+    app.router.add_route("/mcp", mcp, include_in_schema=False)  # type: ignore[arg-type]
     app.mount("/page", StaticFiles(directory=_PAGE))
     return app
 
@@ -72,12 +90,19 @@ async def check_health(client: TheClient) -> Response:
     return answer(facts, 200 if facts["database"] else 503)
 
 
-async def _explain(_request: Request, error: Exception) -> Response:
-    return answer({"detail": str(error)}, next((code for kind, code in _STATUSES if isinstance(error, kind)), 503))
+async def _explain(request: Request, error: Exception) -> Response:
+    status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 503)
+    return answer(problem(request.url.path, str(error)), status)
 
 
-async def _explain_invalid(_request: Request, error: RequestValidationError) -> Response:
+async def _explain_refusal(request: Request, error: HTTPException) -> Response:
+    path, is_unknown = request.url.path, "route" not in request.scope
+    sentence = firecrawl.NO_SUCH_ROUTE if is_unknown and path.startswith(("/v1/", "/v2/")) else error.detail
+    return answer(problem(path, sentence), error.status_code, **(error.headers or {}))
+
+
+async def _explain_invalid(request: Request, error: RequestValidationError) -> Response:
     """Without the values, which may be secrets."""
     first = error.errors()[0]
     place = next((part for part in first["loc"][1:] if isinstance(part, str)), "The body")
-    return answer({"detail": f"{place}: {first['msg']}."}, 422)
+    return answer(problem(request.url.path, f"{place}: {first['msg']}."), 422)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BaseModel, Field, SkipValidation, create_model, model_validator
 
+from duracrawl.api.callers import Forbidden, refuse_private
 from duracrawl.crawls.inputs.access import ACCESS_FLAGS, Access
 from duracrawl.crawls.webhooks.notify import Notify
 from duracrawl.crawls.webhooks.occasions import OCCASIONS
@@ -14,15 +15,9 @@ from duracrawl.model.errors import InvalidInput
 from duracrawl.model.flags import Flag
 from duracrawl.model.settings import SETTINGS, CrawlSettings, is_hook_file, settings_among
 from duracrawl.model.wording import printable
-from duracrawl.network.addresses import is_plainly_private
 from duracrawl.plugins.hooks import hooks_in_settings
-from duracrawl.urls.normal_form import parse_seed, split
 
 _FILE_FLAGS = ("seeds_file", "config", "output", *(name for name, each in ACCESS_FLAGS.items() if each.is_file))
-
-
-class Forbidden(InvalidInput):
-    """Something that only the operator can allow."""
 
 
 class _Body(BaseModel):
@@ -97,10 +92,7 @@ class _Job(_Declared):
         if not allow_private:
             if self.proxy is not None:
                 raise Forbidden("A proxy could be at a private address, so it needs `crawl serve --allow-private`.")
-            # A name that resolves to one is refused when it is connected to.
-            for host in (split(parse_seed(url)).host for url in [*self.seeds, *([webhook.url] if webhook else [])]):
-                if is_plainly_private(host):
-                    raise Forbidden(f"{host} is a private address, which needs `crawl serve --allow-private`.")
+            refuse_private([*self.seeds, *([webhook.url] if webhook else [])])
         access = {name: getattr(self, name) for name in self.model_fields_set & ACCESS_FLAGS.keys()}
         notify = Notify(self.notify, self.notify_on) if self.notify else None
         return {

@@ -23,6 +23,11 @@ _SAFETY_HEADERS = {
 }
 
 
+def problem(path: str, sentence: str) -> dict[str, object]:
+    """The body of an error. Firecrawl's clients look for it under other names."""
+    return {"success": False, "error": sentence} if path.startswith(("/v1/", "/v2/")) else {"detail": sentence}
+
+
 class Gate:
     def __init__(self, app: ASGIApp, token: str | None) -> None:
         self._app, self._token = app, token
@@ -47,7 +52,7 @@ class Gate:
         app = self._app
         if refusal := self._refusal(scope, Headers(scope=scope)):
             challenge = {"www-authenticate": "Bearer"} if refusal[0] == 401 else {}
-            app = JSONResponse({"detail": refusal[1]}, refusal[0], challenge)
+            app = JSONResponse(problem(scope["path"], refusal[1]), refusal[0], challenge)
         return await app(scope, receive_within_limit, send_safely)
 
     def _refusal(self, scope: Scope, headers: Headers) -> tuple[int, str] | None:

@@ -6,10 +6,10 @@ from fastapi import APIRouter, HTTPException, Query, Response
 from fastapi.responses import PlainTextResponse
 
 from duracrawl.api.common import JSON_LINES, TheClient, answer, stream
+from duracrawl.model.records import Listing, Record
 from duracrawl.model.states import UrlState
 from duracrawl.results.explanation import Explanation
 from duracrawl.results.json_text import to_json
-from duracrawl.results.records import Listing, Record
 
 router = APIRouter(prefix="/crawls/{id}", tags=["Results"])
 

@@ -178,7 +178,7 @@ class Leaser:
         if pace.delay:
             # Longer batches mean fewer files and less load on Temporal; a young, small crawl shows progress sooner.
             age = limits.elapsed(self._ledger.crawl, self._ledger.now)
-            return paced_batch_size(size, pace.delay, max(age / 20, self._running_sites))
+            return paced_batch_size(size, pace.delay, 0 if pace.is_wanted else max(age / 20, self._running_sites))
         # A batch from an earlier checkpoint is half done, on average.
         new = {leased.id for leased in self.leased}
         under_way = sum(len(batch.url_ids) * (1 if batch.id in new else 0.5) for batch in fetching)

@@ -13,10 +13,10 @@ from sqlalchemy import String, cast
 from sqlmodel import col, select
 
 from duracrawl.checkpoint.failures import commit_failure, fail_afterwards
-from duracrawl.checkpoint.login_signs import MAY, asks_to_log_in
 from duracrawl.frontier.admission import own_request, readmit
 from duracrawl.frontier.credentials import awaiting_login, has_credentials, login_of
 from duracrawl.frontier.ledger import Ledger
+from duracrawl.frontier.verdicts import MAY, asks_to_log_in
 from duracrawl.model.states import REFUSED_WITHOUT_LOGIN, Cause, UrlKind, UrlState
 from duracrawl.model.wording import printable
 from duracrawl.store.batch_files import Failure, UrlResult

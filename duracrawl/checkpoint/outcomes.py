@@ -8,8 +8,7 @@ from sqlmodel import col
 
 from duracrawl.checkpoint import logins, probes, sitemaps, soft_404
 from duracrawl.checkpoint.failures import commit_failure
-from duracrawl.checkpoint.login_signs import asks_to_log_in, is_a_login_form
-from duracrawl.checkpoint.pages import complete, failure_of_shell, page_values, take_over
+from duracrawl.checkpoint.pages import complete, page_values, take_over
 from duracrawl.checkpoint.recrawl import earlier_values
 from duracrawl.checkpoint.redirects import commit_redirect, diverted_to
 from duracrawl.checkpoint.robots_files import commit_robots, robots_text
@@ -17,6 +16,7 @@ from duracrawl.frontier import events
 from duracrawl.frontier.admission import Found, admit, found_on_page, readmit
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.trust import learn_from
+from duracrawl.frontier.verdicts import asks_to_log_in, failure_of_shell, is_a_login_form
 from duracrawl.hosts import outages
 from duracrawl.model.responses import LONGEST_HOST_PAUSE
 from duracrawl.model.states import NOT_NOW, Cause, UrlKind, UrlState
@@ -115,7 +115,7 @@ def _commit_unless_a_page(ledger: Ledger, site: Site, row: Url, result: UrlResul
     elif result.page and result.page.hook_error:
         failure = Failure(cause=Cause.HOOK, reason=printable(result.page.hook_error, 300), transient=False)
         commit_failure(ledger, site, row, result, failure)
-    elif result.page and (shell := failure_of_shell(ledger, result.page)):
+    elif result.page and (shell := failure_of_shell(ledger.settings, result.page)):
         commit_failure(ledger, site, row, result, shell)
         nofollow = "nofollow" in result.page.directives
         return found_on_page(ledger, row, result.page.links, result.page.follows, nofollow=nofollow)

@@ -9,8 +9,8 @@ from duracrawl.frontier.match_counts import count_matches
 from duracrawl.frontier.page_content import content_of, note_problem
 from duracrawl.frontier.screening import watch_calendar
 from duracrawl.model.parsing import TEXT_VERSION, ParsedPage
-from duracrawl.model.states import Cause, UrlState
-from duracrawl.store.batch_files import EarlierPage, Failure, Results, UrlResult
+from duracrawl.model.states import UrlState
+from duracrawl.store.batch_files import EarlierPage, Results, UrlResult
 from duracrawl.store.tables import Url
 from duracrawl.urls.normal_form import split, without_fragment
 from duracrawl.urls.roles import is_later_page
@@ -54,17 +54,6 @@ def complete(ledger: Ledger, row: Url, page: dict[str, Any]) -> None:
     watch_calendar(ledger, row, page["calendar_shape"], page["links"])
     facts = {"url": row.url, "status": row.status, "title": page["title"], "unchanged": page["is_unchanged"]}
     events.emit(ledger.session, "page", **facts)
-
-
-def failure_of_shell(ledger: Ledger, page: ParsedPage | None) -> Failure | None:
-    """One that has the user's fields in it is what they came for."""
-    settings = ledger.settings
-    if not (page and page.gist and page.gist.is_shell) or settings.render != "never" or "shells" in settings.no_guard:
-        return None
-    reason = "an empty shell that only scripts fill; use --render auto, or --no-guard shells to keep it as it is"
-    return (
-        None if page.items or any(page.fields.values()) else Failure(cause=Cause.SHELL, reason=reason, transient=False)
-    )
 
 
 def take_over(ledger: Ledger, row: Url, validators: EarlierPage, earlier: dict[str, Any]) -> dict[str, Any]:

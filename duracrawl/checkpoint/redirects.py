@@ -5,6 +5,7 @@ from sqlmodel import col
 from duracrawl.checkpoint.failures import commit_failure
 from duracrawl.frontier.admission import Found, found_by_redirect, readmit, request_after_redirect
 from duracrawl.frontier.ledger import Ledger
+from duracrawl.model.responses import MAX_REDIRECTS, TEMPORARY_REDIRECTS
 from duracrawl.model.states import NOT_NOW, Cause, UrlKind, UrlState
 from duracrawl.model.wording import printable
 from duracrawl.store.batch_files import Failure, UrlResult
@@ -12,9 +13,6 @@ from duracrawl.store.rows import find_url, urls_where
 from duracrawl.store.tables import Site, Url
 from duracrawl.urls.normal_form import MAX_URL_LENGTH, resolve, route_of
 from duracrawl.urls.requests import marked
-
-MAX_REDIRECTS = 20  # As in the Fetch Standard.
-TEMPORARY_REDIRECTS = (302, 303, 307)
 
 
 def commit_redirect(ledger: Ledger, site: Site, row: Url, result: UrlResult) -> list[Found]:

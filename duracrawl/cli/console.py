@@ -6,7 +6,7 @@ import contextlib
 import gc
 import os
 import sys
-from collections.abc import Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from enum import IntEnum
 from typing import Any
 
@@ -34,9 +34,11 @@ def as_a_program() -> Iterator[None]:
         sys.exit(ExitCode.WRONG_USAGE if isinstance(error, InvalidInput) else ExitCode.FAILED)
 
 
-def run_command(command: Coroutine[Any, Any, ExitCode | None]) -> ExitCode:
+def run_command(
+    command: Coroutine[Any, Any, ExitCode | None], run: Callable[[Any], ExitCode | None] = asyncio.run
+) -> ExitCode:
     try:
-        code = asyncio.run(command)
+        code = run(command)
         sys.stdout.flush()
     except KeyboardInterrupt:
         code = ExitCode.INTERRUPTED

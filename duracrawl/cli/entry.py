@@ -11,10 +11,24 @@ def main() -> None:
     ids = [word for word in words if word != "--json"]
     if name == "status" and len(ids) <= 1 and not any(word.startswith("-") for word in ids):
         _status(ids[0] if ids else None, as_json="--json" in words)
+    elif name == "get":
+        _get()
     else:
-        from duracrawl.cli import main as commands
+        _any_command()
 
-        commands.main()
+
+def _any_command() -> None:
+    from duracrawl.cli import main as commands
+
+    commands.main()
+
+
+def _get() -> None:
+    from duracrawl.cli.console import as_a_program
+    from duracrawl.cli.head_start import started_parser
+
+    with as_a_program(), started_parser():
+        _any_command()
 
 
 def _status(crawl_id: str | None, *, as_json: bool) -> None:

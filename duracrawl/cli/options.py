@@ -48,6 +48,11 @@ CRAWL_FLAGS = (
     Flag("notify", (), "URL", "Tell people of changes and failures, at an Apprise address such as mailto://..."),
     Flag("notify_on", None, "LIST", "Some of completed,failed,changed. Default: failed,changed."),
 )
+CONFIG_KEYS = frozenset(
+    {name for each in CRAWL_FLAGS for name in (each.name, each.key)} - {"config"}
+    | {"seeds", "id", "output", "detach", "until_done", "since", "start_at", "json"}
+    | {"every", "cron", "time_zone", "keep", "replace"}
+)
 
 
 def with_flags(flags: Iterable[Flag], hidden: Container[str] = ()) -> Callable[[Command], Command]:

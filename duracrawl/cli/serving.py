@@ -1,4 +1,4 @@
-"""`crawl serve`."""
+"""`crawl serve` and `crawl mcp`."""
 
 import ipaddress
 import socket
@@ -29,7 +29,7 @@ async def serve(
         bool, typer.Option("--allow-private", help="Take private addresses as seeds, webhooks and proxies.")
     ] = False,
 ) -> None:
-    """Serve the HTTP API and the overview page."""
+    """Serve the HTTP API, the overview page, MCP and Firecrawl's API."""
     import uvicorn
 
     from duracrawl.api.app import make_app
@@ -53,6 +53,17 @@ async def serve(
             application, log_level="warning", timeout_graceful_shutdown=_SHUTDOWN_SECONDS, ws="none"
         )
         await uvicorn.Server(options).serve([listener])
+
+
+@app.command()
+@asynchronous
+async def mcp(
+    allow_private: Annotated[bool, typer.Option("--allow-private", help="Take URLs at private addresses.")] = False,
+) -> None:
+    """Serve the Model Context Protocol on standard input and output, for an agent."""
+    from duracrawl.api.mcp.server import make_server
+
+    await make_server(open_client(), allow_private=allow_private).run_stdio_async()
 
 
 def _listen(host: str, port: int, *, has_token: bool) -> socket.socket:

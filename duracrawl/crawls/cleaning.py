@@ -63,6 +63,8 @@ def erase(database: Database, segments: SegmentStore, queue: FrontierQueue | Non
     for folder in {key.partition("/")[0] for key in keys} | {crawl_id}:
         segments.tidy(folder)
     _clear_outside_queues(database, queue, crawl_id)
+    with database.search_index(crawl_id) as index:
+        index.drop()
     while _erase_some_rows(database, crawl_id):
         pass
 

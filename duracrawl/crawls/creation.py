@@ -14,7 +14,6 @@ from sqlmodel import Session, col, select
 
 from duracrawl.crawls.seeding import SEEDS_SHOWN, parse_seeds, record_seeds
 from duracrawl.frontier import events
-from duracrawl.frontier.credentials import check_login
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.model.errors import Conflict, CrawlIdTaken, CrawlNotFound, InvalidInput
 from duracrawl.model.flags import dashed
@@ -25,6 +24,7 @@ from duracrawl.model.wording import printable
 from duracrawl.store.row_locks import lock, lock_crawl
 from duracrawl.store.rows import get_crawl
 from duracrawl.store.tables import Crawl
+from duracrawl.urls.logins import check_login
 from duracrawl.urls.normal_form import split
 
 LAST = "last"

@@ -21,7 +21,6 @@ from duracrawl.crawls.inputs.access import Access, capture
 from duracrawl.crawls.inputs.labels import Labels, parse_labels
 from duracrawl.crawls.webhooks.notify import Notify
 from duracrawl.crawls.webhooks.webhook import Webhook, stored
-from duracrawl.frontier.credentials import check_login
 from duracrawl.model.durations import parse_duration
 from duracrawl.model.errors import Conflict, InvalidInput, ScheduleNotFound, ServiceUnavailable
 from duracrawl.model.settings import CrawlSettings
@@ -31,6 +30,7 @@ from duracrawl.results.times import as_datetime
 from duracrawl.store.database import Database
 from duracrawl.store.row_locks import lock
 from duracrawl.store.tables import Crawl, Schedule
+from duracrawl.urls.logins import check_login
 
 if TYPE_CHECKING:
     from duracrawl.temporal.schedules import Timetable

@@ -1,6 +1,5 @@
 """Going on with a new login, or new cookies or headers, after the old ones have run out."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import update
@@ -9,53 +8,24 @@ from sqlmodel import col
 from duracrawl.frontier.admission import readmit
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.trust import replace_credentials
-from duracrawl.model.errors import InvalidInput
 from duracrawl.model.identity import Secrets
-from duracrawl.model.settings import CrawlSettings
 from duracrawl.model.states import REFUSED_WITHOUT_LOGIN, Cause, UrlKind, UrlState
 from duracrawl.store.rows import site_ids_of, urls_where
 from duracrawl.store.tables import Batch, Site, Url
-from duracrawl.urls.normal_form import parse_seed, resolve_with_route
+from duracrawl.urls.logins import has_credential_among, login_url
 from duracrawl.urls.scope import site_key
 
 ABOUT_LOGINS = (UrlKind.LOGIN, UrlKind.SESSION)
-_NO_CREDENTIALS = ("accept", "referer", "from", "cache-control", "pragma", "dnt", "sec-")
 
 
 def has_credentials(ledger: Ledger, site: Site) -> bool:
     secrets = ledger.crawl.secrets
-    return bool(login_of(ledger, site) or secrets.get("cookies")) or any(
-        not name.startswith(_NO_CREDENTIALS) for name in secrets.get("headers", ())
-    )
-
-
-def login_url(settings: CrawlSettings, seeds: Sequence[str]) -> str | None:
-    """A path is taken on the first seed's host."""
-    typed = settings.login
-    return typed and (resolve_with_route(typed, seeds[0]) if typed.startswith("/") else parse_seed(typed))
+    return bool(login_of(ledger, site) or secrets.get("cookies")) or has_credential_among(secrets.get("headers", ()))
 
 
 def login_of(ledger: Ledger, site: Site) -> str | None:
     url = login_url(ledger.settings, ledger.crawl.seeds)
     return url if url and site_key(url, ledger.settings.scope) == site.key else None
-
-
-def check_login(settings: CrawlSettings, secrets: Secrets, seeds: Sequence[str]) -> None:
-    if settings.login is None:
-        if secrets.login_fields:
-            raise InvalidInput("--login-field goes with --login URL.")
-        return
-    if not (secrets.login_fields or settings.hook):
-        raise InvalidInput("--login needs the form's values, as in --login-field username=ada.")
-    url = login_url(settings, seeds)
-    own = [seed for seed in seeds if url and site_key(seed, settings.scope) == site_key(url, settings.scope)]
-    if not (url and own):
-        raise InvalidInput(
-            "--login has to be on the site of a seed, since the values go nowhere else; for another host of the same "
-            "domain, add --scope domain."
-        )
-    if url.startswith("http:") and all(seed.startswith("https:") for seed in own):
-        raise InvalidInput("--login has to use HTTPS, as its seed does.")
 
 
 def renew(ledger: Ledger, given: Secrets) -> None:

@@ -9,14 +9,15 @@ from sqlalchemy import bindparam, update
 from sqlmodel import col, select
 
 from duracrawl.frontier.ledger import Ledger
-from duracrawl.model.cookies import Cookie, jar_domain, merge_cookies
+from duracrawl.model.cookies import Cookie, merge_cookies
 from duracrawl.model.identity import Identity, Secrets
 from duracrawl.store.batch_files import Results
 from duracrawl.store.inserting import insert_rows
 from duracrawl.store.queries import Query
 from duracrawl.store.tables import Batch, SeedHost, Site, shortened
-from duracrawl.urls.normal_form import UrlParts, is_ip_address, split
+from duracrawl.urls.normal_form import split
 from duracrawl.urls.scope import site_key
+from duracrawl.urls.seed_cookies import cookies_for
 
 _SECRETS = TypeAdapter(Secrets)
 _SEED_HOST = Query(
@@ -51,7 +52,7 @@ def trust_seeds(ledger: Ledger, seeds: Sequence[str]) -> None:
             continue
         else:
             hosts[name].origins = [*hosts[name].origins, origin]
-        _change_cookies(site, [mine for cookie in cookies for mine in _cookies_for(parts, cookie)])
+        _change_cookies(site, [mine for cookie in cookies for mine in cookies_for(parts, cookie)])
     rows = [{"crawl_id": ledger.crawl.id, "host": name, "origins": its} for name, its in new.items()]
     insert_rows(ledger.session, SeedHost, rows)
 
@@ -67,7 +68,7 @@ def replace_credentials(ledger: Ledger, given: Secrets) -> None:
     renewed: defaultdict[str, list[Cookie]] = defaultdict(list)
     for origins in ledger.session.exec(select(SeedHost.origins).where(SeedHost.crawl_id == ledger.crawl.id)).all():
         for seed in (f"{origin}/" for origin in origins):
-            mine = (mine for cookie in given.cookies for mine in _cookies_for(split(seed), cookie))
+            mine = (mine for cookie in given.cookies for mine in cookies_for(split(seed), cookie))
             renewed[site_key(seed, ledger.settings.scope)] += mine
     for key, changes in renewed.items():
         if changes and (site := ledger.site_named(key)):
@@ -117,14 +118,3 @@ def learn_cookies(ledger: Ledger, site: Site, batch: Batch, results: Results, ch
 def _change_cookies(site: Site, changes: list[Cookie]) -> None:
     if changes:
         site.cookies = [vars(cookie) for cookie in merge_cookies((Cookie(**old) for old in site.cookies), changes)]
-
-
-def _cookies_for(seed: UrlParts, cookie: Cookie) -> list[Cookie]:
-    hosts = [seed.host] if is_ip_address(seed.host) else [seed.bare_host, f"www.{seed.bare_host}"]
-    if not cookie.domain:
-        return [dataclasses.replace(cookie, domain=jar_domain(host), secure=seed.scheme == "https") for host in hosts]
-    name = cookie.domain.lstrip(".")
-    if name in hosts and ("." not in name or is_ip_address(name)):
-        return [dataclasses.replace(cookie, domain=jar_domain(name))]
-    is_for_seed = name in hosts or (cookie.domain.startswith(".") and seed.host.endswith(cookie.domain))
-    return [cookie] if is_for_seed else []

@@ -12,7 +12,7 @@ from sqlalchemy import bindparam
 from sqlmodel import Session, select
 
 from duracrawl.hosts import throttle
-from duracrawl.hosts.pace import Pace
+from duracrawl.hosts.pace import NO_SITE, Pace
 from duracrawl.model.messages import HostRelease
 from duracrawl.model.states import ACTIVE_CRAWL_STATES, OPEN_SITE_STATES
 from duracrawl.store.queries import Query
@@ -93,6 +93,12 @@ def request_lease(session: Session, host_key: str, site_id: int, pace: Pace) -> 
     return answer
 
 
+def keep_first_in_line(session: Session, host_key: str, until: float) -> None:
+    """For the next page that is fetched by itself."""
+    host = _host(session, host_key)
+    host.waiting = [[NO_SITE, until], *(place for place in host.waiting if place[0] != NO_SITE)]
+
+
 def release_host(session: Session, batch: Batch, release: HostRelease) -> bool:
     """Returns whether the host needs a slower pace than batches in flight have."""
     host = _host(session, batch.host)
@@ -113,7 +119,7 @@ def end_lease(session: Session, batch: Batch) -> None:
 
 def _is_active(session: Session, site_id: int) -> bool:
     site = session.get(Site, site_id)
-    return (
+    return site_id == NO_SITE or (
         site is not None
         and site.state in OPEN_SITE_STATES
         and session.get_one(Crawl, site.crawl_id).state in ACTIVE_CRAWL_STATES

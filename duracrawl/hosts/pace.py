@@ -2,12 +2,14 @@
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from duracrawl.hosts import throttle
 from duracrawl.model.settings import CrawlSettings
 from duracrawl.store.tables import Host
 from duracrawl.urls.normal_form import is_loopback, split
+
+NO_SITE = 0  # Holds the leases, and the place in line, of pages that are fetched by themselves.
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,7 @@ class Pace:
     delay: float
     concurrency: int
     is_one_batch: bool = False  # For a site with cookies, which each batch has to get from the one before.
+    is_wanted: bool = False  # Someone is waiting for a single page of the host.
 
     @property
     def share(self) -> int:
@@ -30,4 +33,6 @@ def pace_for(host_key: str, settings: CrawlSettings, least_delay: float = 0) -> 
 
 def current_pace(host: Host | None, host_key: str, settings: CrawlSettings, crawl_delay: float) -> Pace:
     strain = throttle.strain_delay(host, time.time())
-    return pace_for(host_key, settings, max(0 if settings.ignore_robots else crawl_delay, strain))
+    pace = pace_for(host_key, settings, max(0 if settings.ignore_robots else crawl_delay, strain))
+    is_wanted = host and any(waiter == NO_SITE and until > time.time() for waiter, until in host.waiting)
+    return replace(pace, is_wanted=True) if is_wanted else pace

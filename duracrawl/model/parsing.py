@@ -39,6 +39,7 @@ class ParseChoices:
     remove: list[str] = field(default_factory=list)
     with_links: bool = True
     with_images: bool = True
+    with_language: bool = True  # Of a page that declares none. Its model takes most of a second to load.
     fields: list[str] = field(default_factory=list)
     item: str | None = None
     follow: list[str] = field(default_factory=list)
@@ -46,6 +47,7 @@ class ParseChoices:
     logged_in: str | None = None
     hooks: list[str] = field(default_factory=list)
     render: RenderMode = "never"
+    wait: float = 0
     wait_for: str | None = None
     scroll: bool = False
     click: list[str] = field(default_factory=list)
@@ -71,6 +73,7 @@ def parse_choices(settings: CrawlSettings) -> dict[str, Any]:
         logged_in=settings.logged_in,
         hooks=[*settings.hook],
         render=settings.render,
+        wait=settings.wait or 0,
         wait_for=settings.wait_for,
         scroll=settings.scroll,
         click=[*settings.click],
@@ -137,6 +140,7 @@ class ParsedPage:
     language: str | None = None
     published: str | None = None
     links: list[str] = field(default_factory=list)
+    refreshes_to: str | None = None
     canonical: str | None = None
     directives: list[str] = field(default_factory=list)  # Of `noindex` and `nofollow`.
     calendar_shape: str | None = None  # For a page that may be a calendar's: a hash of its words, dates left out.

@@ -18,6 +18,8 @@ PIECE_BYTES = 1024 * 1024  # A larger body is kept in a file.
 MAX_RETRY_AFTER = 7 * 24 * 3600  # For the URL that got the answer. Without a limit, a crawl might never end.
 LONGEST_HOST_PAUSE = 3600  # For the other URLs of its host, for which the answer may not be meant.
 REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
+MAX_REDIRECTS = 20  # As in the Fetch Standard.
+TEMPORARY_REDIRECTS = (302, 303, 307)
 
 HTML_TYPES = ("text/html", "application/xhtml+xml")
 # The patterns of the MIME Sniffing Standard, section 7.1.

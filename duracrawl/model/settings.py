@@ -25,7 +25,7 @@ GUARDS = (
     *("soft-404", "bot-checks", "maintenance", "logins", "shells", "languages", "series"),  # Of answers.
 )
 ALWAYS_COMPARED = ("title", "text", "price", "availability")  # The last two from JSON-LD.
-_FOR_A_BROWSER = ("wait_for", "scroll", "click", "screenshot")
+_FOR_A_BROWSER = ("wait", "wait_for", "scroll", "click", "screenshot")
 MAX_PRIORITY = 1000
 DEFAULT_MAX_SIZE = 100 * 2**20
 _LARGEST_SIZE = 2**30 * 3 // 2  # A record's length is stored in 31 bits.
@@ -223,6 +223,9 @@ class CrawlSettings:
         _one_of(*get_args(RenderMode)),
         affects="pages",
     )
+    wait: float | None = flag(
+        None, "SECONDS", "When rendering, give each page this much longer.", _positive_duration(60), affects="pages"
+    )
     wait_for: str | None = flag(
         None, "CSS", "When rendering, wait until this is on the page.", _selector, affects="pages"
     )
@@ -294,6 +297,11 @@ SETTINGS = flags_of(CrawlSettings)
 SETTING_NAMES = frozenset(SETTINGS)
 ADMISSION_SETTINGS = frozenset(name for name, each in SETTINGS.items() if each.affects == "admission")
 REPARSE_SETTINGS = tuple(name for name, each in SETTINGS.items() if each.affects == "parsing")
+ONE_PAGE_SETTINGS = (
+    *("extract", "content", "remove", "links", "images", "field", "item", "hook", "login", "logged_in"),
+    *("render", "wait", "wait_for", "scroll", "click", "max_loads"),
+    *("timeout", "max_size", "ignore_robots", "user_agent", "no_guard"),
+)
 TEXT_SETTINGS = ("extract", "content", "remove", "links", "images")
 # What a stored page depends on, besides its response.
 PAGE_SETTINGS = tuple(name for name, each in SETTINGS.items() if each.affects in ("parsing", "pages"))

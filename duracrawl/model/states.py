@@ -43,6 +43,8 @@ class SiteState(StrEnum):
     FAILED = "failed"
 
 
+MAP_LABEL = "duracrawl.map"  # Of a crawl that only lists URLs, and is never "the latest".
+
 ACTIVE_CRAWL_STATES = (CrawlState.PENDING, CrawlState.RUNNING, CrawlState.RETRYING)
 ENDED_CRAWL_STATES = (CrawlState.COMPLETED, CrawlState.FAILED, CrawlState.CANCELLED)
 OPEN_SITE_STATES = (SiteState.PENDING, SiteState.RUNNING, SiteState.RETRYING)

@@ -60,6 +60,12 @@ def find_links(landmarks: Landmarks, job: ParseJob, base: str, encoding: str) ->
     return list(found)
 
 
+def find_refresh(landmarks: Landmarks, job: ParseJob, base: str) -> str | None:
+    said = (tag.get("content") for tag in landmarks.metas if (tag.get("http-equiv") or "").lower() == "refresh")
+    targets = (resolve(target, base) for value in (job.refresh, *said) for target in _refresh_target(value or ""))
+    return next((target for target in targets if target and len(target) <= MAX_URL_LENGTH), None)
+
+
 def links_inside(page: Element, selectors: Sequence[str], landmarks: Landmarks) -> Landmarks:
     """For `find_links`. A refresh stays, since it is a redirect."""
     inside = Landmarks(None, linking=[each for each in landmarks.linking if each[0] == "meta"])

@@ -20,7 +20,7 @@ from duracrawl.parse.fields import no_fields, read_fields, read_metadata
 from duracrawl.parse.gist import find_gist
 from duracrawl.parse.landmarks import Landmarks, find_landmarks
 from duracrawl.parse.language import declared_language, detect_language
-from duracrawl.parse.links import TooManyLinks, base_url, find_canonical, find_links, links_inside
+from duracrawl.parse.links import TooManyLinks, base_url, find_canonical, find_links, find_refresh, links_inside
 from duracrawl.parse.loading import load
 from duracrawl.parse.sitemaps import read_sitemap
 from duracrawl.parse.streamed import place_streamed_parts
@@ -81,6 +81,7 @@ def parse_page(job: ParseJob) -> ParsedPage | Refused | NeedsBrowser:
         text_version=TEXT_VERSION,
         language=declared_language(document, landmarks, job.content_language),
         links=links,
+        refreshes_to=find_refresh(landmarks, job, base),
         gist=gist,
         canonical=find_canonical(landmarks, base),
         directives=_directives(landmarks, job.robots_name),
@@ -101,6 +102,7 @@ def _has_work_for_a_browser(job: ParseJob, page: Element, landmarks: Landmarks) 
     own_links = (attributes.get("href") or "" for _, attributes in landmarks.linking)
     return (
         job.scroll
+        or job.wait > 0
         or job.screenshot
         or any(map(page.nodes, job.click))
         or not all(map(page.nodes, filter(None, (job.wait_for, job.logged_in))))
@@ -138,7 +140,7 @@ def _with_text(page: ParsedPage, document: LexborHTMLParser, job: ParseJob, base
         text_hash=text.hash,
         anchors=text.anchors,
         is_unmatched=text.is_unmatched,
-        language=page.language or detect_language(text.text),
+        language=page.language or (detect_language(text.text) if job.with_language else None),
         problem=problem,
     )
 

@@ -2,10 +2,12 @@
 
 import contextlib
 import gc
+import importlib
 import logging
 import os
 import pickle
 import resource
+import select
 import signal
 import sys
 from collections.abc import Callable
@@ -17,6 +19,8 @@ MAX_MEMORY_BYTES = 2 * 1024**3
 _TIDY_AFTER_BYTES = 32 * 1024**2
 _MOST_KEPT_BYTES = 160 * 1024**2  # Beyond its size at the start. The language model takes a third of that.
 _SMALL_PAGE_BYTES = 512 * 1024
+# What a page may need. An eager parser loads these while it waits for its first.
+_FOR_TEXT = ("duracrawl.parse.published", "duracrawl.parse.text.extraction", "py3langid", "courlan", "trafilatura")
 
 
 class _Memory:
@@ -60,7 +64,7 @@ def serve(parse: Callable[[ParseJob], Parsed]) -> None:
 
     An answer ends with a byte that says whether the process goes on. It does not if it has kept too much memory.
     """
-    cpu_seconds = float(sys.argv[1])
+    cpu_seconds = float(sys.argv[-1])
     jobs, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not pass for an answer.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -78,6 +82,9 @@ def serve(parse: Callable[[ParseJob], Parsed]) -> None:
     gc.set_threshold(20_000)
     memory, goes_on = _Memory(), True
     send(pickle.dumps("ready"), goes_on)
+    for name in _FOR_TEXT if "--eager" in sys.argv else ():
+        if not select.select([jobs], [], [], 0)[0]:
+            importlib.import_module(name)
     while goes_on and (length := jobs.read(8)):
         job = pickle.loads(jobs.read(int.from_bytes(length)))
         answer, size = _answer(parse, job, cpu_seconds)
@@ -109,6 +116,7 @@ def _answer(parse: Callable[[ParseJob], Parsed], job: ParseJob, cpu_seconds: flo
 
 
 if __name__ == "__main__":
+    gc.set_threshold(20_000)
     from duracrawl.parse.page import parse
 
     serve(parse)

@@ -25,6 +25,7 @@ from duracrawl.model.parsing import Parsed, ParseJob
 from duracrawl.parse.cores import usable_cores
 
 PARSER_COMMAND = (sys.executable, "-P", "-Wignore", "-m", "duracrawl.parse.parser_process")
+EAGER_PARSER_COMMAND = (*PARSER_COMMAND, "--eager")
 PARSE_TRIES = 3
 PAGES_AHEAD = 24  # Sent to a process before it is free, so that it does not wait whenever the worker is busy.
 _BYTES_AHEAD = 512 * 1024
@@ -203,8 +204,8 @@ class ParserPool:
     then to be given up as hung.
     """
 
-    def __init__(self, cpu_seconds: float, command: Sequence[str] = PARSER_COMMAND) -> None:
-        self.size = usable_cores()
+    def __init__(self, cpu_seconds: float, command: Sequence[str] = PARSER_COMMAND, size: int | None = None) -> None:
+        self.size = size or usable_cores()
         self.answers = 0
         self.longest_silence: float = _START_SECONDS + cpu_seconds * _LOOK_FACTOR * (_MOST_LOOKS + _LAST_LOOK)
         self._parsers = [_Parser(command, cpu_seconds, self._count_answer) for _ in range(self.size)]

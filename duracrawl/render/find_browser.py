@@ -1,5 +1,7 @@
 """Finding Playwright, and a Chromium for it."""
 
+import asyncio
+import functools
 import importlib.util
 import os
 import shutil
@@ -28,15 +30,23 @@ async def find_browser() -> str:
         raise ServiceUnavailable(f"{BROWSER_VARIABLE} is '{setting}', which is not a program that can be run.")
     if found := next(filter(None, map(shutil.which, (*_PROGRAMS, *_applications()))), None):
         return found
-    from playwright.async_api import async_playwright
-
-    async with async_playwright() as playwright:
-        if Path(own := playwright.chromium.executable_path).exists():
-            return own
+    if Path(
+        own := await asyncio.to_thread(_place_of_playwrights_own, os.environ.get("PLAYWRIGHT_BROWSERS_PATH"))
+    ).exists():
+        return own
     raise ServiceUnavailable(
         f"Rendering needs Chromium; install your system's chromium package, or run `{sys.executable} -m playwright "
         f"install chromium`, or set {BROWSER_VARIABLE} to its path."
     )
+
+
+@functools.cache
+def _place_of_playwrights_own(_folder: str | None) -> str:
+    """Asking starts a process."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        return playwright.chromium.executable_path
 
 
 def _applications() -> list[str]:

@@ -32,6 +32,10 @@ async def visit(
     tab: Tab, context: BrowserContext, manifest: Manifest, hooks: WorkerHooks, *, is_retry: bool
 ) -> Rendered:
     async with tab.opened(context, manifest.wait_for):
+        if manifest.wait:
+            await asyncio.sleep(manifest.wait)
+            async with tab.one_step():
+                await tab.wait_until_quiet()
         for hook in hooks.with_seam("act_on_page"):
             await _act(tab, hook)
         problem = await _load_more(tab, manifest, is_retry=is_retry) if manifest.scroll or manifest.click else ""

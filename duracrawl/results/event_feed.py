@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlmodel import col, select
+from sqlmodel import Session, col, select
 
 from duracrawl.model.errors import CrawlNotFound, InvalidInput, StorageError
 from duracrawl.model.states import ENDED_CRAWL_STATES
@@ -105,14 +105,19 @@ class EventFeed:
             return _Head((crawl.id, crawl.created_at), crawl.last_event, crawl.state in ENDED_CRAWL_STATES)
 
     def _read_groups(self, identity: _Identity, after: int) -> list[list[Event]]:
-        query = select(EventGroup).where(EventGroup.crawl_id == identity[0], EventGroup.last_number > after)
         with self._database.read() as session:
-            rows = session.exec(query.order_by(col(EventGroup.last_number)).limit(_GROUPS_AT_ONCE)).all()
-        return [
-            [
-                Event(number=number, type=event_type, crawl=row.crawl_id, at=as_datetime(row.at), data=data)
-                for number, (event_type, data) in enumerate(row.events, row.last_number - len(row.events) + 1)
-                if number > after
-            ]
-            for row in rows
+            return read_groups(session, identity[0], after)
+
+
+def read_groups(session: Session, crawl_id: str, after: int) -> list[list[Event]]:
+    """The next few."""
+    query = select(EventGroup).where(EventGroup.crawl_id == crawl_id, EventGroup.last_number > after)
+    rows = session.exec(query.order_by(col(EventGroup.last_number)).limit(_GROUPS_AT_ONCE)).all()
+    return [
+        [
+            Event(number=number, type=event_type, crawl=row.crawl_id, at=as_datetime(row.at), data=data)
+            for number, (event_type, data) in enumerate(row.events, row.last_number - len(row.events) + 1)
+            if number > after
         ]
+        for row in rows
+    ]

@@ -3,15 +3,16 @@
 import asyncio
 import os
 from array import array
-from collections.abc import AsyncIterator, Generator, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Generator, Iterator, Sequence
 from functools import partial
-from typing import IO, Any, TypeVar, Unpack, cast
+from typing import IO, TYPE_CHECKING, Any, TypeVar, Unpack, cast
 
 from sqlmodel import Session
 
 from duracrawl.changes.change import Change
 from duracrawl.model.environment import Config
 from duracrawl.model.errors import InvalidInput
+from duracrawl.model.records import Listing, Record
 from duracrawl.model.states import SiteState, UrlState
 from duracrawl.model.values import compile_pattern, parse_statuses, parse_whole_number
 from duracrawl.results import sites
@@ -20,23 +21,27 @@ from duracrawl.results.event_feed import Event, EventFeed
 from duracrawl.results.explanation import Explanation, explain, url_in
 from duracrawl.results.exports.choices import ExportChoices, ExportFormat, Layout, choose_format
 from duracrawl.results.exports.export import Export
-from duracrawl.results.records import RECORDS_AT_ONCE, Listing, Record, read_records
+from duracrawl.results.records import RECORDS_AT_ONCE, read_records
 from duracrawl.results.screenshots import read_screenshot
 from duracrawl.results.selection import Selection, ids_of_pages
 from duracrawl.results.speeds import Speed, read_speeds
 from duracrawl.results.status import SiteStatus
+from duracrawl.results.stored_html import read_html
 from duracrawl.store.opening import open_database, open_segments
 from duracrawl.store.rows import fingerprint, get_crawl, in_chunks
 from duracrawl.store.tables import Crawl, Site, Url
+
+if TYPE_CHECKING:
+    from duracrawl.results.search.hits import Hit
 
 Result = TypeVar("Result")
 
 
 class Reader:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, say: Callable[[str], None] = lambda _message: None) -> None:
         if not (config.database_url or os.access(config.database_path, os.R_OK)):
             config.make_home()
-        self._config, self._database = config, open_database(config)
+        self._config, self._database, self._say = config, open_database(config), say
         self._feed = EventFeed(self._database)
 
     async def site(self, crawl_id: str | None, site: str) -> SiteStatus:
@@ -83,6 +88,26 @@ class Reader:
         crawl = await self._database.reading(get_crawl, crawl_id)
         rows = await self._database.reading(read_records, crawl.id, Url.fingerprint == fingerprint(url_in(crawl, url)))
         return rows[0][1] if rows else None
+
+    async def search(self, query: str, crawl_id: str | None = None, *, limit: int = 10) -> list["Hit"]:
+        """The sections that match best. The first search of a crawl makes its index, and later ones add new pages."""
+        from duracrawl.results.search.hits import find_hits
+        from duracrawl.results.search.indexing import update_index
+
+        crawl, limit = await self._database.reading(get_crawl, crawl_id), parse_whole_number(limit, "--limit", 1, 1000)
+        if crawl.settings["extract"] == "none":
+            raise InvalidInput(
+                f"Crawl {crawl.id} has no text to search; `crawl reparse {crawl.id} --extract markdown` adds it."
+            )
+        async for _ in _off_the_loop(update_index(self._database, crawl, self._say)):
+            pass
+        with self._database.search_index(crawl.id) as index:
+            return await asyncio.to_thread(find_hits, index, query, limit)
+
+    async def html(self, crawl_id: str | None, url: str) -> str | None:
+        """The HTML of a stored page, as it came or as its scripts left it."""
+        crawl = await self._database.reading(get_crawl, crawl_id)
+        return await self._database.reading(read_html, open_segments(self._config), crawl.id, url_in(crawl, url))
 
     async def screenshot(self, crawl_id: str | None, url: str) -> bytes | None:
         """The PNG file of a page, if the crawl had --screenshot."""

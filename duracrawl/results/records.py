@@ -1,57 +1,17 @@
 """A crawl's URLs with their pages, a chunk at a time, so that neither memory nor a transaction grows with the crawl."""
 
-from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any
 
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, select
 
+from duracrawl.model.records import Record
 from duracrawl.model.states import Cause, UrlKind, UrlState
 from duracrawl.results.times import as_datetime
 from duracrawl.store.rows import fingerprint, way_back
 from duracrawl.store.tables import Page, Url
 
 RECORDS_AT_ONCE = 200
-
-
-@dataclass(frozen=True, kw_only=True)
-class Record:
-    """One URL of a crawl. The fields from `title` to `hash` are empty unless it is a stored page."""
-
-    url: str
-    status: int | None
-    state: UrlState
-    content_type: str | None
-    depth: int
-    found_on: str | None  # The page that links to it, directly or through redirects.
-    fetched_at: datetime | None
-    title: str | None = None
-    text: str | None = None
-    language: str | None = None
-    published: str | None = None
-    links: list[str] = field(default_factory=list)
-    hash: str | None = None
-    fields: dict[str, Any] = field(default_factory=dict)
-    noindex: bool = False
-    canonical: str | None = None
-    duplicate_of: str | None = None  # The stored page that stands for this one.
-    description: str | None = None
-    open_graph: dict[str, str] = field(default_factory=dict)
-    json_ld: list[Any] = field(default_factory=list)
-    items: list[dict[str, Any]] = field(default_factory=list)
-    attempts: int
-    linked_as: str | None  # The URL in that page's link, if it is another one that redirects here.
-    cause: str | None  # A short name to group by, such as "HTTP 404" or "out of scope".
-    reason: str | None
-    started_at: datetime | None
-    retry_at: datetime | None
-
-
-@dataclass(frozen=True)
-class Listing:
-    records: list[Record]
-    next: int | None  # The `after` for the records that follow, or None if there are none so far.
 
 
 def read_records(

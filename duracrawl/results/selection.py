@@ -6,9 +6,10 @@ from typing import Any
 
 from sqlmodel import Session, col, select
 
+from duracrawl.model.records import Record
 from duracrawl.model.states import UrlKind, UrlState
 from duracrawl.results import sites
-from duracrawl.results.records import RECORDS_AT_ONCE, Record, read_records
+from duracrawl.results.records import RECORDS_AT_ONCE, read_records
 from duracrawl.store.database import Database
 from duracrawl.store.rows import fingerprint, read_by_url_id
 from duracrawl.store.tables import Crawl, Site, Url

@@ -10,7 +10,6 @@ from sqlmodel import Session
 from duracrawl.crawls import creation, seeding
 from duracrawl.crawls.inputs.order import Order
 from duracrawl.frontier import matches
-from duracrawl.frontier.credentials import check_login
 from duracrawl.model.environment import Config
 from duracrawl.model.errors import StorageError
 from duracrawl.model.settings import CrawlSettings
@@ -22,6 +21,7 @@ from duracrawl.runtime.services import Services
 from duracrawl.store.database import RESTART_SECONDS, Database
 from duracrawl.store.rows import get_crawl
 from duracrawl.store.tables import Crawl
+from duracrawl.urls.logins import check_login
 
 RETRIES_WORTH_WAITING_FOR = timedelta(seconds=30)
 _RESTART_AFTER_SECONDS = 2

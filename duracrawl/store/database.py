@@ -12,6 +12,7 @@ from sqlmodel import Session
 
 from duracrawl.model.errors import StorageError
 from duracrawl.model.wording import printable
+from duracrawl.store.search_index import SearchIndex
 
 # Named here so that opening a current database need not import Alembic. A test keeps it true.
 SCHEMA_REVISION = "0008"
@@ -42,6 +43,8 @@ class Backend(Protocol):
 
     def empty_log(self) -> None:
         """Rid its files of the values that have been overwritten, as far as a client can. Raises if kept from it."""
+
+    def search_index(self, crawl_id: str) -> SearchIndex: ...
 
 
 class Database:
@@ -87,6 +90,11 @@ class Database:
     def empty_log(self) -> None:
         with self._translating_errors():
             self._backend.empty_log()
+
+    @contextlib.contextmanager
+    def search_index(self, crawl_id: str) -> Iterator[SearchIndex]:
+        with self._translating_errors():
+            yield self._backend.search_index(crawl_id)
 
     @contextlib.contextmanager
     def _translating_errors(self) -> Iterator[None]:

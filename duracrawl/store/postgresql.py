@@ -18,6 +18,7 @@ from duracrawl.model import pulse
 from duracrawl.model.errors import InvalidInput, StorageError
 from duracrawl.model.wording import printable
 from duracrawl.store.row_locks import lock_key
+from duracrawl.store.search_postgresql import TABLE_PREFIX, PostgresqlIndex
 
 CONNECTIONS = 6
 # A worker that freezes or is cut off inside a transaction loses it, and its locks, after this long.
@@ -111,6 +112,7 @@ class Postgresql:
             program,
             "--format=custom",
             "--no-password",
+            f"--exclude-table={TABLE_PREFIX}*",
             f"--file={target}",
             f"--dbname={make_conninfo(**options)}",
         ]
@@ -118,6 +120,9 @@ class Postgresql:
         if dump.returncode:
             raise StorageError(f"Cannot copy the database {self.name}: {printable(dump.stderr.strip(), 300)}")
         return target
+
+    def search_index(self, crawl_id: str) -> PostgresqlIndex:
+        return PostgresqlIndex(self._engine, crawl_id)
 
     def empty_log(self) -> None:
         """Old rows and the log are the server's to remove."""

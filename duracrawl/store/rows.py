@@ -8,7 +8,7 @@ from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
 
 from duracrawl.model.errors import CrawlNotFound
-from duracrawl.model.states import UrlKind
+from duracrawl.model.states import MAP_LABEL, UrlKind
 from duracrawl.model.wording import printable
 from duracrawl.store.database import Database
 from duracrawl.store.queries import Query
@@ -52,7 +52,8 @@ def refresh_statistics(session: Session, *tables: type[Table]) -> None:
 def get_crawl(session: Session, crawl_id: str | None) -> Crawl:
     """None means the latest crawl."""
     if crawl_id is None:
-        crawl = session.exec(select(Crawl).order_by(col(Crawl.created_at).desc()).limit(1)).first()
+        is_no_map = col(Crawl.labels)[MAP_LABEL].as_string().is_(None)
+        crawl = session.exec(select(Crawl).where(is_no_map).order_by(col(Crawl.created_at).desc()).limit(1)).first()
         problem = "There are no crawls yet; start one with `crawl start example.com`."
     else:
         crawl = session.get(Crawl, printable(crawl_id))

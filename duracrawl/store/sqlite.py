@@ -13,6 +13,7 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, exc
 from duracrawl.model import pulse
 from duracrawl.model.errors import StorageError
 from duracrawl.store.file_locks import file_lock
+from duracrawl.store.search_sqlite import SqliteIndex
 
 _LINE_SECONDS = 0.5  # Whoever is first may be frozen.
 
@@ -80,6 +81,9 @@ class Sqlite:
             except sqlite3.Error as error:
                 raise StorageError(f"Cannot copy the database {self.name}: {error}.") from error
         return target
+
+    def search_index(self, crawl_id: str) -> SqliteIndex:
+        return SqliteIndex(self._path, crawl_id)
 
     def empty_log(self) -> None:
         with self.reader.execution_options(outside_transaction=True).connect() as connection:

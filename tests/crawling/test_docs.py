@@ -30,7 +30,19 @@ def test_every_command_and_flag_is_documented():
     assert (
         undocumented(
             [*(f"crawl {name}" for name in commands), *flags],
-            doc("commands", "workers", "watching", "http", "results", "fields", "rendering", "hooks", "login"),
+            doc(
+                "commands",
+                "quick",
+                "agents",
+                "workers",
+                "watching",
+                "http",
+                "results",
+                "fields",
+                "rendering",
+                "hooks",
+                "login",
+            ),
         )
         == []
     )

@@ -14,7 +14,7 @@ from duracrawl.model.values import comma_separated, parse_whole_number
 from duracrawl.model.wording import printable
 
 if TYPE_CHECKING:  # `crawl start -o` checks its output without loading the database's libraries.
-    from duracrawl.results.records import Record
+    from duracrawl.model.records import Record
 
 ExportFormat = Literal["jsonl", "csv", "markdown", "parquet", "warc", "chunks", "llms-txt"]
 Layout = Literal["flat", "tree"]

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from sqlmodel import col, select
 
+from duracrawl.model.records import Record
 from duracrawl.results.chunking.chunks import Chunk, chunks_of
-from duracrawl.results.records import Record
 from duracrawl.store.database import Database
 from duracrawl.store.rows import fingerprint
 from duracrawl.store.tables import Crawl, Page, Url

@@ -31,7 +31,7 @@ from duracrawl.results.exports.tree_names import tree_names
 from duracrawl.results.json_text import to_json
 
 if TYPE_CHECKING:  # `crawl start -o` checks its output without loading the database's libraries.
-    from duracrawl.results.records import Record
+    from duracrawl.model.records import Record
     from duracrawl.results.selection import Selection
     from duracrawl.store.database import Database
     from duracrawl.store.segments import SegmentStore

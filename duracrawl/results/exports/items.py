@@ -12,7 +12,7 @@ from duracrawl.results.exports.scratch import scratch_table
 from duracrawl.urls.roles import without_first_page
 
 if TYPE_CHECKING:  # `crawl start -o` checks its output without loading the database's libraries.
-    from duracrawl.results.records import Record
+    from duracrawl.model.records import Record
 
 
 def with_one_item_each(chunks: Iterable[list[Record]], *, duplicates: bool) -> Iterator[list[Record]]:

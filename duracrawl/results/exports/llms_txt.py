@@ -7,11 +7,12 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
+from duracrawl.model.records import Record
 from duracrawl.model.wording import printable
 from duracrawl.results.chunking.outline import blocks_of, without_markup
 from duracrawl.results.chunking.prose import Room, split_prose
 from duracrawl.results.exports.scratch import scratch_table
-from duracrawl.results.records import RECORDS_AT_ONCE, Record
+from duracrawl.results.records import RECORDS_AT_ONCE
 
 _LONGEST_NOTE = 200
 _LOOKED_AT = 4000  # Of a page's text, for its first sentences.

@@ -16,7 +16,7 @@ from duracrawl.results.exports.tree_names import host_folder
 from duracrawl.results.json_text import to_json
 
 if TYPE_CHECKING:  # `crawl start -o` checks its output without loading the database's libraries.
-    from duracrawl.results.records import Record
+    from duracrawl.model.records import Record
 
 FILE_NAME = re.compile(r"[a-z0-9-]+-[0-9a-f]{16}\.(?:md|png)")
 _TREE_FILE_START = re.compile(rb'---\r?\nurl: "(https?://[!-.0-~]+)/')  # git may have changed the ends of lines.

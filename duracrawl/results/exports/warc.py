@@ -6,8 +6,8 @@ from itertools import chain
 from sqlmodel import col, select
 
 from duracrawl.model.errors import SegmentMissing
+from duracrawl.model.records import Record
 from duracrawl.model.wording import printable
-from duracrawl.results.records import Record
 from duracrawl.results.screenshots import places_of_screenshots
 from duracrawl.store.database import Database
 from duracrawl.store.rows import fingerprint

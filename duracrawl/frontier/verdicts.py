@@ -1,12 +1,14 @@
-"""Whether an answer asks its visitor to log in."""
+"""Whether an answer asks its visitor to log in, or is an empty shell."""
 
 import re
 from urllib.parse import unquote
 
-from duracrawl.checkpoint.redirects import TEMPORARY_REDIRECTS
+from duracrawl.model.parsing import ParsedPage
+from duracrawl.model.responses import TEMPORARY_REDIRECTS
+from duracrawl.model.settings import CrawlSettings
 from duracrawl.model.states import REFUSED_WITHOUT_LOGIN, Cause
 from duracrawl.model.wording import printable
-from duracrawl.store.batch_files import UrlResult
+from duracrawl.store.batch_files import Failure, UrlResult
 from duracrawl.urls.normal_form import resolve, split
 from duracrawl.urls.roles import is_home, is_login_address
 
@@ -36,6 +38,16 @@ def asks_to_log_in(result: UrlResult, login: str | None = None) -> str | None:
 
 def is_a_login_form(result: UrlResult) -> bool:
     return bool(result.page and result.page.gist and result.page.gist.login == "plain")
+
+
+def failure_of_shell(settings: CrawlSettings, page: ParsedPage | None) -> Failure | None:
+    """One that has the user's fields in it is what they came for."""
+    if not (page and page.gist and page.gist.is_shell) or settings.render != "never" or "shells" in settings.no_guard:
+        return None
+    reason = "an empty shell that only scripts fill; use --render auto, or --no-guard shells to keep it as it is"
+    return (
+        None if page.items or any(page.fields.values()) else Failure(cause=Cause.SHELL, reason=reason, transient=False)
+    )
 
 
 def _is_the_login_page(url: str, login: str | None, seen_from: str | None = None) -> bool:

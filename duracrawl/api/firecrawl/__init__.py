@@ -1,0 +1,1 @@
+"""Firecrawl's v2 API, as a thin layer over `Client`."""

@@ -1,0 +1,1 @@
+"""One page now: the steps of a crawl, with no workflow and no frontier."""

@@ -1,0 +1,1 @@
+"""Full-text search of a crawl's sections."""
