@@ -9,6 +9,7 @@ from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, 
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from duracrawl.client import Client
+from duracrawl.model.status import CrawlStatus
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -97,9 +98,11 @@ class BlockingClient:
     pause = _waiting(Client.pause)
     resume = _waiting(Client.resume)
     retry = _waiting(Client.retry)
+    update: Callable[..., CrawlStatus] = _waiting(Client.update)  # type: ignore[arg-type]
     cancel = _waiting(Client.cancel)
     delete = _waiting(Client.delete)
     page = _waiting(Client.page)
+    screenshot = _waiting(Client.screenshot)
     pages = _iterating(Client.pages)
     failed = _iterating(Client.failed)
     diff = _iterating(Client.diff)

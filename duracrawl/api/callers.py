@@ -5,8 +5,10 @@ from collections.abc import Iterable
 
 from duracrawl.client import Client
 from duracrawl.model.errors import InvalidInput, ServiceUnavailable
+from duracrawl.model.records import Record
+from duracrawl.model.responses import MAX_REDIRECTS
 from duracrawl.model.settings import RenderMode
-from duracrawl.model.states import CrawlState
+from duracrawl.model.states import Cause, CrawlState
 from duracrawl.model.status import CrawlStatus
 from duracrawl.network.addresses import is_plainly_private
 from duracrawl.render.find_browser import find_browser
@@ -45,3 +47,10 @@ async def status_kept_going(client: Client, crawl_id: str | None) -> CrawlStatus
         return status
     await client._services.wake(status.id)  # Unlike a resume, this cannot undo a cancel that has just come.
     return await client.status(status.id)
+
+
+async def after_redirects(client: Client, crawl_id: str, record: Record) -> Record:
+    for _ in range(MAX_REDIRECTS):
+        if record.cause == Cause.REDIRECT:
+            record = await client.page(crawl_id, (record.reason or "").removeprefix("redirects to ")) or record
+    return record

@@ -139,17 +139,22 @@ def _go_on(ledger: Ledger, site: Site) -> None:
 
 
 def _give_up(ledger: Ledger, site: Site, probe: Url, url: str, sign: str) -> None:
-    said = f" To the login, {site.login['said']}" if site.login.get("said") else ""
-    proof = f"right after it, {printable(url, 200)} is shut: {_as_clause(sign)}.{said}".rstrip(".")
-    ledger.move(
-        probe, UrlState.FAILED, Cause.LOGIN, f"the login to {site.key} did not work: {proof}{_renewal(ledger, site)}"
-    )
+    proof = f"right after it, {printable(url, 200)} is still refused: {_as_clause(sign)}"
+    if "--logged-in" in sign:  # The login may have worked, and then what the site said is private.
+        proof += (
+            f". If that selector is wrong, mend it with `crawl update {ledger.crawl.id} --logged-in CSS` and resume"
+        )
+    elif site.login.get("said"):
+        proof += f". To the login, {site.login['said']}".rstrip(".")
+    reason = f"the login to {site.key} did not work: {proof}{_renewal(ledger, site)}"
+    ledger.move(probe, UrlState.FAILED, Cause.LOGIN, reason)
     site.probe_id = probe.id
 
 
 def _renewal(ledger: Ledger, site: Site) -> str:
     flags = "--login-field ...`" if login_of(ledger, site) else "--cookie ...` or --header"
-    return f"; give new credentials with `crawl update {ledger.crawl.id} {flags}, and it goes on"
+    later = ". Later runs need them too, by `crawl schedule add --replace`" if ledger.crawl.schedule else ""
+    return f"; give new credentials with `crawl update {ledger.crawl.id} {flags}, and it goes on{later}"
 
 
 def _first_held(ledger: Ledger, site: Site) -> Url | None:

@@ -20,6 +20,8 @@ def page_values(ledger: Ledger, row: Url, result: UrlResult, results: Results) -
     stored, page = result.stored, result.page or ParsedPage(text_version=TEXT_VERSION)
     assert stored
     note_problem(ledger, result)
+    if result.has_clicked:
+        ledger.crawl.matches = ledger.crawl.matches | {"has_clicked": True}
     canonical, directives = page.canonical or stored.canonical, (*page.directives, *stored.directives)
     rendered_offset, rendered_length = result.rendered or (None, None)
     screenshot_offset, screenshot_length = result.screenshot or (None, None)

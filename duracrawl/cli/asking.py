@@ -80,7 +80,7 @@ async def _get(url: str, settings: CrawlSettings, access: Access, pool: "ParserP
             raise
         _show_record(page, "items") if as_json else _show_page(page, settings)
     say(*page.notes)
-    return ExitCode.DONE
+    return ExitCode.DONE if as_json or page.text or page.items or page.fields else ExitCode.FAILED
 
 
 def _show_record(record: "Record", *more: str) -> None:
@@ -139,4 +139,4 @@ async def search(
         place = " › ".join(dict.fromkeys(filter(None, (hit.title, *hit.headings))))
         show_json(hit) if as_json else show(hit.url, *(f"  {line}" for line in (place, hit.snippet) if line), "")
     if not hits:
-        say("No section has any of those words.")
+        say(f"No section of {f'crawl {crawl_id}' if crawl_id else 'the latest crawl'} has any of those words.")

@@ -1,6 +1,8 @@
 """`crawl serve` and `crawl mcp`."""
 
 import ipaddress
+import logging
+import re
 import socket
 from typing import Annotated
 
@@ -51,6 +53,10 @@ async def serve(
         application = make_app(client, token=token or None, allow_private=allow_private)
         options = uvicorn.Config(
             application, log_level="warning", timeout_graceful_shutdown=_SHUTDOWN_SECONDS, ws="none"
+        )
+        # Firecrawl's watchers try a WebSocket first, and then poll. uvicorn would advise installing a library for it.
+        logging.getLogger("uvicorn.error").addFilter(
+            lambda line: not re.search("upgrade request|WebSocket", str(line.msg))
         )
         await uvicorn.Server(options).serve([listener])
 

@@ -223,6 +223,8 @@ def _place(ledger: Ledger, found: Found, *, is_admitted: bool) -> _Placement:
     )
     if not (verdict.refusal or is_admitted or ledger.take_room(site_id) or found.is_seed):
         verdict = Verdict(f"its site already has {ledger.settings.max_urls:,} URLs (--max-urls)", Cause.TOO_MANY_URLS)
+    if verdict.refusal == Cause.OUT_OF_SCOPE and site and found.request and ledger.settings.scope == "prefix":
+        ledger.note(f"{PAGES_MISSING}, because a hook asked for a URL outside the seed's folder; --scope host has all.")
     if verdict.refusal == Cause.SLOW_PATTERN:
         ledger.note(f"{PAGES_MISSING}, because {verdict.rule} {SLOW_PATTERN_NOTE}")
     if verdict.refusal:

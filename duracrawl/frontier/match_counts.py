@@ -13,7 +13,7 @@ def count_matches(crawl: Crawl, page: Mapping[str, Any], sign: int = 1) -> None:
     fields, items, follows, before = page["fields"], page["items"], page.get("follows"), crawl.matches
     if fields or items or follows:
         found = Counter(name for row in (fields, *items) for name, value in row.items() if value not in (None, []))
-        crawl.matches = {
+        crawl.matches = before | {
             "items": before.get("items", 0) + sign * len(items),
             "follows": before.get("follows", 0) + sign * bool(follows),
             "fields": _added(before.get("fields", {}), found, sign),
@@ -24,6 +24,7 @@ def count_matches(crawl: Crawl, page: Mapping[str, Any], sign: int = 1) -> None:
 def never_matched(crawl: Crawl) -> list[str]:
     settings, matches = crawl.crawl_settings, crawl.matches
     missed = ["--follow"] if settings.follow and not matches.get("follows") else []
+    missed += ["--click"] if settings.click and not matches.get("has_clicked") else []
     if settings.item and not matches.get("items"):
         return ["--item", *missed]
     return [*(f"--field {name}" for name in settings.field_names if name not in matches.get("fields", {})), *missed]

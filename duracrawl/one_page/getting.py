@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import hashlib
+import re
 from datetime import UTC, datetime
 from typing import Any, NoReturn
 
@@ -13,7 +15,7 @@ from duracrawl.model.environment import Config
 from duracrawl.model.identity import Secrets
 from duracrawl.model.parsing import ParsedPage
 from duracrawl.model.records import LivePage, PageFailed, Record
-from duracrawl.model.responses import MAX_REDIRECTS
+from duracrawl.model.responses import MAX_BODY_BYTES, MAX_REDIRECTS
 from duracrawl.model.settings import CrawlSettings
 from duracrawl.model.states import Cause, UrlKind, UrlState
 from duracrawl.model.wording import printable
@@ -27,7 +29,9 @@ from duracrawl.store.stored_html import html_of
 from duracrawl.store.warc import read_rendered
 from duracrawl.urls.logins import check_login, has_credential_among, login_url
 from duracrawl.urls.normal_form import MAX_URL_LENGTH, parse_seed, resolve, route_of, split
+from duracrawl.urls.roles import is_login_address
 
+_IS_TEXT = re.compile(r"text/.+|application/(?:.+\+)?(?:json|xml|yaml|x-ndjson)")
 _STUB_CHARACTERS = 600
 _CONTENT = (
     "title",
@@ -103,8 +107,15 @@ class _Getting:
         assert result.stored
         await self._judge_page(result, page)
         stored, notes = result.stored, [f"Text may be missing: {page.problem}."] if page.problem else []
-        if not (stored.is_html or stored.is_document):
+        if _IS_TEXT.fullmatch(result.content_type or "") and not stored.is_html and stored.length <= MAX_BODY_BYTES:
+            text = await asyncio.to_thread(lambda: html_of(read(stored.offset, stored.length), is_rendered=False))
+            page = dataclasses.replace(
+                page, text="\n".join(map(printable, text.expandtabs(4).splitlines())), text_hash=stored.body_hash
+            )
+        elif not (stored.is_html or stored.is_document):
             notes.append(f"No text is taken from {result.content_type or 'this kind of file'}.")
+        if result.url != self._url and is_login_address(result.url, seen_from=self._url):
+            notes.append(f"It redirects to {result.url}, which looks like a login page.")
         html = None
         if stored.is_html and not only_text:
             place = result.rendered or (stored.offset, stored.length)
@@ -120,7 +131,7 @@ class _Getting:
             canonical=page.canonical or stored.canonical,
             html=html,
             screenshot=read_rendered(read(*result.screenshot)) if result.screenshot else None,
-            notes=notes + self._unmatched(page),
+            notes=notes + self._unmatched(page, has_clicked=result.has_clicked),
         )
 
     async def _follow_redirects(self) -> UrlResult:
@@ -194,9 +205,10 @@ class _Getting:
             self._way = not_found.HostsWay(**not_found.read_answer(await self._request(absent)))
         return self._way or not_found.HostsWay()
 
-    def _unmatched(self, page: ParsedPage) -> list[str]:
+    def _unmatched(self, page: ParsedPage, *, has_clicked: bool) -> list[str]:
         settings, rows = self._settings, page.items if self._settings.item else [page.fields]
         flags = ["--content"] * page.is_unmatched + ["--item"] * (not rows)
+        flags += ["--click"] if settings.click and not has_clicked else []
         flags += [
             f"--field {name}"
             for name in settings.field_names

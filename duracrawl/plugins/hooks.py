@@ -1,6 +1,8 @@
 """The user's own functions. A crawl names a hook; only the worker's operator says what code that name stands for."""
 
+import ast
 import contextlib
+import difflib
 import importlib
 import importlib.machinery
 import importlib.util
@@ -67,7 +69,8 @@ def allow_hook_file(name: str, home: Path) -> str:
     place, function = _parts(name)
     path = Path(place).expanduser().resolve()
     try:
-        names = compile(path.read_bytes(), path, "exec").co_names
+        module = ast.parse(path.read_bytes(), path)
+        names = compile(module, path, "exec").co_names
     except OSError as error:
         raise InvalidInput(f"Cannot read the hook {path}: {error.strerror}.") from None
     except (SyntaxError, ValueError) as error:
@@ -75,6 +78,10 @@ def allow_hook_file(name: str, home: Path) -> str:
     if not {*names} & {*([function] if function else SEAMS)}:
         wanted = function or "named one of " + ", ".join(SEAMS)
         raise InvalidInput(f"The hook {path} has no function {wanted}.")
+    for own in (node.name for node in module.body if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)):
+        is_used = any(isinstance(node, ast.Name) and node.id == own for node in ast.walk(module))
+        for meant in () if function or is_used else difflib.get_close_matches(own, {*SEAMS} - {*names}, 1, 0.85):
+            raise InvalidInput(f"Nothing would call {own} in the hook {path}; did you mean {meant}?")
     if str(path) not in _allowed_files(home):
         with (home / _ALLOWED_FILES).open("a", errors="surrogateescape") as listed:
             listed.write(f"{path}\n")

@@ -178,7 +178,7 @@ class _BatchRender:
             # A page that only sends its visitor elsewhere has done its job by that.
             is_excused = tab.left_for and not (tab.trouble and tab.trouble.is_own)
             page.render_trouble, page.render_problem = None if is_excused else tab.trouble, rendered.problem
-            page.navigations, page.left_for = tab.navigations, tab.left_for
+            page.navigations, page.left_for, page.has_clicked = tab.navigations, tab.left_for, tab.has_clicked
             page.rendered = self._append(await asyncio.to_thread(rendered_record, page.url, rendered.html))
             if rendered.picture:
                 page.screenshot = self._append(await asyncio.to_thread(screenshot_record, page.url, rendered.picture))

@@ -46,6 +46,7 @@ class Tab:
         self.left_for: str | None = None  # The last of those that was the page's own, and not a frame's.
         self.trouble: RenderTrouble | None = None
         self.own_failure = ""  # The latest request to its site that may work next time.
+        self.has_clicked = False
         self.own_refusal = ""  # The latest 401 or 403 from its site.
         self._on_step, self._with_pictures, self._made = on_step, with_pictures, Counter[bool]()
         self._under_way: dict[asyncio.Future[Response], str] = {}

@@ -71,6 +71,7 @@ async def _load_more(tab: Tab, manifest: Manifest, *, is_retry: bool) -> str:
         async with tab.one_step():
             before, tab.own_failure = await tab.page.evaluate(scripts.AMOUNT), ""
             has_pressed = await tab.page.evaluate(scripts.CLICK, [manifest.click, was_in_vain])
+            tab.has_clicked |= bool(has_pressed)
             is_at_the_end = await tab.page.evaluate(scripts.SCROLL) if manifest.scroll else True
             may_grow = has_pressed or manifest.scroll or not was_in_vain  # A button may be off while it loads.
             was_in_vain = not (may_grow and await _grows(tab, before))

@@ -121,6 +121,7 @@ class UrlResult:
     screenshot: tuple[int, int] | None = None  # Likewise.
     render_trouble: RenderTrouble | None = None
     render_problem: str = ""  # Why it may not have loaded to its end.
+    has_clicked: bool = False
     left_for: str | None = None  # Where its script sent the page itself.
     navigations: list[str] = field(default_factory=list)
     page: ParsedPage | None = None

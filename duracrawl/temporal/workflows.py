@@ -178,7 +178,7 @@ def _trouble_in(description: WorkflowExecutionDescription) -> str:
         if is_waiting and 0 < pending.scheduled_time.seconds < long_ago:
             return f"a worker: none has taken its {name} activity"
         if pending.last_failure.HasField("application_failure_info"):
-            return f"a fault on our side to clear: {printable(pending.last_failure.message, 300).rstrip('.')}"
+            return f"a fault to clear: {printable(pending.last_failure.message, 300).rstrip('.')}"
     if raw.HasField("pending_workflow_task"):
         if raw.pending_workflow_task.attempt > 2:
             return f"a worker that can run {description.id}; see its history in the Web UI"

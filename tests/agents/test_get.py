@@ -214,3 +214,11 @@ async def test_callers_who_leave_keep_no_lease(own_home, site):
         getting.cancel()
     await eventually(lambda: own_home.query("SELECT count(*) FROM batches") == [(0,)])
     assert (await client.get(site.url())).status == 200
+
+
+def test_json_is_printed_and_nothing_to_print_is_a_failure(own_home, site):
+    site.serve({"/a": Reply('{"é":\n\x1b1}', headers={"Content-Type": "application/json"}), "/": SHOP})
+    site.serve({"/mine": redirect("/login?next=/mine"), "/login?next=/mine": page()})
+    assert own_home.run("get", site.url("/a")).stdout == '{"é":\n 1}\n'
+    assert "--content matched nothing" in own_home.run("get", site.url(), "--content", ".none", expect=1).stderr
+    assert "looks like a login page" in own_home.run("get", site.url("/mine")).stderr

@@ -56,3 +56,8 @@ async def test_when_time_is_up_the_links_that_were_found_are_given_too(home, sit
 def test_a_site_without_a_page_is_an_error(home, site):
     failed = home.run("map", site.url(), expect=1)
     assert "HTTP 404" in failed.stderr and not failed.stdout
+
+
+def test_it_says_when_a_folder_was_all_that_it_looked_at(home, site):
+    site.serve({"/docs/intro": page("/docs/more")})
+    assert "--scope host" in home.run("map", site.url("/docs/intro")).stderr

@@ -8,6 +8,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
+from duracrawl.api.mcp.replies import start_of_anchor
 from tests.support.manual import MANUAL, serving_folder
 from tests.support.serving import TOKEN, serving
 from tests.support.site import Reply, page, tree
@@ -106,3 +107,12 @@ async def test_an_agent_gets_no_file_and_no_private_address(home, site):
         arguments = {name for tool in (await client.list_tools()).tools for name in tool.input_schema["properties"]}
     assert "url" in arguments and not arguments & {"hook", "proxy", "cookies_file", "output", "config"}
     assert site.requests == []
+
+
+def test_a_long_page_is_read_from_the_heading_that_its_anchor_names():
+    text = "Waves.\n" * 3000 + "## 8.6. User-defined `Tides`\n\nHere."
+    assert [start_of_anchor(text, f"http://a.test/#{name}") for name in ("user-defined-tides", "other", "")] == [
+        21_000,
+        0,
+        0,
+    ]

@@ -83,7 +83,7 @@ async def test_a_hit_says_where_it_is(stored, site):
         "  Fees › Mooring",
         "  A berth costs ten crowns a night.",
     ]
-    assert stored.run("search", "--force").stderr == "No section has any of those words.\n"
+    assert stored.run("search", "--force").stderr == "No section of the latest crawl has any of those words.\n"
 
 
 async def test_words_that_are_everywhere_still_find_their_heading(stored, monkeypatch):
@@ -121,3 +121,14 @@ async def test_once_indexed_the_command_loads_no_database_library(tmp_path, craw
     home.command.insert(1, "-Ximporttime")
     first, second = (home.run("search", "berth") for _ in range(2))
     assert (first.stdout, "sqlalchemy" in first.stderr, "sqlalchemy" in second.stderr) == (second.stdout, True, False)
+
+
+async def test_a_long_section_is_found_at_its_start_or_where_it_defines_the_term(crawl, site):
+    filler = "<p>" + "Boats come and go all day. " * 60
+    terms = f"<dl><dt>tide.low<dd>See tide.high for more.</dl>{filler * 2}<dl><dt>tide.high<dd>{'The top. ' * 30}</dl>"
+    site.serve(
+        {"/": Reply(f"<main><h1>Lighthouse</h1><h2>Lighthouse rules</h2>{filler * 2}{terms}{filler}<p>The end.</main>")}
+    )
+    client = (await crawl()).home.client
+    [rules], [term] = await client.search("lighthouse"), await client.search("tide.high")
+    assert rules.text.startswith("## Lighthouse rules") and "The top." in term.text

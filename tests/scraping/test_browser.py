@@ -144,3 +144,9 @@ async def test_an_application_that_keeps_its_token_in_storage(home, site):
         site.url(f"/{n}"): True for n in ("", 1, 2, 3)
     }
     assert len(members.sessions) == 2
+
+
+@pytest.mark.parametrize(("selector", "missed"), [("button", []), (".mroe", ["--click"])])
+async def test_a_button_that_was_on_no_page_is_named(crawl, site, selector, missed):
+    site.serve({"/": Reply("<p>Boats.</p><button onclick='this.remove()'>More</button>")})
+    assert (await crawl(render="always", click=[selector])).status.never_matched == missed

@@ -6,8 +6,8 @@ from itertools import count
 
 import pytest
 
-from duracrawl import Access
-from duracrawl.plugins.hooks import load_hook
+from duracrawl import Access, InvalidInput
+from duracrawl.plugins.hooks import allow_hook_file, load_hook
 from duracrawl.urls.requests import marked
 from tests.support.examples import as_json, example
 from tests.support.members import PASSWORD, Members
@@ -257,3 +257,12 @@ def test_two_hooks_each_import_their_own_neighbour(tmp_path, monkeypatch):
         (tmp_path / name / "hook.py").write_text("import neighbour\ndef read_fields(page): return neighbour.NAME")
     monkeypatch.setenv("DURACRAWL_HOOKS", f"a={tmp_path}/a/hook.py,b={tmp_path}/b/hook.py")
     assert [load_hook(name).seams["read_fields"](None) for name in "aba"] == ["a", "b", "a"]
+
+
+async def test_a_misspelt_function_and_a_request_outside_the_folder_are_named(crawl, site, hook, tmp_path):
+    (file := tmp_path / "typo.py").write_text("def choose_links(page): pass\ndef read_item(page): pass")
+    with pytest.raises(InvalidInput, match="did you mean read_items"):
+        allow_hook_file(str(file), tmp_path)
+    site.serve({"/shop/": page()})
+    code = "from duracrawl import Request", "def choose_links(page): return [Request('/api', json={})]"
+    assert "--scope host" in (await crawl(site.url("/shop/"), scope="prefix", hook=hook(*code))).status.notes[0]

@@ -248,3 +248,10 @@ async def test_new_values_make_a_new_session(tmp_path, site):
 async def test_a_bot_check_in_the_place_of_the_form_is_named(logged_in, site):
     Members(site).form = Reply("<title>Just a moment...</title>", 403, {"cf-mitigated": "challenge"})
     assert "bot check" in (await logged_in(max_attempts=2)).status.reason
+
+
+async def test_a_wrong_logged_in_is_suspected_and_no_private_page_is_quoted(logged_in, site):
+    site.serve({"/": page(), "/welcome": page(text="Your order of rope.")})
+    Members(site)
+    reason = (await logged_in(logged_in="a.logot")).status.reason
+    assert "--logged-in CSS" in reason and "rope" not in reason

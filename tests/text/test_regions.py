@@ -243,3 +243,9 @@ def test_content_that_matches_nothing_is_said():
 
 def test_a_page_nested_very_deep_keeps_its_words():
     assert text_of("<h1>Top</h1>" + "<div><b>" * 2000 + "deep<script>no()</script>") == "# Top\n\n**deep**"
+
+
+def test_a_table_of_related_parts_is_content_and_a_list_of_related_pages_is_not():
+    links = "<ul>" + "".join(f"<li><a href=/{name}>The {name} module</a>" for name in ("log", "cgi", "env")) + "</ul>"
+    assert "The cgi module" in article(f"<table class=related><tr><th>Related Modules<tr><td>{links}</table>")
+    assert article(f"<div class=related>{links}</div>") == ""

@@ -5,10 +5,10 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
+from duracrawl.api.callers import after_redirects
 from duracrawl.api.firecrawl.documents import FROM_HTML, as_document, is_a_similar_url
 from duracrawl.client import Client
 from duracrawl.model.records import Record
-from duracrawl.model.responses import MAX_REDIRECTS
 from duracrawl.model.states import ENDED_CRAWL_STATES, Cause, CrawlState, UrlState
 from duracrawl.model.status import CrawlStatus
 from duracrawl.model.wording import count_of
@@ -42,7 +42,7 @@ def formats_of(status: CrawlStatus) -> list[str]:
 def progress_of(status: CrawlStatus) -> dict[str, Any]:
     completed, has_ended = status.counts[UrlState.COMPLETED], status.state in ENDED_CRAWL_STATES
     total = completed if has_ended else min(completed + status.queued, status.settings.max_pages or 10**12)
-    warnings = [f"It is {status.state}: {status.reason.rstrip('.')}."] if status.reason else []
+    warnings = [f"It has stopped: {status.reason.rstrip('.')}."] if status.reason else []
     if failed := status.counts[UrlState.FAILED]:
         warnings.append(f"{count_of(failed, 'URL')} failed; see this job's errors.")
     if status.limit:
@@ -77,11 +77,10 @@ async def documents_after(client: Client, status: CrawlStatus, after: int) -> tu
 
 async def _page_of_a_seed(client: Client, crawl_id: str, seed: Record) -> Record | None:
     """Each URL of a batch gets a document, also where several lead to one page."""
-    record = None if seed.found_on or seed.linked_as else seed
-    for _ in range(MAX_REDIRECTS):
-        if record and record.cause == Cause.REDIRECT:
-            record = await client.page(crawl_id, (record.reason or "").removeprefix("redirects to "))
-    return dataclasses.replace(record, linked_as=seed.url) if record and record.state == UrlState.COMPLETED else None
+    if seed.found_on or seed.linked_as:
+        return None
+    record = await after_redirects(client, crawl_id, seed)
+    return dataclasses.replace(record, linked_as=seed.url) if record.state == UrlState.COMPLETED else None
 
 
 async def errors_of(client: Client, crawl_id: str) -> dict[str, Any]:

@@ -1,9 +1,11 @@
 """Replies of a size that a model can take, each saying how to get the rest."""
 
+import re
 import time
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Hashable, Iterable
 from typing import Any, Generic, TypeVar
+from urllib.parse import unquote
 
 from duracrawl.model.errors import InvalidInput
 from duracrawl.model.states import ENDED_CRAWL_STATES, UrlState
@@ -25,7 +27,19 @@ def part_of_text(text: str, offset: int, *head: str | None) -> str:
         breaks = (text.rfind(gap, offset + REPLY_CHARACTERS // 2, end) for gap in ("\n#", "\n\n", "\n", " "))
         end = next((at + 1 for at in breaks if at > 0), end)
     rest = f"\n\n[{len(text) - end:,} more characters: call again with offset={end}]" if end < len(text) else ""
+    head += (f"From character {offset:,} on:",) if offset else ()
     return "".join(f"{line}\n" for line in head if line) + "\n" + (text[offset:end] or "[It has no text.]") + rest
+
+
+def start_of_anchor(text: str, url: str) -> int:
+    """In a text too long for one reply: where the heading is that the URL's anchor is made of, or else 0."""
+    wanted = _letters(unquote(url.partition("#")[2])) if len(text) > REPLY_CHARACTERS else ""
+    headings = re.finditer(r"(?m)^#+ (?:[\d.\\]+ )?(.*)", text) if wanted else ()
+    return next((found.start() for found in headings if wanted in (_letters(found[0]), _letters(found[1]))), 0)
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))
 
 
 def part_of_list(name: str, values: Iterable[Any], offset: int) -> dict[str, Any]:

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from duracrawl.api.callers import QUICK_RETRIES, refuse_private, status_kept_going, usual_rendering
-from duracrawl.api.mcp.replies import Recent, brief, part_of_list, part_of_text
+from duracrawl.api.callers import QUICK_RETRIES, after_redirects, refuse_private, status_kept_going, usual_rendering
+from duracrawl.api.mcp.replies import Recent, brief, part_of_list, part_of_text, start_of_anchor
 from duracrawl.changes.change import Change
 from duracrawl.client import Client
 from duracrawl.crawls.inputs.access import Access
@@ -23,8 +23,8 @@ from duracrawl.results.search.addresses import best_matching
 Url = Annotated[str, Field(description="A full URL, or a host such as example.com.")]
 CrawlId = Annotated[str | None, Field(description="Default: the latest crawl.")]
 Offset = Annotated[int, Field(ge=0, le=10**9, description="Where to go on, as the reply before gave it.")]
-Patterns = Annotated[list[str] | None, Field(description="Regular expressions, searched for in the whole URL.")]
-Selectors = Annotated[list[str] | None, Field(description="CSS selectors.")]
+Patterns = Annotated[list[str] | str | None, Field(description="Regular expressions, searched for in the whole URL.")]
+Selectors = Annotated[list[str] | str | None, Field(description="CSS selectors.")]
 
 _MAP_SECONDS = 20
 _MAP_URLS = 50_000
@@ -49,7 +49,7 @@ class Tools:
             return [page.text, f"URL: {page.url}", page.title and f"Title: {page.title}", *page.notes]
 
         text, *head = await self._pages.get(to_json([url, content, remove]), fetch, may_be_old=offset > 0)
-        return part_of_text(text or "", offset, *head)
+        return part_of_text(text or "", offset or start_of_anchor(text or "", url), *head)
 
     async def map_site(
         self,
@@ -142,17 +142,17 @@ class Tools:
         ]
         reply = part_of_list("results", results, offset)
         reply["next_offset"] = reply["next_offset"] or (offset + limit if hits[limit:] else None)
-        return {**reply, **_unless_ended(status)}
+        return {"crawl_id": status.id, **reply, **_unless_ended(status)}
 
     async def read_page(self, url: str, crawl_id: CrawlId = None, offset: Offset = 0) -> str:
         """A page that a crawl has stored, as Markdown. It makes no request."""
-        if (page := await self._client.page(crawl_id, url)) is None:
-            raise InvalidInput("The crawl has not come across this URL; get_page fetches it now.")
-        if page.state != UrlState.COMPLETED:
-            raise InvalidInput(
-                f"The crawl has no page of this URL: it is {page.state} ({page.reason or 'not yet fetched'})."
-            )
-        return part_of_text(page.text or "", offset, f"URL: {page.url}", page.title and f"Title: {page.title}")
+        crawl_id = (await self._client.status(crawl_id)).id
+        if (record := await self._client.page(crawl_id, url)) is None:
+            raise InvalidInput(f"Crawl {crawl_id} has not come across this URL; get_page fetches it now.")
+        if (page := await after_redirects(self._client, crawl_id, record)).state != UrlState.COMPLETED:
+            raise InvalidInput(f"Crawl {crawl_id} has no page of this URL: {page.reason or 'it is yet to be fetched'}.")
+        start = offset or start_of_anchor(page.text or "", url)
+        return part_of_text(page.text or "", start, f"URL: {page.url}", page.title and f"Title: {page.title}")
 
     async def list_changes(
         self,

@@ -109,7 +109,7 @@ def remove_furniture(tree: Tree, kind: Kind, certain: Iterable[Node]) -> None:
     _remove(doomed, spared)
 
     doomed = [node for node in _named(tree, _IF_SHORT) if _is_short(node)]
-    doomed += [node for node in _named(tree, _IF_TEASERS) if _are_teasers(node)]
+    doomed += [node for node in _named(tree, _IF_TEASERS) if _are_teasers(node) and not _is_a_table_of_facts(node)]
     doomed += [node for node in _named(tree, _IF_LINKS) if _is_a_menu(node)]
     beside = tree.tagged("aside") + [node for node in tree.having("role") if node["role"] == "complementary"]
     doomed += [node for node in beside + _named(tree, _BESIDE) if _is_beside_the_content(node)]
@@ -246,3 +246,8 @@ def _remove_teasers_under(heading: Node, spared: set[Node]) -> None:
             if _are_teasers(box):
                 box.remove()
             return
+
+
+def _is_a_table_of_facts(node: Node) -> bool:
+    """Teasers are not set in columns with headings, and a manual's cross-references may be."""
+    return node.tag == "table" and node.find("th") is not None

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any
@@ -10,6 +11,7 @@ from duracrawl.results.exports.choices import Rows
 from duracrawl.results.json_text import iso_time, to_json
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_NEGATIVE = re.compile(r"-[0-9]{1,15}(?:\.[0-9]+)?")
 _LONGEST_CELL = 32_767  # In UTF-16. Excel spills a longer one into the rows below.
 
 
@@ -33,7 +35,7 @@ def _cell(column: str, value: Any) -> Any:
     if not isinstance(value, str):
         return value
     # A leading apostrophe makes a spreadsheet take the cell as text.
-    value = f"'{value}" if value.lstrip().startswith(_FORMULA_STARTS) else value
+    value = f"'{value}" if value.lstrip().startswith(_FORMULA_STARTS) and not _NEGATIVE.fullmatch(value) else value
     if 2 * len(value) > _LONGEST_CELL and len(units := value.encode("utf-16-le")) > 2 * _LONGEST_CELL:
         return units[: 2 * (_LONGEST_CELL - 1)].decode("utf-16-le", "ignore") + "…"
     return value

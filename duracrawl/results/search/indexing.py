@@ -1,6 +1,7 @@
 """Bringing a crawl's index up to date. Each step is kept, so one that is cut short goes on where it was."""
 
 import json
+import re
 from array import array
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -19,6 +20,8 @@ from duracrawl.store.tables import Crawl, Page, Url
 
 _SECTION_CHARACTERS = 2000
 _PAGES_AT_ONCE = 200
+_ONLY_A_HEADING = re.compile(r"#+ .*+(?:\s++\[?!\[.*+)*+\s*+")  # With any pictures, such as an arrow to the top.
+_DEFINED_TERM = re.compile(r"(?m)^(.{1,200})\n: ")
 _PAGES_WORTH_A_WORD = 2000
 
 
@@ -66,10 +69,15 @@ def _pages_to_add(database: Database, crawl: Crawl, index: SearchIndex) -> "arra
 
 
 def _sections(page: Any, *, is_plain: bool) -> Iterator[Section]:
-    start, text = 0, page.text or ""
+    start, text, previous = 0, page.text or "", None
     for chunk in chunks_of(page.url, page.title, text, page.anchors, size=_SECTION_CHARACTERS, is_plain=is_plain):
         start = max(text.find(chunk.text[:100], start), start)  # A part of a table begins with a copy of its head.
-        *above, heading = chunk.headings or (page.title or "",)
+        if _ONLY_A_HEADING.fullmatch(chunk.text) and len(chunk.text) < len(text):  # Those under it have its words.
+            continue
+        # A heading counts most for the start of its section, and a term for the part that defines it.
+        path, is_first = chunk.headings or (page.title or "",), previous != (previous := (chunk.url, chunk.headings))
+        heading = " ".join([*path[-1:] * is_first, *_DEFINED_TERM.findall(chunk.text)])
+        above = " ".join([page.title or "", *(path[:-1] if is_first else path)])
         facts = {"url": chunk.url, "title": page.title, "headings": chunk.headings, "text": chunk.text, "start": start}
-        parts = heading, " ".join([page.title or "", *above]), without_addresses(chunk.text)
-        yield Section(json.dumps(facts, ensure_ascii=False), *(" ".join(words_of(part)) for part in parts))
+        words = (" ".join(words_of(without_addresses(part))) for part in (heading, above, chunk.text))
+        yield Section(json.dumps(facts, ensure_ascii=False), *words)
