@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from duracrawl.plugins.pages import FetchedPage
     from duracrawl.plugins.requests import Request
     from duracrawl.plugins.seams import LoginSession, Verdict
+    from duracrawl.results.audit.findings import Audit, Finding
     from duracrawl.results.event_feed import Event
     from duracrawl.results.explanation import Attempt, Explanation
     from duracrawl.results.search.hits import Hit
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Access",
     "Attempt",
+    "Audit",
     "Backup",
     "BadSegment",
     "BlockingClient",
@@ -64,6 +66,7 @@ __all__ = [
     "Event",
     "Explanation",
     "FetchedPage",
+    "Finding",
     "FrontierQueue",
     "HeldBatch",
     "Hit",
@@ -120,6 +123,8 @@ _HEAVY = {
     "MappedUrl": "model.records",
     "PageFailed": "model.records",
     "BlockingClient": "blocking",
+    "Audit": "results.audit.findings",
+    "Finding": "results.audit.findings",
     "Hit": "results.search.hits",
     "Speed": "results.speeds",
     "Event": "results.event_feed",

@@ -106,4 +106,5 @@ class BlockingClient:
     pages = _iterating(Client.pages)
     failed = _iterating(Client.failed)
     diff = _iterating(Client.diff)
+    audit = _waiting(Client.audit)
     export = _waiting(Client.export)

@@ -3,11 +3,12 @@
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, HTTPException, Query, Response
-from fastapi.responses import PlainTextResponse
+from fastapi.responses import PlainTextResponse, StreamingResponse
 
 from duracrawl.api.common import JSON_LINES, TheClient, answer, stream
 from duracrawl.model.records import Listing, Record
 from duracrawl.model.states import UrlState
+from duracrawl.results.audit.report import report_parts
 from duracrawl.results.explanation import Explanation
 from duracrawl.results.json_text import to_json
 
@@ -73,6 +74,7 @@ async def export(
     columns: Annotated[str | None, Query(description="Such as url,title,fields.price.")] = None,
     changed: Annotated[bool, Query(description="Only pages added or changed since the crawl it built on.")] = False,
     items: Annotated[bool, Query(description="One row for each item, with its page's url.")] = False,
+    links: Annotated[bool, Query(description="One row for each link, with its page, text and kind.")] = False,
     chunk_size: Annotated[int | None, Query(description="The most characters in a chunk. Default: 2000.")] = None,
 ) -> Response:
     """The same as `crawl export`, streamed."""
@@ -89,9 +91,21 @@ async def export(
         columns=columns,
         changed=changed,
         items=items,
+        links=links,
         chunk_size=chunk_size,
     )
     return await stream(parts, media_type, download)
+
+
+@router.get("/audit", response_class=Response)
+async def audit_the_site(
+    id: str, client: TheClient, format: Literal["jsonl", "csv", "html"] = "jsonl", since: Old = None
+) -> Response:
+    """The same as `crawl audit`: one finding a line, or a report to download."""
+    audit = await client.audit(id, since=since)
+    media_type = {"jsonl": JSON_LINES, "csv": "text/csv", "html": "text/html"}[format]
+    download = {"content-disposition": f'attachment; filename="{audit.crawl}-audit.{format}"'}
+    return StreamingResponse(report_parts(audit, f".{format}"), headers=download, media_type=media_type)
 
 
 @router.get("/diff", response_class=Response)

@@ -8,7 +8,8 @@ from duracrawl.model.parsing import Sitemap
 from duracrawl.model.states import Cause, UrlKind, UrlState
 from duracrawl.model.wording import PAGES_MISSING
 from duracrawl.store.rows import find_url
-from duracrawl.store.tables import Site, Url
+from duracrawl.store.surveys import SitemapList, pack
+from duracrawl.store.tables import Site, SitemapFile, Url
 from duracrawl.urls.normal_form import MAX_URL_LENGTH, resolve, split
 from duracrawl.urls.scope import is_under, site_key
 
@@ -48,6 +49,9 @@ def commit_sitemap(ledger: Ledger, site: Site, row: Url, sitemap: Sitemap | None
     """`row` is a sitemap's, or a seed's that turned out to be one."""
     is_seed = row.kind == UrlKind.PAGE
     ledger.move(row, UrlState.SKIPPED, Cause.SITEMAP, "it is a sitemap" if sitemap else "it is no sitemap")
+    if sitemap:
+        listed = pack(SitemapList(sitemap.pages, sitemap.problem))
+        ledger.session.merge(SitemapFile(site_id=site.id, url_id=row.id, listed=listed))
     if sitemap is None or sitemap.problem:
         if sitemap or row.rule != GUESSED:
             note_unread(ledger, row, sitemap.problem if sitemap else "it is in no known format")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from duracrawl.cli import asking, crawling, fleet, reading, scheduling, serving, stack, upkeep, watching
+from duracrawl.cli import asking, auditing, crawling, fleet, reading, scheduling, serving, stack, upkeep, watching
 from duracrawl.cli.console import as_a_program
 from duracrawl.model.version import __version__
 
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 120},
 )
-for group in (asking, crawling, reading, watching, upkeep, scheduling, serving, stack, fleet):
+for group in (asking, crawling, reading, auditing, watching, upkeep, scheduling, serving, stack, fleet):
     app.add_typer(group.app)
 
 

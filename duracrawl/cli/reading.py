@@ -103,6 +103,9 @@ async def export(
         bool, typer.Option("--changed", help="Only pages added or changed since the crawl it built on.")
     ] = False,
     items: Annotated[bool, typer.Option("--items", help="One row for each item, with its page's url.")] = False,
+    links: Annotated[
+        bool, typer.Option("--links", help="One row for each link, with its page, text and kind.")
+    ] = False,
     chunk_size: Annotated[
         int | None, typer.Option(metavar="N", help="The most characters in a chunk. Default: 2000.")
     ] = None,
@@ -130,12 +133,13 @@ async def export(
         columns=columns,
         changed=changed,
         items=items,
+        links=links,
         chunk_size=chunk_size,
         layout=cast(Layout | None, layout),
     )
     if path:
         noun = "item" if items else "chunk" if chosen == "chunks" else "URL" if all_urls or status else "page"
-        say(f"Wrote {count_of(written, noun)} to {path}.")
+        say(f"Wrote {count_of(written, 'link' if links else noun)} to {path}.")
     if items and not (no_duplicates or site or match or status or changed):
         say(*filter(None, [texts.items_left_out(crawl, written)]))
     if crawl.queued and not crawl.limit and not (site and (await client.site(crawl.id, site)).state == "completed"):

@@ -26,6 +26,7 @@ from duracrawl.store.tables import (
     SeedChunk,
     SeedHost,
     Site,
+    SitemapFile,
     Url,
 )
 
@@ -112,7 +113,7 @@ def _erase_some_rows(database: Database, crawl_id: str) -> bool:
         if numbers := session.exec(some).all():
             execute(delete(EventGroup).where(events_of_crawl, col(EventGroup.last_number).in_(numbers)))
             return True
-        for table in (QueueEntry, RobotsFile, Calendar, Batch):
+        for table in (QueueEntry, RobotsFile, SitemapFile, Calendar, Batch):
             execute(delete(table).where(col(table.site_id).in_(of_sites)))
         execute(delete(SeedHost).where(col(SeedHost.crawl_id) == crawl_id))
         execute(delete(SeedChunk).where(col(SeedChunk.crawl_id) == crawl_id))

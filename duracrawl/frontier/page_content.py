@@ -1,5 +1,6 @@
 """What the parser gives a page's row, in a crawl and in a reparse alike."""
 
+import base64
 from typing import Any
 
 from duracrawl.frontier.ledger import Ledger
@@ -22,7 +23,8 @@ def content_of(page: ParsedPage, stored: StoredResponse) -> dict[str, Any]:
         "fields",
     )
     names += ("items", "text_version", "anchors", "is_unmatched")
-    return {**{name: getattr(page, name) for name in names}, "hash": page.hash or stored.body_hash}
+    packed = {"hash": page.hash or stored.body_hash, "survey": base64.b64decode(page.survey) or None}
+    return {name: getattr(page, name) for name in names} | packed
 
 
 def note_problem(ledger: Ledger, result: UrlResult) -> None:

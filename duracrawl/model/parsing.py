@@ -140,6 +140,7 @@ class ParsedPage:
     language: str | None = None
     published: str | None = None
     links: list[str] = field(default_factory=list)
+    survey: str = ""  # See `store/surveys.py`.
     refreshes_to: str | None = None
     canonical: str | None = None
     directives: list[str] = field(default_factory=list)  # Of `noindex` and `nofollow`.
@@ -163,7 +164,7 @@ class ParsedPage:
     def size(self) -> int:
         """In characters, roughly."""
         data = self.json_ld, self.fields, self.items, self.follows
-        return len(self.text or "") + sum(map(len, self.links)) + len(repr(data))
+        return len(self.text or "") + sum(map(len, self.links)) + len(self.survey) + len(repr(data))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -21,6 +21,7 @@ class Landmarks:
     base: str | None = None
     has_templates: bool = False
     linking: list[tuple[str | None, Attributes]] = field(default_factory=list)  # What may lead elsewhere, with its tag.
+    anchors: list[tuple[LexborNode, Attributes]] = field(default_factory=list)  # Each `a` among those.
     metas: list[Attributes] = field(default_factory=list)
     json_ld: list[str] = field(default_factory=list)
 
@@ -29,8 +30,9 @@ def find_landmarks(document: LexborHTMLParser) -> Landmarks:
     found = Landmarks(document.css_first("title:not(svg title)"))  # That search ends within a few elements.
     for node in document.css(_WANTED):
         match tag := node.tag:
-            case "a" | "link":
-                found.linking.append((tag, node.attributes))
+            case "a":
+                found.linking.append((tag, attributes := node.attributes))
+                found.anchors.append((node, attributes))
             case "meta":
                 found.metas.append(attributes := node.attributes)
                 if "http-equiv" in attributes:

@@ -43,7 +43,7 @@ def find_links(landmarks: Landmarks, job: ParseJob, base: str, encoding: str) ->
     # Such a base is read anew for each link, even for one that keeps nothing of it.
     if len(base) > MAX_URL_LENGTH and len(base) * len(references) > MAX_LINK_BYTES:
         raise TooManyLinks(f"its <base> is longer than {MAX_URL_LENGTH:,} characters, with many links under it")
-    links = (resolve(each if each.isascii() else _encode_query(each, encoding), base) for each in references)
+    links = (resolve(each if each.isascii() else encode_query(each, encoding), base) for each in references)
     if has_routes:
         links = (link and link + route_of(each) for link, each in zip(links, references, strict=True))
     refreshed = (resolve(reference, job.url) for reference in _refresh_target(job.refresh or ""))
@@ -116,7 +116,7 @@ def base_url(landmarks: Landmarks, url: str) -> str:
     return url if joined.startswith(("data:", "javascript:")) else joined
 
 
-def _encode_query(reference: str, encoding: str) -> str:
+def encode_query(reference: str, encoding: str) -> str:
     """Browsers write a query in the page's encoding, and the path always in UTF-8."""
     if encoding.startswith("utf-") or encoding == "replacement":
         return reference

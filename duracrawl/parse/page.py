@@ -24,6 +24,7 @@ from duracrawl.parse.links import TooManyLinks, base_url, find_canonical, find_l
 from duracrawl.parse.loading import load
 from duracrawl.parse.sitemaps import read_sitemap
 from duracrawl.parse.streamed import place_streamed_parts
+from duracrawl.parse.survey import survey
 from duracrawl.parse.text.tree import NOT_TEXT
 from duracrawl.urls.normal_form import route_of
 from duracrawl.urls.traps import calendar_template, undated_words
@@ -76,12 +77,14 @@ def parse_page(job: ParseJob) -> ParsedPage | Refused | NeedsBrowser:
         chosen = find_links(links_inside(whole, job.follow, landmarks), job, base, encoding) if job.follow else None
     except TooManyLinks as error:
         return Refused(Cause.TOO_LARGE, str(error))
+    refreshes_to = find_refresh(landmarks, job, base)
     page = ParsedPage(
         title=_title(landmarks),
         text_version=TEXT_VERSION,
         language=declared_language(document, landmarks, job.content_language),
         links=links,
-        refreshes_to=find_refresh(landmarks, job, base),
+        survey=survey(document, landmarks, job.url, base, encoding, refreshes_to),
+        refreshes_to=refreshes_to,
         gist=gist,
         canonical=find_canonical(landmarks, base),
         directives=_directives(landmarks, job.robots_name),

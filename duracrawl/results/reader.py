@@ -10,6 +10,7 @@ from typing import IO, TYPE_CHECKING, Any, TypeVar, Unpack, cast
 from sqlmodel import Session
 
 from duracrawl.changes.change import Change
+from duracrawl.model.durations import parse_duration
 from duracrawl.model.environment import Config
 from duracrawl.model.errors import InvalidInput
 from duracrawl.model.records import Listing, Record
@@ -32,6 +33,7 @@ from duracrawl.store.rows import fingerprint, get_crawl, in_chunks
 from duracrawl.store.tables import Crawl, Site, Url
 
 if TYPE_CHECKING:
+    from duracrawl.results.audit.findings import Audit
     from duracrawl.results.search.hits import Hit
 
 Result = TypeVar("Result")
@@ -103,6 +105,15 @@ class Reader:
             pass
         with self._database.search_index(crawl.id) as index:
             return await asyncio.to_thread(find_hits, index, query, limit)
+
+    async def audit(
+        self, crawl_id: str | None = None, *, since: str | None = None, max_clicks: int = 3, slow: float = 1.5
+    ) -> "Audit":
+        """What is wrong with the site. `since` is the crawl to compare with, by default the one that this built on."""
+        from duracrawl.results.audit.audit import audit
+
+        limits = parse_whole_number(max_clicks, "--max-clicks", 0), parse_duration(slow, "--slow")
+        return await asyncio.to_thread(audit, self._database, crawl_id, since, *limits)
 
     async def html(self, crawl_id: str | None, url: str) -> str | None:
         """The HTML of a stored page, as it came or as its scripts left it."""
@@ -203,6 +214,7 @@ class Reader:
         columns: str | Sequence[str] | None = None,
         changed: bool = False,
         items: bool = False,
+        links: bool = False,
         chunk_size: int | None = None,
         layout: Layout | None = None,
     ) -> Export:
@@ -228,7 +240,16 @@ class Reader:
         )
         segments = open_segments(self._config) if export_format == "warc" or crawl.settings.get("screenshot") else None
         return Export(
-            self._database, segments, crawl, selection, export_format, columns, chunk_size, layout, items=items
+            self._database,
+            segments,
+            crawl,
+            selection,
+            export_format,
+            columns,
+            chunk_size,
+            layout,
+            items=items,
+            links=links,
         )
 
     async def _changed_pages(self, crawl: Crawl) -> Sequence[int]:

@@ -15,7 +15,7 @@ from duracrawl.model.wording import printable
 from duracrawl.store.search_index import SearchIndex
 
 # Named here so that opening a current database need not import Alembic. A test keeps it true.
-SCHEMA_REVISION = "0008"
+SCHEMA_REVISION = "0009"
 MIGRATIONS = Path(__file__).with_name("migrations")
 RESTART_SECONDS = 120  # How long whoever follows a crawl waits for a database that has gone away.
 _NO_PRIVILEGE = "42501"

@@ -257,12 +257,21 @@ class Page(Table, table=True):
     fields: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
     items: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)
     links: list[str] = Field(default_factory=list, sa_type=JSON)
+    survey: bytes | None = Field(default=None, sa_type=LargeBinary)  # Of HTML. See `surveys.py`.
     follows: dict[str, Any] | None = Field(default=None, sa_type=_JSON_OR_NULL)  # If not simply its links.
     text: str | None = None
     text_version: int = 1
     anchors: dict[str, str] = Field(default_factory=dict, sa_type=JSON)  # Of the text's headings, by line, from 0.
     is_unmatched: bool = False  # --content found nothing in it.
     gist: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)  # Only of a page that may say "not found".
+
+
+class SitemapFile(Table, table=True):
+    __tablename__ = "sitemap_files"
+
+    site_id: int = Field(primary_key=True)
+    url_id: int = Field(primary_key=True, sa_type=_BIG_ID)
+    listed: bytes = Field(sa_type=LargeBinary)  # See `surveys.py`.
 
 
 class RobotsFile(Table, table=True):

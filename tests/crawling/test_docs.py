@@ -12,6 +12,8 @@ from duracrawl.results.exports.choices import ALL_COLUMNS
 from tests.support.home import ROOT
 from tests.support.site import tree
 
+TOPICS = ("workers", "watching", "http", "results", "fields", "rendering", "hooks", "login")
+
 
 def doc(*names):
     return "".join((ROOT / "docs" / f"{name}.md").read_text() for name in names)
@@ -30,19 +32,7 @@ def test_every_command_and_flag_is_documented():
     assert (
         undocumented(
             [*(f"crawl {name}" for name in commands), *flags],
-            doc(
-                "commands",
-                "quick",
-                "agents",
-                "workers",
-                "watching",
-                "http",
-                "results",
-                "fields",
-                "rendering",
-                "hooks",
-                "login",
-            ),
+            doc("commands", "audit", "quick", "agents", *TOPICS),
         )
         == []
     )
@@ -54,18 +44,7 @@ def test_every_environment_variable_is_documented():
     assert (
         undocumented(
             set(re.findall(r"DURACRAWL_[A-Z_]+", source)) - internal,
-            doc(
-                "embedded-stack",
-                "storage",
-                "workers",
-                "watching",
-                "http",
-                "results",
-                "fields",
-                "rendering",
-                "hooks",
-                "login",
-            ),
+            doc("embedded-stack", "storage", *TOPICS),
         )
         == []
     )

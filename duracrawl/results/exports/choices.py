@@ -26,6 +26,7 @@ PAGE_COLUMNS = (
     *("noindex", "canonical", "duplicate_of", "description", "open_graph", "json_ld"),
 )
 ALL_COLUMNS = (*PAGE_COLUMNS, "attempts", "reason")
+LINK_COLUMNS = ("url", "target", "text", "kind", "nofollow")
 FIELD_PREFIX = "fields."
 ITEM_FORMATS = ("jsonl", "csv", "parquet")
 _FRONT_MATTER = ("url", "title", "description", "language", "published", "fetched_at", "fields")
@@ -52,6 +53,7 @@ class ExportChoices(TypedDict, total=False):
     columns: str | Sequence[str] | None
     changed: bool
     items: bool
+    links: bool
     chunk_size: int | None
     layout: Layout | None
 
@@ -129,6 +131,19 @@ def choose_item_columns(
         return _checked_columns(requested, names, settings)
     own = [FIELD_PREFIX + name for name in names] if export_format != "jsonl" else []
     return ["url", *(["fields"] if export_format != "csv" or len(names) >= MOST_FIELD_NAMES else []), *own]
+
+
+def choose_link_columns(
+    requested: str | Sequence[str] | None, export_format: ExportFormat, *, has_others: bool
+) -> list[str]:
+    if export_format not in ITEM_FORMATS:
+        raise InvalidInput(f"--links writes JSON Lines, CSV or Parquet, not {export_format}.")
+    if has_others:
+        raise InvalidInput("--links goes with neither --items, --all nor a --status outside 2xx.")
+    columns = list(dict.fromkeys(name.strip() for name in comma_separated(requested or LINK_COLUMNS)))
+    if unknown := [name for name in columns if name not in LINK_COLUMNS]:
+        raise InvalidInput(f"There is no column '{printable(unknown[0], 60)}'; there are {', '.join(LINK_COLUMNS)}.")
+    return columns
 
 
 def _checked_columns(requested: str | Sequence[str], names: list[str], settings: CrawlSettings) -> list[str]:

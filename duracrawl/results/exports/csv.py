@@ -31,7 +31,7 @@ def _cell(column: str, value: Any) -> Any:
     if isinstance(value, datetime):
         return iso_time(value)
     if isinstance(value, list | dict):
-        value = " ".join(value) if column == "links" else to_json(value)
+        value = " ".join(value) if column in ("links", "pages") else to_json(value)
     if not isinstance(value, str):
         return value
     # A leading apostrophe makes a spreadsheet take the cell as text.

@@ -16,10 +16,12 @@ from duracrawl.results.exports import output_files, output_folders
 from duracrawl.results.exports.choices import (
     ExportFormat,
     Layout,
+    Rows,
     check_layout,
     choose_chunk_size,
     choose_columns,
     choose_item_columns,
+    choose_link_columns,
     for_tree,
     values_of,
 )
@@ -70,12 +72,16 @@ class Export:
         layout: Layout | None = None,
         *,
         items: bool = False,
+        links: bool = False,
     ) -> None:
         settings = crawl.crawl_settings
         check_format(export_format, settings)
         check_layout(layout, export_format)
         self._database, self._segments, self._crawl, self._format = database, segments, crawl, export_format
-        if items:
+        self._has_links = links
+        if links:
+            self._columns = choose_link_columns(columns, export_format, has_others=items or selection.state is None)
+        elif items:
             self._columns = choose_item_columns(columns, export_format, settings, crawl.matches.get("columns", ()))
         else:
             has_items = bool(settings.item or crawl.matches.get("items"))
@@ -92,7 +98,9 @@ class Export:
         self.records = 0
 
     def parts(self, *, is_file: bool = True, name: str | None = None) -> Iterator[bytes]:
-        rows = ([values_of(record, self._columns) for record in chunk] for chunk in self._chunks)
+        rows: Iterator[Rows] = ([values_of(record, self._columns) for record in chunk] for chunk in self._chunks)
+        if self._has_links:
+            rows = self._link_rows()
         match self._format:
             case "jsonl":
                 return as_json_lines(rows)
@@ -134,6 +142,13 @@ class Export:
             with output_files.replacing(path) as file:
                 parts = self.parts(is_file=not output_files.is_stream(path), name=path.name)
                 yield from map(file.write, parts)
+
+    def _link_rows(self) -> Iterator[Rows]:
+        from duracrawl.results.links import link_rows
+
+        for rows in link_rows(self._pages, self._database, self._crawl.id):
+            self.records += len(rows)
+            yield [{name: row[name] for name in self._columns} for row in rows]
 
     def _write_folder(self, folder: Path, layout: Layout) -> Iterator[None]:
         if layout == "flat":

@@ -16,7 +16,7 @@ _TYPES = {
     **dict.fromkeys(("fields", "open_graph", "json_ld", "items"), pa.json_()),
     "fetched_at": pa.timestamp("ms", "UTC"),
     "links": pa.list_(pa.string()),
-    "noindex": pa.bool_(),
+    **dict.fromkeys(("noindex", "nofollow"), pa.bool_()),
 }
 
 

@@ -1,0 +1,1 @@
+"""What is wrong with a site, read from what a crawl has stored."""
