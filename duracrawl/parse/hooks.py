@@ -17,7 +17,16 @@ from duracrawl.plugins.requests import for_the_frontier
 def run_hooks(job: ParseJob, page: ParsedPage) -> ParsedPage | Refused | CannotParse:
     html = decode_html(job.body, job.content_type)[0] if job.is_html else ""
     given = FetchedPage(
-        url=job.url, status=job.status, headers=job.headers, body=job.body, html=html, context=job.context
+        title=page.title,
+        text=page.text,
+        json_ld=page.json_ld,
+        fields=page.fields,
+        url=job.url,
+        status=job.status,
+        headers=job.headers,
+        body=job.body,
+        html=html,
+        context=job.context,
     )
     for name in job.hooks:
         try:
@@ -38,7 +47,7 @@ def _run(hook: Hook, job: ParseJob, given: FetchedPage, page: ParsedPage) -> Par
     for seam in filter(hook.seams.__contains__, PARSER_SEAMS):
         links = list(page.links if page.follows is None else page.follows)
         so_far: dict[str, Any] = {"fields": dict(page.fields), "items": [*map(dict, page.items)], "links": links}
-        answer = hook.seams[seam](replace(given, title=page.title, text=page.text, json_ld=page.json_ld, **so_far))
+        answer = hook.seams[seam](replace(given, **so_far))
         if answer is None:
             continue
         if seam == "choose_links":

@@ -22,10 +22,10 @@ class FetchedPage:
     headers: dict[str, str]  # By lower-case name.
     body: bytes  # For a rendered page, its document after the scripts have run.
     html: str  # Empty for a file that is not HTML.
-    title: str | None = None
-    text: str | None = None
-    json_ld: list[Any] = field(default_factory=list)
-    fields: dict[str, Any] = field(default_factory=dict)  # From --field, and from the hooks before this one.
+    title: str | None
+    text: str | None
+    json_ld: list[Any]
+    fields: dict[str, Any]  # From --field, and from the hooks before this one.
     status: int = 200
     items: list[dict[str, Any]] = field(default_factory=list)  # From --item, and from the hooks before.
     links: list[str] = field(default_factory=list)  # Those that would be followed.
@@ -78,6 +78,10 @@ def unparsed_page(url: str, response: Response, context: Mapping[str, Any] | Non
     """Straight from the network. Of a large file that is not HTML, it has the first MiB."""
     body = b"".join(response.pieces()) if response.is_html else response.body
     return FetchedPage(
+        title=None,
+        text=None,
+        json_ld=[],
+        fields={},
         url=url,
         status=response.status,
         headers={name.decode("latin-1").lower(): value.decode("latin-1") for name, value in response.headers},

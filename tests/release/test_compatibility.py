@@ -102,4 +102,8 @@ async def test_a_better_text_is_no_change_of_the_site(old_home, site):
 
     old_home.query("UPDATE pages SET segment = '' WHERE crawl_id = 'finished'")  # As with --no-keep-raw.
     unsure = [change async for change in old_home.client.diff("finished", "now", unchecked=True)]
-    assert sorted((each.url, each.change) for each in unsure) == [(f"{ORIGIN}/{n}", "unchecked") for n in (1, 2)]
+    # Neither text can be compared any more, but the field of the second page still can.
+    assert sorted((each.url, each.change, [*each.fields]) for each in unsure) == [
+        (f"{ORIGIN}/1", "unchecked", []),
+        (f"{ORIGIN}/2", "changed", ["first"]),
+    ]

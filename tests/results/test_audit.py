@@ -115,7 +115,7 @@ async def test_it_names_the_planted_faults_and_no_others(each_database, crawl, s
         ("slow-page", "/slow"): [],
     }
     assert [check for check, number in audit.counts.items() if not number] == ["mixed-content"]
-    assert audit.findings[0].url == site.url("/dead") and audit.notes[0].startswith("4 URLs could not be checked")
+    assert audit.findings[0].url == site.url("/dead") and audit.notes[-1].startswith("4 URLs could not be checked")
 
 
 async def test_mixed_content(crawl, internet):

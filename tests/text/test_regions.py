@@ -247,5 +247,5 @@ def test_a_page_nested_very_deep_keeps_its_words():
 
 def test_a_table_of_related_parts_is_content_and_a_list_of_related_pages_is_not():
     links = "<ul>" + "".join(f"<li><a href=/{name}>The {name} module</a>" for name in ("log", "cgi", "env")) + "</ul>"
-    assert "The cgi module" in article(f"<table class=related><tr><th>Related Modules<tr><td>{links}</table>")
+    assert "The cgi module" in article(f"<table class=related><tr><th>Modules<th>Also<tr><td>{links}<td></table>")
     assert article(f"<div class=related>{links}</div>") == ""

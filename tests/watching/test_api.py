@@ -158,5 +158,5 @@ def test_a_wider_address_needs_a_token_and_a_token_is_then_needed_for_all_data(h
         assert (
             api.get("/workers", headers={"authorization": f"Bearer {TOKEN}", "host": "crawl.test"}).status_code == 200
         )
-    doc = (ROOT / "docs" / "http.md").read_text()
+    doc = "".join((ROOT / "docs" / name).read_text() for name in ("http.md", "agents.md"))
     assert [route for route in routes if f"`{route[0].upper()} {route[1]}`" not in doc] == []

@@ -50,7 +50,7 @@ async def test_a_tunnel_carries_the_request_as_it_is_and_the_proxy_sees_no_secre
     secure_site.serve({"/late": one_by_one(Raw([]), Reply(PAGE, 201))})
     sendings = []
     async with HttpProxy(secure_site.port) as proxy, connected(through(f"me:p%40w@127.0.0.1:{proxy.port}")) as line:
-        response = await line.get(
+        response = await line.send(
             f"https://site.test{TARGET}", lambda: sendings.append(len(proxy.asked)), headers={b"x-key": b"hunter2"}
         )
         resent = await line.send("https://site.test/late", lambda: None)

@@ -62,7 +62,7 @@ async def map_a_site(body: bodies.Map, client: TheClient, allow_private: AllowsP
 
 
 @router.post("/crawl")
-async def start_a_crawl_job(
+async def crawl_a_site(
     body: bodies.Crawl, request: Request, client: TheClient, allow_private: AllowsPrivate, key: IdempotencyKey = None
 ) -> Response:
     options = body.scrape_options
