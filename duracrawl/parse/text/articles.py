@@ -150,13 +150,22 @@ def _leads_in(part: Node, title: Node | None) -> list[Node]:
 
 
 def _remove_link_boxes(article: Node) -> None:
-    """A list of links among the paragraphs, or under a heading, is part of the text."""
+    """A list of links among the paragraphs, under a heading or in a table with headings, is part of the text."""
     for holder in article.walk():
         boxes = [box for box in holder.elements if box.tag in ("div", "section", "ul") and box.linked > 0.7 * box.size]
-        if boxes and not any(is_running_text(other) or other.tag in HEADINGS for other in holder.elements):
+        if (
+            boxes
+            and not _is_under_a_column_head(holder)
+            and not any(is_running_text(other) or other.tag in HEADINGS for other in holder.elements)
+        ):
             for box in boxes:
                 if not box.find("h1", "footnote") and not has_price(box):
                     box.remove()
+
+
+def _is_under_a_column_head(cell: Node) -> bool:
+    table = next((node for node in cell.ancestors() if node.tag == "table"), None) if cell.tag == "td" else None
+    return table is not None and (first := table.find("th", "td")) is not None and first.tag == "th"
 
 
 def _remove_news_inserts(story: Node, url: str) -> None:
