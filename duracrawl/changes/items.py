@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Container
+from functools import partial
 from typing import Any
 
 Item = dict[str, Any]
@@ -19,10 +20,7 @@ def changed_items(
     everywhere: tuple[Container[int], Container[int]] = ((), ()),
 ) -> list[Item]:
     """`everywhere` has the `mark_of` all items of the old crawl and of the new. One that only moved is no change."""
-
-    def text(value: Any) -> str:
-        return json.dumps(quiet(value), sort_keys=True)
-
+    text = partial(_as_compared, quiet=quiet)
     gone, come = _unpaired(old, new, text)
     key = _key_among(old, new, gone, come, text)
     by_key = {text(item[key]): item for item in gone} if key else {}
@@ -47,7 +45,11 @@ def changed_items(
 
 
 def mark_of(item: Item, quiet: Callable[[Any], Any]) -> int:
-    return hash(json.dumps(quiet(item), sort_keys=True))
+    return hash(_as_compared(item, quiet))
+
+
+def _as_compared(value: Any, quiet: Callable[[Any], Any]) -> str:
+    return json.dumps(quiet(value), sort_keys=True)
 
 
 def _name_among(item: Item, shown: Container[str]) -> str | None:

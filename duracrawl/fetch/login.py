@@ -27,8 +27,8 @@ Send = Callable[[Request], Awaitable[Response]]
 
 async def log_in(manifest: Manifest, hooks: WorkerHooks, send: Send, result: UrlResult) -> None:
     """Fills in `result`. With --render and no hook, that only asks for a browser."""
-    visit = _Visit(manifest, send, result)
     with LoginAttempt(manifest, result) as attempt:
+        visit = _Visit(manifest, attempt, send, result)
         if own := hooks.with_seam("log_in"):
             await visit.by_hook(own[0])
         elif not attempt.fields:
@@ -40,9 +40,9 @@ async def log_in(manifest: Manifest, hooks: WorkerHooks, send: Send, result: Url
 
 
 class _Visit:
-    def __init__(self, manifest: Manifest, send: Send, result: UrlResult) -> None:
+    def __init__(self, manifest: Manifest, attempt: LoginAttempt, send: Send, result: UrlResult) -> None:
         self._manifest, self._send_one, self._result = manifest, send, result
-        self._login = LoginAttempt(manifest, result)
+        self._login = attempt
         self._requests, self._was_redirected = 0, False
         self._latest: Response
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from selectolax.lexbor import LexborHTMLParser
 
-from duracrawl.markup.elements import whole_page
+from duracrawl.markup.elements import base_of, whole_page
 from duracrawl.urls.normal_form import join, resolve
 
 _FRAME = ":is(header, footer, nav, aside, [role=navigation]):not(main *, article *, [role=main] *)"
@@ -13,7 +13,7 @@ _FRAME = ":is(header, footer, nav, aside, [role=navigation]):not(main *, article
 def cleaned(html: str, url: str, content: Sequence[str], remove: Sequence[str]) -> tuple[str, list[str]]:
     """The HTML of `content`, or else of all but the site's frame, with absolute addresses. And those of its images."""
     document = LexborHTMLParser(html)
-    base = join(stated.attributes["href"] or "", url) if (stated := document.css_first("base[href]")) else url
+    base = base_of(document, url)
     document.strip_tags(["head", "script", "style", "noscript", "template"])
     for selector in (*remove, *(() if content else (_FRAME,))):
         for node in whole_page(document).nodes(selector):

@@ -86,6 +86,11 @@ def _search(pattern: str, text: str) -> bool:
     return is_found
 
 
+def base_of(document: LexborHTMLParser, url: str) -> str:
+    stated = document.css_first("base[href]")
+    return join(stated.attributes["href"] or "", url) if stated else url
+
+
 def whole_page(document: LexborHTMLParser, base: str = "") -> Element:
     assert document.root
     return Element(document.root, _Page(document.root, base))

@@ -9,6 +9,7 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from duracrawl.hosts.robots import MAX_ROBOTS_REDIRECTS
 from duracrawl.model.cookies import merge_cookies
 from duracrawl.model.errors import ServiceUnavailable
 from duracrawl.model.identity import Identity, Secrets
@@ -72,7 +73,7 @@ class PageVisitor:
             segments.write(key, io.BytesIO(encode_batch_file(self._manifest(entry, start, end, delay))))
             return await self._workshop.fetch(batch)
 
-        requests = {UrlKind.LOGIN: LOGIN_REQUESTS, UrlKind.ROBOTS: 6}.get(entry.kind, 1)
+        requests = {UrlKind.LOGIN: LOGIN_REQUESTS, UrlKind.ROBOTS: MAX_ROBOTS_REDIRECTS + 1}.get(entry.kind, 1)
         fetched = await self._turns(split(entry.url).host_key, settings, crawl_delay, requests, fetch)
         output = await self._workshop.finish(batch, fetched)
         results = await asyncio.to_thread(read_batch_file, segments, output.results or "", Results)

@@ -9,11 +9,10 @@ from typing import Any
 from selectolax.lexbor import LexborHTMLParser
 
 from duracrawl.markup.decoding import decode_html
-from duracrawl.markup.elements import Element, whole_page
+from duracrawl.markup.elements import Element, base_of, whole_page
 from duracrawl.markup.forms import Form
 from duracrawl.model.responses import Response
 from duracrawl.plugins.requests import Request
-from duracrawl.urls.normal_form import join
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,8 +60,7 @@ class FetchedPage:
 
     @cached_property
     def _base(self) -> str:
-        base = self.tree.css_first("base[href]")
-        return join(base.attributes["href"] or "", self.url) if base else self.url
+        return base_of(self.tree, self.url)
 
     @cached_property
     def _whole(self) -> Element:
