@@ -28,6 +28,7 @@ from activities.parse import ParseActivities
 from activities.render import RenderActivities
 from activities.store import StoreActivities
 from activities.watch import WatchActivities
+from duracrawl.crawls import schedule_copies
 from duracrawl.crawls.reviving import repair_rollback, revive, revive_lost
 from duracrawl.model.environment import Config
 from duracrawl.model.errors import DuracrawlError, InvalidInput
@@ -48,6 +49,7 @@ from duracrawl.store.secret_key import seal_the_rest
 from duracrawl.store.segments import SegmentStore
 from duracrawl.temporal.connection import check_namespace, connect, register_search_attributes
 from duracrawl.temporal.names import role_queue
+from duracrawl.temporal.schedules import Timetable
 from duracrawl.temporal.workflows import Workflows
 from workflows import policies
 from workflows.crawl import CrawlWorkflow
@@ -161,6 +163,19 @@ async def keep_reviving_the_lost(database: Database, workflows: Workflows) -> No
         await asyncio.sleep(quiet_seconds := policies.REVIVE_SECONDS)
 
 
+async def keep_copying_schedules(database: Database, workflows: Workflows) -> None:
+    while True:
+        await asyncio.sleep(policies.SCHEDULE_COPY_SECONDS)
+        await copy_schedules(database, workflows)
+
+
+async def copy_schedules(database: Database, workflows: Workflows) -> None:
+    try:
+        await schedule_copies.refresh_all(database, Timetable(workflows))
+    except DuracrawlError as error:
+        log.warning("Cannot look for changes to schedules: %s", error)
+
+
 async def keep_sealing(database: Database, segments: SegmentStore) -> None:
     """For secrets from before the key, and from a fleet's command that did not know of it."""
     while True:
@@ -211,6 +226,7 @@ async def serve(options: WorkerOptions, *, is_supervised: bool = False) -> None:
                 metrics.serve_metrics(*options.metrics, database)
             if is_supervised and database:
                 background.append(asyncio.create_task(keep_trying_to_revive(database, workflows)))
+                background.append(asyncio.create_task(keep_copying_schedules(database, workflows)))
                 await stack.enter_async_context(answering(config, partial(answer, config, database, workflows)))
                 print(WORKER_READY, flush=True)
             elif database:
@@ -223,6 +239,9 @@ async def serve(options: WorkerOptions, *, is_supervised: bool = False) -> None:
                 background[-1].add_done_callback(lambda task: None if task.cancelled() or stop.is_set() else drain())
             log.info(WORKER_READY, extra={"facts": {"worker": client.identity, "roles": ",".join(options.roles)}})
             await stop.wait()
+            if is_supervised and database:  # Its Temporal stops next, and lists then have only the copy.
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(copy_schedules(database, workflows), _LEAVE_SECONDS - 1)
     log.info("Drained")
 
 

@@ -71,6 +71,7 @@ class StoreActivities:
             self.create,
             self.control,
             self.close,
+            self.cancel_caller,
             self.wake_crawl,
             self.check_sites,
             self.reparse_step,
@@ -99,6 +100,8 @@ class StoreActivities:
     async def plan(self, request: PlanInput) -> Plan:
         async with attempting():
             plan = await self._run(planning.plan, request, self._config.default_max_sites)
+            if plan.is_taken_over:  # Those of its last end are out of date. Its next end lists what is left.
+                await self._workflows().dismiss_dead_letters(request.crawl_id)
         return dataclasses.replace(plan, history_limit=self._config.history_limit, searchable=self._searchable)
 
     @stubs.implements(stubs.check_sites)
@@ -138,6 +141,12 @@ class StoreActivities:
                 await self._run(cleaning.erase, self._segments, self._queue, old_run)
             await self._run(cleaning.close, self._segments, self._queue, crawl.crawl_id)
             log("A crawl has ended")
+
+    @stubs.implements(stubs.cancel_caller)
+    async def cancel_caller(self, _crawl: CrawlRef) -> None:
+        async with attempting():
+            caller = activity.info()
+            await self._workflows().cancel(caller.workflow_id or "", caller.workflow_run_id)
 
     @stubs.implements(stubs.wake_crawl)
     async def wake_crawl(self, crawl: CrawlRef) -> None:

@@ -10,10 +10,11 @@ from temporalio import activity
 from activities.attempt import attempting, log
 from duracrawl.crawls import scheduled_runs
 from duracrawl.crawls.webhooks import deliveries, sending
-from duracrawl.model.messages import DeliveryRef, ScheduleRef
+from duracrawl.model.messages import DeliveryRef, ScheduledRun, ScheduleRef
 from duracrawl.model.states import ACTIVE_CRAWL_STATES
 from duracrawl.store.database import Database
 from duracrawl.temporal import stubs
+from duracrawl.temporal.connection import RPC_TIMEOUT, translating_errors
 from duracrawl.temporal.workflows import Workflows
 
 
@@ -23,20 +24,32 @@ class WatchActivities:
 
     @property
     def all(self) -> list[Callable[..., Any]]:
-        return [self.begin_run, self.deliver, self.give_up_delivery]
+        return [self.begin_run, self.open_run, self.check_run, self.deliver, self.give_up_delivery]
 
     @stubs.implements(stubs.begin_run)
     async def begin_run(self, schedule: ScheduleRef) -> str:
         async with attempting():
-            request_key = f"schedule {activity.info().workflow_id}"
-            if (
-                begun := await asyncio.to_thread(scheduled_runs.begin, self._database, schedule.name, request_key)
-            ) is None:
-                return "Nothing: the schedule is paused or has been removed."
-            run, is_new = begun
-            if run.state in ACTIVE_CRAWL_STATES:  # An earlier run too, in case it has lost its workflow.
-                await self._workflows.wake(run.id)
-            return f"Started crawl/{run.id}." if is_new else f"Skipped: crawl/{run.id} is still {run.state}."
+            if (run := await self._open(schedule)).state in ACTIVE_CRAWL_STATES:
+                await self._workflows.wake(run.crawl_id)
+            return f"crawl/{run.crawl_id} is {run.state}." if run.crawl_id else run.reason
+
+    @stubs.implements(stubs.open_run)
+    async def open_run(self, schedule: ScheduleRef) -> ScheduledRun:
+        async with attempting():
+            return await self._open(schedule)
+
+    async def _open(self, schedule: ScheduleRef) -> ScheduledRun:
+        info = activity.info()
+        request_key = f"schedule {info.workflow_id}"
+        caller = self._workflows.client.get_workflow_handle(info.workflow_id or "", run_id=info.workflow_run_id)
+        with translating_errors(missing_is_fine=False):
+            started_at = (await caller.describe(rpc_timeout=RPC_TIMEOUT)).start_time.timestamp()
+        return await asyncio.to_thread(scheduled_runs.open_run, self._database, schedule.name, request_key, started_at)
+
+    @stubs.implements(stubs.check_run)
+    async def check_run(self, run: ScheduledRun) -> ScheduledRun:
+        async with attempting():
+            return await self._database.reading(scheduled_runs.check_run, run)
 
     @stubs.implements(stubs.deliver)
     async def deliver(self, delivery: DeliveryRef) -> None:

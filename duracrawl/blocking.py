@@ -105,6 +105,7 @@ class BlockingClient:
     screenshot = _waiting(Client.screenshot)
     pages = _iterating(Client.pages)
     failed = _iterating(Client.failed)
+    failed_resources = _iterating(Client.failed_resources)
     diff = _iterating(Client.diff)
     audit = _waiting(Client.audit)
     export = _waiting(Client.export)

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from sqlmodel import Session, col, select
+from sqlmodel import Session
 
 from duracrawl.checkpoint.lost_batches import free_all_batches
 from duracrawl.crawls import checking, cleaning, control, creation, reparsing, seeding
@@ -34,11 +34,12 @@ from duracrawl.model.settings import CrawlSettings
 from duracrawl.model.states import ACTIVE_CRAWL_STATES, CrawlState, UrlState
 from duracrawl.model.status import CrawlStatus
 from duracrawl.model.values import compile_pattern, parse_statuses
-from duracrawl.model.wording import printable
+from duracrawl.results.crawl_list import choose_crawls
+from duracrawl.results.explanation import url_in
 from duracrawl.results.reader import Reader
 from duracrawl.runtime import mapping
 from duracrawl.runtime.fleet.workers import Roster
-from duracrawl.runtime.runs import Runs
+from duracrawl.runtime.runs import STOP_SECONDS, Runs
 from duracrawl.runtime.services import Services
 from duracrawl.store.installation import check_pairing
 from duracrawl.store.opening import open_segments
@@ -51,8 +52,6 @@ if TYPE_CHECKING:
     from duracrawl.one_page.getter import Getter
 
 Result = TypeVar("Result")
-
-_STOP_SECONDS = 15
 
 
 class Client(Reader):
@@ -153,11 +152,24 @@ class Client(Reader):
         crawl, _ = await self._change(crawl_id, control.resume)
         return await self._run(crawl)
 
-    async def retry(self, crawl_id: str | None = None, *, match: str | None = None, status: Sequence[int] = ()) -> int:
-        """Requeue the dead letters, or those that have `match` in their URL and a listed status. Returns how many."""
+    async def retry(
+        self,
+        crawl_id: str | None = None,
+        *,
+        match: str | None = None,
+        status: Sequence[int] = (),
+        url: str | None = None,
+        cause: str | None = None,
+    ) -> int:
+        """Requeue the URLs that have failed or wait for a retry, or those that the arguments choose. Returns how many.
+
+        A crawl that is paused or cancelled stays so, and fetches them when it is resumed.
+        """
         pattern = None if match is None else compile_pattern(match, "--match").pattern
         statuses = parse_statuses(status, "--status")
-        crawl, requeued = await self._change(crawl_id, lambda ledger: control.retry(ledger, pattern, statuses))
+        crawl, requeued = await self._change(
+            crawl_id, lambda ledger: control.retry(ledger, pattern, statuses, url and url_in(ledger.crawl, url), cause)
+        )
         await self._run(crawl)
         return requeued
 
@@ -250,15 +262,24 @@ class Client(Reader):
         return await self._runs.status(crawl_id)
 
     async def crawls(
-        self, *, labels: Labels = None, schedule: str | None = None, limit: int | None = None, offset: int = 0
+        self,
+        *,
+        labels: Labels = None,
+        schedule: str | None = None,
+        limit: int | None = None,
+        offset: int = 0,
+        contains: str | None = None,
+        state: CrawlState | str | None = None,
     ) -> list[CrawlStatus]:
-        """Newest first; only those that have all of `labels`, and that `schedule` started."""
-        wanted = parse_labels(labels).items()
-        query = select(Crawl.id, Crawl.labels).where(*([Crawl.schedule == printable(schedule)] if schedule else []))
+        """Newest first; only those that have all of `labels`, and that `schedule` started.
+
+        `contains` is looked for in their ids, first seeds and labels. A crawl that is shown as interrupted has the
+        `state` that it had while it ran.
+        """
+        wanted = parse_labels(labels)
 
         def read(session: Session) -> list[CrawlStatus]:
-            rows = session.exec(query.order_by(col(Crawl.created_at).desc())).all()
-            ids = [crawl_id for crawl_id, its_labels in rows if wanted <= its_labels.items()][offset:][:limit]
+            ids = choose_crawls(session, wanted, schedule, contains, state)[offset:][:limit]
             return [self._runs.status_of(session, get_crawl(session, crawl_id)) for crawl_id in ids]
 
         return list(await asyncio.gather(*map(self._runs.diagnoser.complete, await self._database.reading(read))))
@@ -288,10 +309,9 @@ class Client(Reader):
 
     async def ui(self, crawl_id: str | None = None) -> str:
         """Like `up`, but the address is that of the crawl's workflow if one is named."""
-        if crawl_id is not None:
-            await self._database.reading(get_crawl, crawl_id)
+        run = "" if crawl_id is None else (await self._database.reading(get_crawl, crawl_id)).workflow_run
         await self._services.start_stack(stay=True)
-        if (url := self._services.ui_url(crawl_id)) is None:
+        if (url := self._services.ui_url(crawl_id, run)) is None:
             raise ServiceUnavailable("The embedded stack was stopped while it was starting.")
         return url
 
@@ -316,10 +336,11 @@ class Client(Reader):
         )
 
     async def _run(self, crawl: Crawl) -> CrawlStatus:
+        run = ""
         if crawl.state in ACTIVE_CRAWL_STATES:
-            await self._services.wake(crawl.id)
+            run = await self._services.wake(crawl.id)
             await self._services.warn_of_missing_workers()
-        return await self.status(crawl.id)
+        return await self._runs.status(crawl.id, run)
 
     async def _end(self, crawl_id: str, command: Callable[[Ledger], bool]) -> None:
         crawl, was_reparsing = await self._change(crawl_id, command)
@@ -335,7 +356,7 @@ class Client(Reader):
             await self._change(crawl.id, free_all_batches)
         # Without the signal, a site still finds the news in the database at its next checkpoint.
         with contextlib.suppress(ServiceUnavailable, TimeoutError):
-            async with asyncio.timeout(_STOP_SECONDS):
+            async with asyncio.timeout(STOP_SECONDS):
                 if workflows := await self._services.workflows_if_up():
                     await workflows.wake(crawl.id)
                     while not has_stopped(await self._database.reading(get_crawl, crawl.id)):

@@ -46,7 +46,8 @@ def main(purpose: str, stamp: str) -> None:
         stamp_file = VENV / f"{purpose}.stamp"
         if PYTHON.exists() and stamp_file.exists() and stamp_file.read_text() == stamp:
             return
-        print(f"Installing duracrawl's dependencies into {VENV}. This happens once, in a minute or two.", flush=True)
+        which = "more of duracrawl's" if PYTHON.exists() else "duracrawl's"
+        print(f"Installing {which} dependencies into {VENV}. This happens once, in a minute or two.", flush=True)
         if not PYTHON.exists():
             venv.create(VENV, clear=True, symlinks=True)
         project = f"{ROOT}[{PURPOSES[purpose]}]"

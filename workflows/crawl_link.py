@@ -7,7 +7,7 @@ from workflows import temporal_ui
 from workflows.steps import record_fault, signal_if_running
 
 with workflow.unsafe.imports_passed_through():
-    from duracrawl.model.messages import CheckpointReply, SiteInput
+    from duracrawl.model.messages import CheckpointReply, Progress, SiteInput
     from duracrawl.temporal.names import crawl_workflow_id
 
 
@@ -18,6 +18,7 @@ class CrawlLink:
         self.is_interrupted = False  # And it cannot wait for the end of a checkpoint that carries on.
         self.is_leaving = False
         self.pause_because = ""  # Until a checkpoint has recorded it.
+        self.progress: Progress | None = None  # As last shown.
 
     def leave(self) -> None:
         self.is_leaving = self.is_interrupted = self.has_news = True
@@ -32,6 +33,7 @@ class CrawlLink:
 
     async def report(self, reply: CheckpointReply) -> None:
         if reply.progress:
+            self.progress = reply.progress
             temporal_ui.show(reply.progress, temporal_ui.CONTROL_SIGNALS + " They apply to the whole crawl.")
         if reply.wake_crawl:
             await self.tell("wake")

@@ -1,8 +1,10 @@
 """What a crawl that ended with failures leaves behind, because a closed workflow can take no `retry` signal."""
 
+from typing import Any
+
 from temporalio import workflow
 
-from workflows import policies, temporal_ui
+from workflows import payloads, policies, temporal_ui
 from workflows.steps import record_command
 
 with workflow.unsafe.imports_passed_through():
@@ -14,12 +16,16 @@ with workflow.unsafe.imports_passed_through():
 @workflow.defn(name=DEAD_LETTERS_WORKFLOW)
 class DeadLettersWorkflow:
     @workflow.init
-    def __init__(self, crawl: CrawlRef) -> None:
-        self._crawl = crawl
+    def __init__(self, *given: Any) -> None:
+        self._crawl = payloads.read_input(CrawlRef, given)
         self._is_needed, self._wants_retry = True, False
 
     @workflow.run
-    async def run(self, crawl: CrawlRef) -> None:
+    async def run(self, *given: Any) -> None:
+        with temporal_ui.searchable_while_open():
+            await self._wait_for_a_retry(self._crawl)
+
+    async def _wait_for_a_retry(self, crawl: CrawlRef) -> None:
         while self._is_needed or self._wants_retry:
             try:
                 await workflow.wait_condition(
@@ -38,15 +44,17 @@ class DeadLettersWorkflow:
                 )
 
     @workflow.signal(description="Requeue the dead letters and run the crawl again.")
-    def retry(self) -> None:
+    def retry(self, *_: Any) -> None:
         self._wants_retry = True
 
     @workflow.signal(description="End this workflow. `crawl retry` still works afterwards.")
-    def dismiss(self) -> None:
+    def dismiss(self, *_: Any) -> None:
         self._is_needed = False
 
     @workflow.signal(description="Internal: the dead letters to list.")
-    def show(self, dead_letters: DeadLetters) -> None:
+    def show(self, *given: Any) -> None:
+        if not (dead_letters := payloads.read(DeadLetters, given)):
+            return
         self._is_needed = True
         signals = "Signals, with no payload: `retry` runs the crawl again for its failures; `dismiss` ends this list."
         temporal_ui.show(dead_letters.progress, signals)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from temporalio import workflow
 from temporalio.exceptions import ActivityError
 
-from workflows import policies
+from workflows import policies, temporal_ui
 from workflows.batch import Batch
 from workflows.crawl_link import CrawlLink
 from workflows.rendering import SiteBrowser
@@ -70,14 +70,14 @@ class InFlight:
             self._epoch.unfinished.append(batch := Batch(each, self._browser, fetched))
             batch.task = asyncio.create_task(self._see_through(self._epoch, batch))
 
-    async def wait_for_news(self, seconds: float | None) -> None:
-        timeout = seconds if self._may_lease else None
+    async def wait_for_news(self, reply: CheckpointReply) -> None:
+        timeout = reply.wake_in if self._may_lease else None
         if timeout is None or timeout > 0.001:
             with contextlib.suppress(TimeoutError):
                 await workflow.wait_condition(
                     lambda: self._link.has_news or self._epoch.has_news,
                     timeout=timeout,
-                    timeout_summary="Until a URL is due",
+                    timeout_summary=temporal_ui.timer_summary(reply.progress) or "Until a URL is due",
                 )
 
     async def _checkpoint_once(self) -> CheckpointReply:

@@ -47,6 +47,8 @@ ORPHAN_WAIT = timedelta(seconds=1)
 # Temporal tells a workflow of a terminated child only in the run that started it, so later runs have to ask.
 SITE_CHECK_SECONDS = 60
 SITE_CHECK_SECONDS_AT_REST = 3600
+RUN_CHECK = timedelta(hours=1)  # A scheduled run is told when its crawl ends. This is for news that got lost.
+SCHEDULE_COPY_SECONDS = 15  # How often the embedded worker looks for changes to schedules in Temporal.
 REVIVE_SECONDS = 60  # How often each store worker of a fleet looks for crawls whose workflow is gone.
 # With this many sites running, news is gathered for a moment, so that one plan answers several.
 MANY_SITES = 20

@@ -2,11 +2,12 @@
 
 import asyncio
 import dataclasses
+from typing import Any
 
 from temporalio import workflow
 from temporalio.exceptions import ActivityError
 
-from workflows import policies
+from workflows import payloads, policies
 from workflows.steps import history_is_full, record_fault
 
 with workflow.unsafe.imports_passed_through():
@@ -21,7 +22,8 @@ class ReparseWorkflow:
         self._woken = False
 
     @workflow.run
-    async def run(self, crawl: CrawlRef) -> None:
+    async def run(self, *given: Any) -> None:
+        crawl = payloads.read_input(CrawlRef, given)
         try:
             await self._reparse(crawl)
         except ActivityError as error:
@@ -60,5 +62,5 @@ class ReparseWorkflow:
         return parsed if parsed.results else stored
 
     @workflow.signal(description="Internal: something changed in the database.")
-    def wake(self) -> None:
+    def wake(self, *_: Any) -> None:
         self._woken = True

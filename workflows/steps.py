@@ -6,12 +6,13 @@ from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 from temporalio import workflow
-from temporalio.exceptions import ActivityError, FailureError
+from temporalio.exceptions import ActivityError, ApplicationError, FailureError
 
-from workflows import policies
+from workflows import policies, temporal_ui
 
 with workflow.unsafe.imports_passed_through():
-    from duracrawl.model.messages import ControlInput
+    from duracrawl.model.messages import CRAWL_FAILED, ControlInput, Progress
+    from duracrawl.model.states import CrawlState
     from duracrawl.temporal import stubs
 
 Result = TypeVar("Result")
@@ -49,6 +50,12 @@ def describe_fault(error: Exception) -> str:
     if isinstance(error, ActivityError) and isinstance(error.cause, FailureError):
         return f"{error.activity_type}: {error.cause.message}"
     return f"workflow: {type(error).__name__}: {error}"
+
+
+def fail_if_failed(progress: Progress | None) -> None:
+    """As the last step, so that a crawl or a site that has failed is not shown as completed."""
+    if progress and progress.state == CrawlState.FAILED and workflow.patched(temporal_ui.TRUE_ENDINGS):
+        raise ApplicationError(progress.note, progress, type=CRAWL_FAILED, non_retryable=True)
 
 
 def history_is_full(limit: int) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 from pathlib import Path
 
 from fastapi import Depends, FastAPI, Request, Response
@@ -11,14 +12,14 @@ from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from duracrawl.api import crawls, results, schedules
-from duracrawl.api.callers import Forbidden
+from duracrawl.api import crawls, downloads, one_page, results, schedules
 from duracrawl.api.common import TheClient, answer
+from duracrawl.api.descriptions import describe
 from duracrawl.api.firecrawl import routes as firecrawl
 from duracrawl.api.gate import Gate, problem
 from duracrawl.api.mcp.over_http import McpOverHttp
 from duracrawl.client import Client
-from duracrawl.model.errors import Conflict, CrawlNotFound, DuracrawlError, InvalidInput, ScheduleNotFound
+from duracrawl.model.errors import Conflict, CrawlNotFound, DuracrawlError, Forbidden, InvalidInput, ScheduleNotFound
 from duracrawl.model.records import PageFailed
 from duracrawl.model.version import __version__
 from duracrawl.runtime.fleet.workers import Roster
@@ -53,9 +54,9 @@ def make_app(client: Client, *, token: str | None, allow_private: bool) -> FastA
         },
         lifespan=lambda _app: mcp.running(),
     )
-    app.state.client, app.state.allow_private = client, allow_private
+    app.state.client, app.state.allow_private, app.state.token = client, allow_private, token
     app.add_middleware(Gate, token=token)
-    for routes in (crawls, results, schedules, firecrawl):
+    for routes in (crawls, results, downloads, one_page, schedules, firecrawl):
         app.include_router(routes.router)
     app.get("/workers", tags=["Service"], response_model=Roster)(list_workers)
     app.get("/health", tags=["Service"])(check_health)
@@ -63,6 +64,8 @@ def make_app(client: Client, *, token: str | None, allow_private: bool) -> FastA
     app.get("/docs", include_in_schema=False)(lambda: FileResponse(_PAGE / "docs.html"))
     app.router.add_route("/mcp", mcp, include_in_schema=False)  # type: ignore[arg-type]
     app.mount("/page", StaticFiles(directory=_PAGE))
+    undescribed = app.openapi
+    app.openapi = functools.cache(lambda: describe(undescribed()))  # type: ignore[method-assign]
     return app
 
 

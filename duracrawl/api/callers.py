@@ -1,14 +1,16 @@
 """What holds for callers of every protocol."""
 
+import asyncio
 import contextlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from duracrawl.client import Client
-from duracrawl.model.errors import InvalidInput, ServiceUnavailable
+from duracrawl.crawls.seeding import parse_seeds
+from duracrawl.model.errors import Forbidden, ServiceUnavailable
 from duracrawl.model.records import Record
 from duracrawl.model.responses import MAX_REDIRECTS
 from duracrawl.model.settings import RenderMode
-from duracrawl.model.states import Cause, CrawlState
+from duracrawl.model.states import CrawlState
 from duracrawl.model.status import CrawlStatus
 from duracrawl.network.addresses import is_plainly_private
 from duracrawl.render.find_browser import find_browser
@@ -18,15 +20,23 @@ from duracrawl.urls.normal_form import parse_seed, split
 QUICK_RETRIES = (1, 5, 20)
 
 
-class Forbidden(InvalidInput):
-    """Something that only the operator can allow."""
-
-
-def refuse_private(urls: Iterable[str], command: str = "serve") -> None:
+def refuse_private(urls: Iterable[str], *, allow_private: bool, command: str = "serve") -> None:
     """A name that resolves to a private address is refused when it is connected to."""
+    if allow_private:
+        return
     for host in (split(parse_seed(url)).host for url in urls):
         if is_plainly_private(host):
             raise Forbidden(f"{host} is a private address, which needs `crawl {command} --allow-private`.")
+
+
+async def checked_seeds(seeds: Sequence[str], *, allow_private: bool) -> Sequence[str]:
+    """In their normal form. A long list takes a while."""
+
+    def check() -> Sequence[str]:
+        refuse_private(seeds, allow_private=allow_private)
+        return parse_seeds(seeds) if seeds else []
+
+    return await asyncio.to_thread(check)
 
 
 async def usual_rendering(for_crawls_of: Client | None = None) -> RenderMode:
@@ -51,6 +61,6 @@ async def status_kept_going(client: Client, crawl_id: str | None) -> CrawlStatus
 
 async def after_redirects(client: Client, crawl_id: str, record: Record) -> Record:
     for _ in range(MAX_REDIRECTS):
-        if record.cause == Cause.REDIRECT:
-            record = await client.page(crawl_id, (record.reason or "").removeprefix("redirects to ")) or record
+        if record.redirects_to:
+            record = await client.page(crawl_id, record.redirects_to) or record
     return record

@@ -1,7 +1,7 @@
 """What the routes share."""
 
 from collections.abc import AsyncIterator
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
@@ -22,6 +22,9 @@ async def _allows_private(request: Request) -> bool:
 TheClient = Annotated[Client, Depends(_client)]
 AllowsPrivate = Annotated[bool, Depends(_allows_private)]
 LabelFilter = Annotated[list[str] | None, Query(description="NAME=VALUE. Repeatable; all have to match.")]
+Limit = Annotated[int, Query(ge=1, le=1000, description="The most to give.")]
+Offset = Annotated[int, Query(ge=0, lt=2**31, description="How many to pass over first.")]
+T = TypeVar("T")
 
 JSON_LINES = "application/x-ndjson"
 
@@ -41,3 +44,13 @@ async def stream(parts: AsyncIterator[str | bytes], media_type: str, headers: di
             yield part
 
     return StreamingResponse(all_parts(), headers=headers, media_type=media_type)
+
+
+async def stretch_of(values: AsyncIterator[T], offset: int, limit: int) -> list[T]:
+    found: list[T] = []
+    async for value in values:
+        if (offset := offset - 1) < 0:
+            found.append(value)
+        if len(found) == limit:
+            break
+    return found

@@ -6,9 +6,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Header, Query, Response
 
-from duracrawl.api.bodies import NewCrawl, Retry
-from duracrawl.api.common import AllowsPrivate, LabelFilter, TheClient, answer, stream
-from duracrawl.model.states import ENDED_CRAWL_STATES
+from duracrawl.api.bodies import CrawlChanges, NewCrawl, Reparse, Retry
+from duracrawl.api.callers import checked_seeds
+from duracrawl.api.common import AllowsPrivate, LabelFilter, Limit, Offset, TheClient, answer, stream, stretch_of
+from duracrawl.crawls.reach import Guard
+from duracrawl.model.errors import InvalidInput
+from duracrawl.model.states import ENDED_CRAWL_STATES, CrawlState, SiteState
 from duracrawl.results.event_feed import Event
 from duracrawl.results.json_text import to_json
 from duracrawl.results.speeds import Speed
@@ -36,17 +39,40 @@ async def start_a_crawl(
 async def list_crawls(
     client: TheClient,
     label: LabelFilter = None,
-    schedule: str | None = None,
-    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
-    offset: Annotated[int, Query(ge=0)] = 0,
+    schedule: Annotated[str | None, Query(description="Only this schedule's runs.")] = None,
+    contains: Annotated[
+        str | None, Query(description="Only those with this text in their id, seeds or labels.")
+    ] = None,
+    state: Annotated[CrawlState | None, Query(description="Only those in this state; any but interrupted.")] = None,
+    limit: Limit = 100,
+    offset: Offset = 0,
 ) -> Response:
     """Newest first."""
-    return answer(await client.crawls(labels=label, schedule=schedule, limit=limit, offset=offset))
+    return answer(
+        await client.crawls(labels=label, schedule=schedule, contains=contains, state=state, limit=limit, offset=offset)
+    )
 
 
 @router.get("/{id}", response_model=CrawlStatus)
 async def get_status(id: str, client: TheClient) -> Response:
     return answer(await client.status(id))
+
+
+@router.patch("/{id}", response_model=CrawlStatus)
+async def change_a_crawl(id: str, body: CrawlChanges, client: TheClient, allow_private: AllowsPrivate) -> Response:
+    """Its pace, limits, rules or credentials, or more seeds. A finished crawl that gains work goes on."""
+    changes, credentials = body.changes(), body.credentials()
+    if not (changes or credentials or body.seeds):
+        raise InvalidInput('Say what to change, as in {"max_pages": 1000}.')
+    if seeds := await checked_seeds(body.seeds, allow_private=allow_private):
+        await client._database.reading(Guard(allow_private).check_seeds_of_crawl, id, seeds)
+    return answer(await client.update(id, seeds=body.seeds, access=credentials, **changes))
+
+
+@router.post("/{id}/reparse", status_code=202, response_model=CrawlStatus)
+async def reparse(id: str, client: TheClient, body: Reparse | None = None) -> Response:
+    """Parse an ended crawl's stored responses again, with no request. The status tells how far that is."""
+    return answer(await client.reparse(id, **(body.changes() if body else {})), 202)
 
 
 @router.delete("/{id}", status_code=204)
@@ -71,9 +97,20 @@ async def cancel(id: str, client: TheClient) -> Response:
 
 @router.post("/{id}/retry")
 async def retry_failures(id: str, client: TheClient, body: Retry | None = None) -> dict[str, int]:
-    """Answers with the number `requeued`."""
-    body = body or Retry()
-    return {"requeued": await client.retry(id, match=body.match, status=body.status)}
+    """Failed URLs, and those that wait for a retry, are tried now. Answers with the number `requeued`."""
+    return {"requeued": await client.retry(id, **(body.given(Retry.model_fields) if body else {}))}
+
+
+@router.get("/{id}/sites", response_model=list[SiteStatus])
+async def list_sites(
+    id: str,
+    client: TheClient,
+    state: Annotated[SiteState | None, Query(description="Only those in this state.")] = None,
+    limit: Limit = 100,
+    offset: Offset = 0,
+) -> Response:
+    """In the order of their seeds."""
+    return answer(await stretch_of(client.sites(id, state=state), offset, limit))
 
 
 @router.get("/{id}/sites/{site}", response_model=SiteStatus)

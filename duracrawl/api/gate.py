@@ -8,6 +8,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from duracrawl.api import tickets
 from duracrawl.urls.normal_form import is_loopback
 
 MAX_REQUEST_BYTES = 8 * 1024 * 1024
@@ -50,12 +51,16 @@ class Gate:
             await send(message)
 
         app = self._app
-        if refusal := self._refusal(scope, Headers(scope=scope)):
+        has_ticket = False
+        if self._token and scope["method"] == "GET":
+            query, has_ticket = tickets.redeem(self._token, scope["path"], scope["query_string"])
+            scope = {**scope, "query_string": query}
+        if refusal := self._refusal(scope, Headers(scope=scope), has_ticket=has_ticket):
             challenge = {"www-authenticate": "Bearer"} if refusal[0] == 401 else {}
             app = JSONResponse(problem(scope["path"], refusal[1]), refusal[0], challenge)
         return await app(scope, receive_within_limit, send_safely)
 
-    def _refusal(self, scope: Scope, headers: Headers) -> tuple[int, str] | None:
+    def _refusal(self, scope: Scope, headers: Headers, *, has_ticket: bool) -> tuple[int, str] | None:
         path, host = scope["path"], headers.get("host", "").lower()
         # A site can point its own name at 127.0.0.1, and so be of the same origin. It cannot know a token.
         if not self._token and not _names_loopback(host):
@@ -63,7 +68,7 @@ class Gate:
         is_link_to_a_page = scope["method"] == "GET" and path in _PAGES
         if _is_from_another_origin(headers, host) and not is_link_to_a_page:
             return 403, "Requests from other origins' pages are refused."
-        if self._token and path not in _WITHOUT_TOKEN and not path.startswith("/page/"):
+        if self._token and path not in _WITHOUT_TOKEN and not (path.startswith("/page/") or has_ticket):
             scheme, _, given = headers.get("authorization", "").partition(" ")
             if scheme.lower() != "bearer" or not hmac.compare_digest(given.strip().encode(), self._token.encode()):
                 return 401, "Send this server's token as `Authorization: Bearer TOKEN`."

@@ -2,8 +2,10 @@ import asyncio
 
 from fastapi import APIRouter, Response
 
-from duracrawl.api.bodies import NewSchedule
+from duracrawl.api.bodies import NewSchedule, ScheduleChanges
+from duracrawl.api.callers import checked_seeds
 from duracrawl.api.common import AllowsPrivate, LabelFilter, TheClient, answer
+from duracrawl.crawls.reach import Guard
 from duracrawl.crawls.schedules import ScheduleStatus
 from duracrawl.results.status import CrawlStatus
 
@@ -13,7 +15,7 @@ router = APIRouter(prefix="/schedules", tags=["Schedules"])
 @router.post("", status_code=201, response_model=ScheduleStatus)
 async def add_a_schedule(body: NewSchedule, client: TheClient, allow_private: AllowsPrivate) -> Response:
     details = await asyncio.to_thread(body.details, allow_private=allow_private)
-    details |= body.model_dump(include={"every", "cron", "time_zone", "keep", "replace"})
+    details |= body.timing() | {"replace": body.replace}
     schedule = await client.schedules.add(body.name, body.seeds, body.settings(), **details)
     return answer(schedule, 201, location=f"/schedules/{schedule.name}")
 
@@ -26,6 +28,21 @@ async def list_schedules(client: TheClient, label: LabelFilter = None) -> Respon
 @router.get("/{name}", response_model=ScheduleStatus)
 async def get_a_schedule(name: str, client: TheClient) -> Response:
     return answer(await client.schedules.status(name))
+
+
+@router.patch("/{name}", response_model=ScheduleStatus)
+async def change_a_schedule(
+    name: str, body: ScheduleChanges, client: TheClient, allow_private: AllowsPrivate
+) -> Response:
+    """For its later runs. It keeps the credentials, webhook and alerts that are not given anew."""
+    changes = await asyncio.to_thread(body.arguments, allow_private=allow_private)
+    await checked_seeds(body.seeds, allow_private=allow_private)
+    return answer(await client.schedules.update(name, guard=Guard(allow_private), **changes))
+
+
+@router.get("/{name}/seeds", response_model=list[str])
+async def list_all_its_seeds(name: str, client: TheClient) -> Response:
+    return answer(await client.schedules.seeds(name))
 
 
 @router.post("/{name}/pause", response_model=ScheduleStatus)

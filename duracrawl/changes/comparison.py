@@ -30,6 +30,7 @@ class Version(Protocol):
     fields: dict[str, Any]
     items: list[dict[str, Any]]
     json_ld: list[Any]
+    text_version: int
 
 
 class Comparison:
@@ -87,7 +88,7 @@ class Comparison:
     def _fields(self, before: Version, after: Version) -> dict[str, OldAndNew]:
         names = [name for name in {**before.fields, **after.fields} if name not in self._unlike]
         names = names if self._common is None else [n for n in names if n in self._common and n in before.fields]
-        pairs = {"title": (before.title, after.title)} if "title" not in names else {}
+        pairs = {} if "title" in names or _is_respaced(before, after) else {"title": (before.title, after.title)}
         pairs |= {name: (before.fields.get(name), after.fields.get(name)) for name in names}
         quiet = self._noise.quiet
         changed = {
@@ -112,6 +113,12 @@ class Comparison:
         old, new = old[start : start + _LINES_TO_ALIGN], new[start : start + _LINES_TO_ALIGN]
         steps = (step[1:] for step in difflib.SequenceMatcher(None, old, new).get_opcodes() if step[0] != "equal")
         return [_passage(" ".join(old[a:b]), " ".join(new[c:d])) for a, b, c, d in itertools.islice(steps, _PASSAGES)]
+
+
+def _is_respaced(before: Version, after: Version) -> bool:
+    """Whether an upgrade may be all that parts their titles. Older versions ran the lines of a heading together."""
+    titles = {(each.title or "").replace(" ", "") for each in (before, after)}
+    return before.text_version != after.text_version and len(titles) == 1
 
 
 def _differing_parts(old: Any, new: Any) -> tuple[Any, Any]:

@@ -9,7 +9,7 @@ from duracrawl.hosts.pace import Pace
 from duracrawl.model.states import Cause, UrlState
 from duracrawl.store.batch_files import BATCH_BYTES
 from duracrawl.store.tables import Batch, Site
-from duracrawl.store.tally import count
+from duracrawl.store.tally import count, pending_beside_pages
 
 BATCH_SECONDS = 5
 LONGEST_PACED_BATCH_SECONDS = 60
@@ -24,9 +24,11 @@ WINDOW_SLACK_SECONDS = 5  # For Temporal to hand the batch to a worker. What is 
 
 def has_thin_frontier(ledger: Ledger, site: Site) -> bool:
     """So few of its URLs can be leased that separate activities would cost more than the pages do."""
-    queued = sum(count(site.tally, UrlState.PENDING, cause) for cause in (Cause.NONE, Cause.AWAITING_ROBOTS))
+    causes = (Cause.NONE, Cause.AWAITING_ROBOTS)
+    queued = sum(count(site.tally, UrlState.PENDING, cause) for cause in causes)
+    beside = sum(pending_beside_pages(site.tally, cause) for cause in causes)
     is_quick = ledger.settings.render == "never" and ledger.settings.timeout <= _LONGEST_CARRIED_TIMEOUT
-    return is_quick and min(queued, pages_left_to_lease(ledger.crawl, ledger.settings)) <= THIN
+    return is_quick and min(queued, pages_left_to_lease(ledger.crawl, ledger.settings)) + beside <= THIN
 
 
 def next_batch_size(previous: int, fetched: int, seconds: float, size: int = 0) -> int:

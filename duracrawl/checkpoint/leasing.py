@@ -31,17 +31,24 @@ from duracrawl.hosts.leases import BATCHES_IN_FLIGHT, Grant, Wait, find_host, re
 from duracrawl.hosts.pace import Pace, current_pace
 from duracrawl.hosts.robots import MAX_ROBOTS_REDIRECTS
 from duracrawl.model.messages import LeasedBatch
-from duracrawl.model.parsing import parse_choices
 from duracrawl.model.states import Cause, UrlKind, UrlState
 from duracrawl.model.wording import count_of, printable
-from duracrawl.store.batch_files import LOGIN_REQUESTS, EarlierPage, Login, Manifest, ManifestEntry, encode_batch_file
+from duracrawl.store.batch_files import (
+    LOGIN_REQUESTS,
+    EarlierPage,
+    Login,
+    Manifest,
+    ManifestEntry,
+    encode_batch_file,
+    manifest_choices,
+)
 from duracrawl.store.inserting import insert_and_number
 from duracrawl.store.queries import Query
 from duracrawl.store.row_locks import try_lock
 from duracrawl.store.rows import find_url, load_urls
 from duracrawl.store.segments import new_segment_key
 from duracrawl.store.tables import Batch, Site, Url
-from duracrawl.store.tally import count
+from duracrawl.store.tally import count, pending_beside_pages, unfinished_beside_pages
 from duracrawl.urls.normal_form import split
 
 _MOST_EXTRA_SLACK_SECONDS = 120
@@ -114,9 +121,12 @@ class Leaser:
         self._ledger.flush()
         pages_left = limits.pages_left_to_lease(self._ledger.crawl, self._ledger.settings)
         if pages_left <= 0:
-            if not self._in_flight:
+            if not (
+                self._in_flight or limits.limit_reached(self._ledger.crawl, self._ledger.settings, self._ledger.now)
+            ):
                 self.waits.append(Wait("other sites' batches, which may use up --max-pages", time.time() + 1))
-            return False
+            if not unfinished_beside_pages(self._site.tally):
+                return False
         if (host := self._next_host()) is None:
             return False
         if not self._lease_from(host, pages_left):
@@ -140,7 +150,7 @@ class Leaser:
         is_taken = sum(batch.connections for batch in fetching) >= pace.concurrency or (pace.is_one_batch and fetching)
         if is_taken or len(own) >= BATCHES_IN_FLIGHT:
             return False
-        if (rows := self._pop(host, int(min(self._batch_size(pace, fetching), pages_left)))) is None:
+        if (rows := self._pop_within_limit(host, self._batch_size(pace, fetching), pages_left)) is None:
             return False
         if refresh := self._robots.refresh_before(rows):
             self._put_back(rows)
@@ -182,9 +192,19 @@ class Leaser:
         # A batch from an earlier checkpoint is half done, on average.
         new = {leased.id for leased in self.leased}
         under_way = sum(len(batch.url_ids) * (1 if batch.id in new else 0.5) for batch in fetching)
-        return unpaced_batch_size(
-            size, pace, fetching, count(self._site.tally, UrlState.PENDING, Cause.NONE) + under_way
-        )
+        queued = count(self._site.tally, UrlState.PENDING, Cause.NONE) + pending_beside_pages(self._site.tally)
+        return unpaced_batch_size(size, pace, fetching, queued + under_way)
+
+    def _pop_within_limit(self, host: str, size: int, pages_left: float) -> list[Url] | None:
+        """Resources and checks come out first, and use none of --max-pages."""
+        if not unfinished_beside_pages(self._site.tally):
+            return self._pop(host, int(min(size, pages_left)))
+        if not (rows := self._pop(host, size)):
+            return rows
+        limited = [row for row in rows if row.kind in limits.HELD_BY_MAX_PAGES]
+        self._put_back(beyond := limited[int(min(max(pages_left, 0), size)) :])
+        left_out = {row.id for row in beyond}
+        return [row for row in rows if row.id not in left_out] or None
 
     def _pop(self, host: str, size: int) -> list[Url] | None:
         """The popped URLs that the database confirms as due. None if there is nothing to queue."""
@@ -252,13 +272,9 @@ class Leaser:
             window_end=window_end,
             delay=pace.delay,
             connections=min(grant.connections, len(rows)),
-            timeout=settings.timeout,
-            max_size=settings.max_size,
-            no_guard=[*settings.no_guard],
-            max_loads=settings.max_loads,
             login=login,
             failure_streak_limit=outages.streak_limit(self._site),
-            **parse_choices(settings),
+            **manifest_choices(settings),
         )
         key = new_segment_key(f"{ledger.crawl.id}/{self._site.id}", "manifest.json")
         batch = Batch(

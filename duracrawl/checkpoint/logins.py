@@ -14,10 +14,10 @@ from sqlmodel import col, select
 
 from duracrawl.checkpoint.failures import commit_failure, fail_afterwards
 from duracrawl.frontier.admission import own_request, readmit
-from duracrawl.frontier.credentials import awaiting_login, has_credentials, login_of
+from duracrawl.frontier.credentials import SHUT_OUT, awaiting_login, has_credentials, login_of
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.verdicts import MAY, asks_to_log_in
-from duracrawl.model.states import REFUSED_WITHOUT_LOGIN, Cause, UrlKind, UrlState
+from duracrawl.model.states import BESIDE_PAGES, REFUSED_WITHOUT_LOGIN, Cause, UrlKind, UrlState
 from duracrawl.model.wording import printable
 from duracrawl.store.batch_files import Failure, UrlResult
 from duracrawl.store.rows import find_url, urls_where
@@ -136,6 +136,11 @@ def _go_on(ledger: Ledger, site: Site) -> None:
     for row in urls_where(ledger.session, *awaiting_login(site)):
         row.logins += 1
         readmit(ledger, row)
+    if ledger.settings.resources or ledger.settings.check_links:  # They go first, so they meet a session's end first.
+        few_logins = col(Url.kind).in_(BESIDE_PAGES), Url.logins < _LOGINS_FOR_FREE
+        for row in urls_where(ledger.session, Url.site_id == site.id, SHUT_OUT, *few_logins):
+            row.logins, row.attempts = row.logins + 1, 0
+            readmit(ledger, row)
 
 
 def _give_up(ledger: Ledger, site: Site, probe: Url, url: str, sign: str) -> None:
@@ -153,7 +158,7 @@ def _give_up(ledger: Ledger, site: Site, probe: Url, url: str, sign: str) -> Non
 
 def _renewal(ledger: Ledger, site: Site) -> str:
     flags = "--login-field ...`" if login_of(ledger, site) else "--cookie ...` or --header"
-    later = ". Later runs need them too, by `crawl schedule add --replace`" if ledger.crawl.schedule else ""
+    later = ". Later runs need them too, by `crawl schedule update`" if ledger.crawl.schedule else ""
     return f"; give new credentials with `crawl update {ledger.crawl.id} {flags}, and it goes on{later}"
 
 

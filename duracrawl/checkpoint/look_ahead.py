@@ -92,6 +92,7 @@ def look_ahead(
         obeys_robots = is_leasing and not settings.ignore_robots and (any(arriving.values()) or site.has_rules)
         coming: list[str] = []
         found = list(dict.fromkeys(_found_in(fetched, settings))) if patterns or obeys_robots else []
+        resources = [*dict.fromkeys(url for each in fetched if each.page for url in each.page.resources)]
         if patterns or obeys_robots:
             count = _most_leased(site, settings, results)
             head = _head_of_queue(session, site, queue, ahead.hosts, count)
@@ -99,13 +100,17 @@ def look_ahead(
             own = (url for url in found if site_key(url, settings.scope) == site.key)
             new = itertools.islice(own, 20 * count if is_thin else 0)  # Most are known already.
             rejoining = _rejoining(session, site, request, count, has_new_robots=bool(arriving))
-            coming = [*rejoining, *head] if site.probe_id else [*head, *rejoining, *new]
-        found = _on_its_sites(session, request.crawl_id, settings, found) if patterns else []
+            ahead_of_all = itertools.islice(
+                (url for url in resources if site_key(url, settings.scope) == site.key), 20 * count
+            )
+            coming = [*rejoining, *head] if site.probe_id else [*ahead_of_all, *head, *rejoining, *new]
+        if patterns and not settings.check_links:
+            found = _on_its_sites(session, request.crawl_id, settings, found)
         texts = _robots_texts(session, site, coming) | arriving if obeys_robots else {}
 
     for origin, text in arriving.items():
         parse_robots(text, settings.user_agent).allows(f"{origin}/sitemap.xml")  # Both are remembered for the commit.
-    ahead.matches.need(patterns, [*coming, *found])
+    ahead.matches.need(patterns, [*coming, *found, *resources])
     give_up_at = None
     for url in coming:
         if rules := texts.get(split(url).origin):

@@ -11,6 +11,7 @@ from duracrawl.checkpoint.failures import commit_failure
 from duracrawl.checkpoint.pages import complete, page_values, take_over
 from duracrawl.checkpoint.recrawl import earlier_values
 from duracrawl.checkpoint.redirects import commit_redirect, diverted_to
+from duracrawl.checkpoint.resources import BesidePages
 from duracrawl.checkpoint.robots_files import commit_robots, robots_text
 from duracrawl.frontier import events
 from duracrawl.frontier.admission import Found, admit, found_on_page, readmit
@@ -19,7 +20,7 @@ from duracrawl.frontier.trust import learn_from
 from duracrawl.frontier.verdicts import asks_to_log_in, failure_of_shell, is_a_login_form
 from duracrawl.hosts import outages
 from duracrawl.model.responses import LONGEST_HOST_PAUSE
-from duracrawl.model.states import NOT_NOW, Cause, UrlKind, UrlState
+from duracrawl.model.states import BESIDE_PAGES, NOT_NOW, Cause, UrlKind, UrlState
 from duracrawl.model.wording import printable
 from duracrawl.store.batch_files import Failure, Results, UrlResult
 from duracrawl.store.inserting import insert_rows
@@ -41,6 +42,7 @@ def commit_results(ledger: Ledger, site: Site, batch: Batch, results: Results, c
     rows = {row.id: row for row in load_urls(ledger.session, batch.url_ids)}
     pages: list[tuple[Url, dict[str, Any]]] = []
     found: list[Found] = []
+    beside = BesidePages(ledger, results)
     learn_from(ledger, site, batch, results)
     earlier = earlier_values(ledger, (rows[result.url_id] for result in results.urls if result.unchanged))
     for result in results.urls:
@@ -53,7 +55,9 @@ def commit_results(ledger: Ledger, site: Site, batch: Batch, results: Results, c
         if row.kind in _QUESTIONS:
             _QUESTIONS[row.kind](ledger, site, row, result)
             continue
-        if (onward := _commit_unless_a_page(ledger, site, row, result)) is not None:
+        if row.kind in BESIDE_PAGES:
+            beside.commit(row, result)
+        elif (onward := _commit_unless_a_page(ledger, site, row, result)) is not None:
             found += onward
         else:
             page = (
@@ -62,12 +66,15 @@ def commit_results(ledger: Ledger, site: Site, batch: Batch, results: Results, c
                 else page_values(ledger, row, result, results)
             )
             pages.append((row, page))
+            beside.note_page(row, page)
             if soft_404.gives_cause(ledger, site, row, page) and not (result.unchanged or result.is_kept):
                 soft_404.hold(ledger, row)
             else:
                 complete(ledger, row, page)
                 if change := changes.get(row.id):
                     events.emit(ledger.session, "change", **change)
+        if row.kind == UrlKind.PAGE and ledger.settings.resources:
+            beside.note_request(row, result)
         if not (result.failure and result.failure.transient):
             outages.note_answer(site, row)
         # A URL that was told to wait longer than its host must not come back early with the end of an outage.
@@ -79,6 +86,7 @@ def commit_results(ledger: Ledger, site: Site, batch: Batch, results: Results, c
         ledger.session.connection().execute(_DELETE_PAGES, {"ids": [row.id for row, _ in pages]})
     insert_rows(ledger.session, Page, [page for _, page in pages])
     _admit_links(ledger, [(row, page) for row, page in pages if row.state == UrlState.COMPLETED], found)
+    beside.finish([result.url_id for result in results.urls])
 
 
 def _count_attempt(row: Url, result: UrlResult) -> None:

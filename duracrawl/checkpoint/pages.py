@@ -28,6 +28,7 @@ def page_values(ledger: Ledger, row: Url, result: UrlResult, results: Results) -
     return {
         **content_of(page, stored),
         "links": page.links,
+        "resources": page.resources,
         "follows": page.follows,
         "calendar_shape": page.calendar_shape,
         "url_id": row.id,

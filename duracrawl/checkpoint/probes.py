@@ -14,7 +14,7 @@ from duracrawl.frontier.admission import own_request, readmit
 from duracrawl.frontier.ledger import Ledger, queued
 from duracrawl.hosts import outages
 from duracrawl.hosts.outages import streak_limit
-from duracrawl.model.states import Cause, UrlKind, UrlState
+from duracrawl.model.states import BESIDE_PAGES, Cause, UrlKind, UrlState
 from duracrawl.store.batch_files import Failure, UrlResult
 from duracrawl.store.rows import load_urls
 from duracrawl.store.tables import Site, Url
@@ -39,7 +39,7 @@ def note_failure(ledger: Ledger, site: Site, row: Url, failure: Failure) -> None
 
 def _confirm_outage(ledger: Ledger, site: Site, probe: Url) -> None:
     # The page that worked may have broken since, so every other probe is a URL from the far end of the frontier.
-    waiting = select(Url.url).where(*queued(site))
+    waiting = select(Url.url).where(*queued(site), col(Url.kind).not_in(BESIDE_PAGES))
     others = ledger.session.exec(waiting.order_by(col(Url.id).desc()).limit(probe.attempts)).all()
     if site.last_good_url:
         probe.url = others[0] if others and probe.url == site.last_good_url else site.last_good_url

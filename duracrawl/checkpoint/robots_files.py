@@ -5,18 +5,20 @@ from typing import Any
 from sqlalchemy import bindparam, func
 from sqlmodel import Session, col, select
 
+from duracrawl.checkpoint.failures import ASKED_BRIEFLY
 from duracrawl.checkpoint.look_ahead import LookAhead
 from duracrawl.checkpoint.sitemaps import add_sitemaps_of_origin
 from duracrawl.frontier.admission import own_request, readmit
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.hosts.robots import ROBOTS_LIFETIME, parse_robots
-from duracrawl.model.states import Cause, UrlKind, UrlState
+from duracrawl.model.states import COUNTED_KINDS, Cause, UrlKind, UrlState
 from duracrawl.store.batch_files import UrlResult
 from duracrawl.store.queries import Query
 from duracrawl.store.rows import urls_where
 from duracrawl.store.tables import RobotsFile, Site, Url
 from duracrawl.urls.normal_form import split
 
+_ASK_AGAIN_SECONDS = 60
 _FILE = Query(
     select(RobotsFile.text, RobotsFile.fetched_at).where(
         RobotsFile.site_id == bindparam("site"), RobotsFile.origin == bindparam("origin")
@@ -28,10 +30,11 @@ class RobotsGate:
     def __init__(self, ledger: Ledger, site: Site, ahead: LookAhead) -> None:
         self._ledger, self._site, self._ahead = ledger, site, ahead
         self._files: dict[str, RobotsFile | None] = {}
+        self._missing: dict[str, Url] = {}  # The rows of the files that have not been read.
 
     def refresh_before(self, rows: list[Url]) -> Url | None:
         """The row of a robots.txt that is too old to judge these URLs by."""
-        for origin in {split(row.url).origin for row in rows if row.kind == UrlKind.PAGE}:
+        for origin in {split(row.url).origin for row in rows if row.kind in COUNTED_KINDS}:
             file = self._file(origin)
             if file and file.fetched_at < self._ledger.now - ROBOTS_LIFETIME:
                 row = own_request(self._ledger, self._site, f"{origin}/robots.txt", UrlKind.ROBOTS)
@@ -44,16 +47,17 @@ class RobotsGate:
 
     def can_judge(self, row: Url) -> bool:
         """Matching is done before the transaction, so a URL that nobody expected to come up has to wait."""
-        file = self._file(split(row.url).origin) if row.kind == UrlKind.PAGE else None
+        file = self._file(split(row.url).origin) if row.kind in COUNTED_KINDS else None
         return file is None or self._verdict(file, row.url) is not None
 
     def lets_through(self, row: Url) -> bool:
         """A URL that it does not let through is moved out of the queue."""
-        if row.kind != UrlKind.PAGE:
+        if row.kind not in COUNTED_KINDS:
             return True
         origin = split(row.url).origin
         if (file := self._file(origin)) is None:
             self._ledger.move(row, UrlState.PENDING, Cause.AWAITING_ROBOTS)
+            self._ask_again_if_given_up_early(self._missing[origin], row)
         elif self._verdict(file, row.url):
             return True
         else:
@@ -71,8 +75,14 @@ class RobotsGate:
         if origin not in self._files:
             self._files[origin] = _FILE(self._ledger.session, site=self._site.id, origin=origin).first()
             if self._files[origin] is None:
-                own_request(self._ledger, self._site, f"{origin}/robots.txt", UrlKind.ROBOTS)
+                self._missing[origin] = own_request(self._ledger, self._site, f"{origin}/robots.txt", UrlKind.ROBOTS)
         return self._files[origin]
+
+    def _ask_again_if_given_up_early(self, robots: Url, waiting: Url) -> None:
+        is_due = waiting.kind == UrlKind.PAGE or self._ledger.now > (robots.finished_at or 0) + _ASK_AGAIN_SECONDS
+        if robots.state == UrlState.FAILED and robots.rule == ASKED_BRIEFLY and is_due:
+            robots.attempts = 0
+            readmit(self._ledger, robots)
 
 
 def is_allowed(ledger: Ledger, site: Site, url: str) -> bool:
@@ -106,7 +116,8 @@ def commit_robots(ledger: Ledger, site: Site, row: Url, text: str, *, wants_site
             session, Url.site_id == site.id, Url.state == state, Url.cause == cause, on_its_origin
         ):
             readmit(ledger, waiting)
-    if wants_sitemaps and not ledger.settings.follow:  # They would bring in the pages whose links were left out.
+    # With --follow, they would bring in the pages whose links were left out.
+    if wants_sitemaps and not (ledger.settings.follow or site.is_outside):
         add_sitemaps_of_origin(ledger, site, row, rules)
 
 

@@ -1,6 +1,7 @@
 """Deciding whether a site is working, waiting or done."""
 
 import time
+from itertools import chain
 
 from sqlalchemy import bindparam
 from sqlmodel import col, select
@@ -15,7 +16,7 @@ from duracrawl.model.wording import count_of, printable
 from duracrawl.store.queries import Query
 from duracrawl.store.rows import any_url, find_url, load_urls, urls_where
 from duracrawl.store.tables import Site, Url
-from duracrawl.store.tally import count
+from duracrawl.store.tally import count, pending_beside_pages
 from duracrawl.urls.normal_form import split
 
 _NEXT_RETRY = Query(
@@ -30,7 +31,7 @@ def review_site(ledger: Ledger, site: Site, waits: list[Wait], *, is_busy: bool)
     """Set the state of a site in an active crawl. Returns the seconds until time alone gives it something to do."""
     session = ledger.session
     site.state, site.reason, site.waiting_until = SiteState.RUNNING, "", None
-    if limits.limit_reached(ledger.crawl, ledger.settings, ledger.now):
+    if limits.must_stop(ledger.crawl, ledger.settings, ledger.now, site):
         if not is_busy:
             _end_at_limit(ledger, site)
         return None
@@ -53,8 +54,7 @@ def review_site(ledger: Ledger, site: Site, waits: list[Wait], *, is_busy: bool)
         )
         _end(ledger, site, SiteState.FAILED, went_down + probe.reason)
         return None
-    holds_logins = count(site.tally, UrlState.PENDING, Cause.AWAITING_LOGIN)  # The next checkpoint looks into them.
-    if not (probe and retry_at) and (holds_logins or any_url(session, *queued(site))):
+    if not (probe and retry_at) and _has_something_to_do(ledger, site):
         if timed_waits:
             site.waiting_until, site.reason = timed_waits[0]
     elif next_retry and retry_at:
@@ -66,6 +66,16 @@ def review_site(ledger: Ledger, site: Site, waits: list[Wait], *, is_busy: bool)
     return max(min([*(timers or [0]), limits.seconds_left(ledger.crawl, ledger.settings, ledger.now)]), 0)
 
 
+def _has_something_to_do(ledger: Ledger, site: Site) -> bool:
+    """The next checkpoint looks into the URLs that are held."""
+    if pending_beside_pages(site.tally) or pending_beside_pages(site.tally, Cause.AWAITING_PAGE):
+        return True
+    if not limits.limit_reached(ledger.crawl, ledger.settings, ledger.now):
+        holds_logins = count(site.tally, UrlState.PENDING, Cause.AWAITING_LOGIN) > 0
+        return holds_logins or any_url(ledger.session, *queued(site))
+    return any_url(ledger.session, *queued(site), col(Url.kind).not_in(limits.HELD_BY_MAX_PAGES))
+
+
 def _describe_retry(site: Site, row: Url) -> str:
     if row.kind == UrlKind.LOGIN:
         return f"a retry of the login ({row.reason})"
@@ -75,7 +85,7 @@ def _describe_retry(site: Site, row: Url) -> str:
         return f"a retry of {row.url}, without which nothing there may be fetched ({row.reason})"
     if row.kind == UrlKind.SITEMAP:
         return f"a retry of the sitemap {printable(row.url, 200)} ({row.reason})"
-    retrying = count_of(count(site.tally, UrlState.RETRYING), "URL")
+    retrying = count_of(count(site.tally, UrlState.RETRYING, kind=row.kind), "URL")
     return f"the retry of {retrying}, first {printable(row.url, 200)} ({row.reason})"
 
 
@@ -92,16 +102,19 @@ def _end_at_limit(ledger: Ledger, site: Site) -> None:
 
 
 def _end_with_nothing_left(ledger: Ledger, site: Site) -> None:
-    has_pages = count(site.tally, UrlState.COMPLETED) > 0
+    has_pages = site.is_outside or count(site.tally, UrlState.COMPLETED) > 0
     # Any URL that still awaits a robots.txt awaits one that could not be read, which forbids it (RFC 9309, 2.3.1.4).
-    for row in urls_where(ledger.session, *awaiting_robots(site)):
+    pages, others = Url.kind == UrlKind.PAGE, Url.kind != UrlKind.PAGE
+    for row in chain(*(urls_where(ledger.session, *awaiting_robots(site), kind) for kind in (others, pages))):
         robots = find_url(ledger.session, ledger.crawl.id, f"{split(row.url).origin}/robots.txt", UrlKind.ROBOTS)
         assert robots
         reason = robots.reason if robots.status is None else f"{robots.url} cannot be read ({robots.reason})"
-        if not has_pages:
+        if not has_pages and row.kind == UrlKind.PAGE:
             _end(ledger, site, SiteState.FAILED, reason)
             return
-        ledger.move(row, UrlState.FAILED, Cause.ROBOTS_UNREADABLE, reason)
+        # For an audit, that is the finding.
+        is_unreachable = row.kind != UrlKind.PAGE and robots.status is None and not robots.redirects_to
+        ledger.move(row, UrlState.FAILED, robots.cause if is_unreachable else Cause.ROBOTS_UNREADABLE, reason)
     seeds = select(Url).where(
         Url.site_id == site.id,
         Url.is_seed,

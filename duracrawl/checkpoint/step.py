@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
 
-from duracrawl.checkpoint import logins, soft_404
+from duracrawl.checkpoint import logins, resources, soft_404
 from duracrawl.checkpoint.batch_sizes import has_thin_frontier, next_batch_size
 from duracrawl.checkpoint.leasing import Leaser
 from duracrawl.checkpoint.look_ahead import LookAhead, look_ahead
@@ -20,16 +20,17 @@ from duracrawl.checkpoint.outcomes import commit_results
 from duracrawl.checkpoint.site_state import review_site
 from duracrawl.frontier import events, limits, outside_queue, slots, speed
 from duracrawl.frontier.alerts import alert_sites
-from duracrawl.frontier.crawl_state import pause, progress_of, review_crawl, stop_for_fault
+from duracrawl.frontier.crawl_state import pause, progress_of_crawl, progress_of_site, review_crawl, stop_for_fault
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.frontier.queue import FrontierQueue
 from duracrawl.frontier.retry import POISON_AFTER_CRASHES
 from duracrawl.frontier.trust import learn_cookies
 from duracrawl.hosts.leases import end_lease, lock_hosts, release_host
 from duracrawl.model.errors import SegmentMissing, StorageError
-from duracrawl.model.messages import BatchOutput, CheckpointInput, CheckpointReply, HostRelease
+from duracrawl.model.messages import BatchOutput, CheckpointInput, CheckpointReply, HostRelease, Progress
 from duracrawl.model.states import ACTIVE_CRAWL_STATES, OPEN_SITE_STATES, CrawlState, SiteState
-from duracrawl.store.batch_files import Results, read_batch_file
+from duracrawl.store import tally
+from duracrawl.store.batch_files import Results, UrlResult, read_batch_file
 from duracrawl.store.database import Database
 from duracrawl.store.queries import Query
 from duracrawl.store.row_locks import lock_crawl
@@ -79,7 +80,7 @@ def _transaction(
 ) -> _Outcome:
     crawl = lock_crawl(session, request.crawl_id)
     ledger = Ledger(session, crawl, request.now) if crawl else None
-    site = ledger.site_named(request.site) if ledger else None
+    site = ledger.site_named(request.site, or_outside=True) if ledger else None
     if ledger is None or site is None:
         return _Outcome(CheckpointReply(stale=True, done=True))
     is_claim = request.sequence == request.step == 0 and request.epoch not in (site.epoch, *site.ended_epochs)
@@ -127,6 +128,10 @@ def _read_results(segments: SegmentStore, key: str) -> Results | SegmentMissing:
         return error
 
 
+def _is_a_resource(result: UrlResult) -> bool:
+    return bool(result.stored and result.stored.is_resource)
+
+
 class _Checkpoint:
     def __init__(self, ledger: Ledger, site: Site, results: _ResultsByKey, ahead: LookAhead) -> None:
         self._ledger, self._site, self._results, self._ahead = ledger, site, results, ahead
@@ -136,6 +141,7 @@ class _Checkpoint:
     def run(self, request: CheckpointInput) -> CheckpointReply:
         ledger, site, crawl = self._ledger, self._site, self._ledger.crawl
         state_before, was_changed, site.has_new_settings = crawl.state, site.has_new_settings, False
+        was_waiting = site.waiting_until is not None
         site.turn_started_at = site.turn_started_at or ledger.now
         must_slow_down = False
         for release in request.releases:
@@ -152,13 +158,14 @@ class _Checkpoint:
         if not crawl.is_being_deleted:
             soft_404.review(ledger, site)
             logins.review(ledger, site)
+            resources.review(ledger, site)
 
         in_flight = list(self.batches.values())
         is_still_carried = request.step > 0 and bool(in_flight)
         is_thin = request.may_carry and not in_flight and has_thin_frontier(ledger, site)
         leaser = Leaser(ledger, site, in_flight, self._ahead)
         is_active = crawl.state in ACTIVE_CRAWL_STATES
-        may_fetch = is_active and not limits.limit_reached(crawl, ledger.settings, ledger.now)
+        may_fetch = is_active and not limits.must_stop(crawl, ledger.settings, ledger.now, site)
         is_turn_over = may_fetch and slots.is_over(ledger, site)
         if may_fetch and request.lease and not is_turn_over:
             leaser.lease()
@@ -175,13 +182,12 @@ class _Checkpoint:
         wake_crawl |= request.step > 0 and site.reply["wake_crawl"]  # The workflow has yet to hear of it.
         review_crawl(ledger, has_a_running_site=site.state == SiteState.RUNNING)
 
-        is_report_due = crawl.state != state_before or time.time() > crawl.reported_at + _REPORT_SECONDS
-        if is_report_due:
-            crawl.reported_at = time.time()
+        # Reports are spaced out, but the last one before a pause or a long wait has no later one to put it right.
+        has_news = bool(request.finished) or (site.waiting_until is not None and not was_waiting)
+        is_at_rest = not (in_flight or tally.in_flight(crawl.tally)) and (wake_in is None or wake_in > _REPORT_SECONDS)
+        crawl_progress = self._report(is_urgent=crawl.state != state_before or (has_news and is_at_rest))
         is_over = site.state not in OPEN_SITE_STATES or not (is_active or crawl.state == CrawlState.PAUSED)
-        progress = progress_of(site)
-        if not is_active and site.state in OPEN_SITE_STATES:
-            progress = dataclasses.replace(progress, state=crawl.state)
+        progress = progress_of_site(site, crawl)
         is_out_of_time = request.step > 0 and not request.lease  # Its activity is, and the workflow may lease at once.
         is_leaving = not (request.lease or is_out_of_time)
         is_to_go = crawl.state == CrawlState.CANCELLED or (crawl.state == CrawlState.PAUSED and is_leaving)
@@ -196,10 +202,19 @@ class _Checkpoint:
             wake_in=0 if is_out_of_time else wake_in,
             wake_crawl=wake_crawl,
             progress=progress,
-            crawl_progress=progress_of(crawl) if is_report_due else None,
+            crawl_progress=crawl_progress,
             step=request.step,
             is_carried=is_still_carried or (is_thin and bool(in_flight) and not (in_flight[0].alone or wake_crawl)),
         )
+
+    def _report(self, *, is_urgent: bool) -> Progress | None:
+        crawl, site = self._ledger.crawl, self._site
+        if not is_urgent and time.time() <= crawl.reported_at + _REPORT_SECONDS:
+            return None
+        crawl.reported_at = time.time()
+        is_at_work = site.state == SiteState.RUNNING and not site.waiting_until
+        progress = progress_of_crawl(self._ledger.session, crawl, may_be_waiting=not is_at_work)
+        return dataclasses.replace(progress, as_of=progress.as_of + 0.5)  # Its own events have no numbers yet.
 
     def _commit(self, batch: Batch, output: BatchOutput) -> None:
         ledger, site, results = self._ledger, self._site, self._results.get(output.results or "")
@@ -216,7 +231,9 @@ class _Checkpoint:
             commit_results(ledger, site, batch, results, self._ahead.changes)
             speed.note_fetched(ledger.crawl, len(results.urls), ledger.now)
             site.faults = 0 if results.urls else site.faults
-            if any(result.page for result in results.urls) or len(results.urls) > 1:
+            # Resources are quick, which says nothing of how many pages a browser gets through.
+            is_telling = len(results.urls) > 1 and (ledger.settings.render == "never" or not ledger.settings.resources)
+            if is_telling or any(result.page and not _is_a_resource(result) for result in results.urls):
                 site.batch_size = next_batch_size(site.batch_size, len(results.urls), output.seconds, results.size)
             self.used_segments += results.replaces
             if results.warc and not ledger.settings.keep_raw:
@@ -237,7 +254,7 @@ class _Checkpoint:
     def _alert_other_sites(self) -> bool:
         ledger = self._ledger
         alerted = alert_sites(ledger, ledger.sites_with_new_work - {self._site.id})
-        if limits.limit_reached(ledger.crawl, ledger.settings, ledger.now):
+        if limits.must_stop(ledger.crawl, ledger.settings, ledger.now):
             # Or the crawl's end would wait for their timers.
             asleep = site_ids_of(ledger.crawl.id).where(slots.HAS_TURN, col(Site.waiting_until).is_not(None))
             alerted |= alert_sites(ledger, ledger.session.exec(asleep))

@@ -2,7 +2,6 @@
 
 import contextlib
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -12,7 +11,7 @@ from duracrawl.cli.common import AsJson, LatestId, asynchronous, open_client
 from duracrawl.cli.console import ExitCode, run_command, say, show, show_json
 from duracrawl.crawls.inputs.access import ACCESS_FLAGS, Access, capture
 from duracrawl.model.flags import Flag
-from duracrawl.model.settings import ONE_PAGE_SETTINGS, SETTINGS, CrawlSettings, settings_among
+from duracrawl.model.settings import ONE_PAGE_SETTINGS, SETTINGS, CrawlSettings
 from duracrawl.model.values import parse_whole_number
 
 if TYPE_CHECKING:
@@ -40,16 +39,9 @@ _CONFIG = Flag("config", None, "FILE", "A TOML file of the flags of start. Those
 
 
 def _read_flags(flags: dict[str, Any], names: tuple[str, ...]) -> tuple[CrawlSettings, Access]:
-    given, in_file = options.given(flags), {}
-    if "config" in given:
-        from duracrawl.crawls.inputs.config_files import read_config
-
-        in_file = read_config(Path(given["config"]), options.CONFIG_KEYS)
-    settings, values = settings_among(in_file) | settings_among(given), in_file | given
-    return (
-        CrawlSettings().changed({name: settings[name] for name in names if name in settings}),
-        Access(**{name: values[name] for name in ACCESS_FLAGS if name in values}),
-    )
+    values, changes = options.with_config(flags, options.CONFIG_KEYS)
+    settings = CrawlSettings().changed({name: changes[name] for name in names if name in changes})
+    return settings, options.access_in(values)
 
 
 @app.command()

@@ -40,11 +40,11 @@ async def audit(
     slow: Annotated[str, typer.Option(metavar="SECONDS", help="A page that takes longer is slow.")] = "1.5",
     as_json: AsJson = False,
 ) -> ExitCode:
-    """Find a crawled site's broken links, missing titles, orphans and other faults."""
+    """Find a crawled site's broken links and other faults."""
     from duracrawl.results.audit.report import check_report_name, report_parts
     from duracrawl.results.exports import output_files
 
-    fatal = _checks_named(comma_separated(fail_on or []))
+    fatal = _checks_named(named := [name.strip() for name in comma_separated(fail_on or [])])
     if output:
         check_report_name(output)
         output_files.check_file(output)
@@ -54,12 +54,12 @@ async def audit(
         sys.stdout.buffer.writelines(report_parts(result, ".jsonl"))
         say(*result.notes)
     else:
-        show(*_summary(result))
+        show(*_summary(result, has_report=bool(output)))
     if output:
         with output_files.replacing(output) as file:
             file.writelines(report_parts(result, output.suffix.lower()))
         say(f"Wrote {output}.")
-    if unsure := [name for name in result.skipped if name in (fail_on or [])]:
+    if unsure := [name for name in result.skipped if name in named]:
         say(f"This crawl does not allow a whole check of {', '.join(unsure)}.")
     if failed := [name for name, number in result.counts.items() if number and name in fatal]:
         say(f"It fails on {', '.join(failed)}.")
@@ -71,7 +71,7 @@ def _checks_named(names: list[str]) -> set[str]:
 
     severities = list(dict.fromkeys(check.severity for check in CHECKS.values()))
     chosen = set()
-    for name in map(str.strip, names):
+    for name in names:
         if name in (*severities, "any"):  # With all that are worse.
             worse = severities[: [*severities, "any"].index(name) + 1]
             chosen |= {each for each, check in CHECKS.items() if check.severity in worse}
@@ -83,7 +83,7 @@ def _checks_named(names: list[str]) -> set[str]:
     return chosen
 
 
-def _summary(result: "Audit") -> Iterator[str]:
+def _summary(result: "Audit", *, has_report: bool) -> Iterator[str]:
     from duracrawl.results.audit.findings import CHECKS
 
     yield f"Crawl {result.crawl}: {count_of(len(result.findings), 'finding')} on {count_of(result.pages, 'page')}."
@@ -104,5 +104,5 @@ def _summary(result: "Audit") -> Iterator[str]:
             *(f"  {each.check}: {each.url}" for each in result.mended[:10]),
         )
     yield from ("", *map(with_own_command, result.notes))
-    if result.findings:
+    if result.findings and not has_report:
         yield with_own_command(f"All of them: `crawl audit {result.crawl} -o report.html`, or -o report.csv")

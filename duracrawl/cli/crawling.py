@@ -10,6 +10,7 @@ from duracrawl.cli import options, texts
 from duracrawl.cli.common import AsJson, LatestId, RequiredId, asynchronous, open_client, open_quick_client
 from duracrawl.cli.console import ExitCode, say, show_json
 from duracrawl.cli.following import Following
+from duracrawl.cli.help import GroupedFlags
 from duracrawl.crawls.inputs.access import ACCESS_FLAGS, Access
 from duracrawl.model.errors import InvalidInput
 from duracrawl.model.settings import ADMISSION_SETTINGS, FIXED_SETTINGS, REPARSE_SETTINGS, SETTINGS, settings_among
@@ -24,7 +25,7 @@ app = typer.Typer()
 _CREDENTIALS = ("header", "cookie", "cookies_file", "auth", "login_field", "login_env")
 
 
-@app.command()
+@app.command(cls=GroupedFlags)
 @asynchronous
 @options.with_flags(options.CRAWL_FLAGS)
 async def start(
@@ -34,13 +35,18 @@ async def start(
     detach: options.Detach = False,
     until_done: options.UntilDone = False,
     since: Annotated[
-        str | None, typer.Option(metavar="ID", help="Fetch only what has changed since this crawl, or `last`.")
+        str | None, typer.Option(metavar="ID", help="Take over the unchanged pages of this crawl, or `last`.")
     ] = None,
     start_at: Annotated[str | None, typer.Option(metavar="TIME", help="Such as 02:00, +90m or ISO 8601.")] = None,
     json: AsJson = False,
     **flags: Any,
 ) -> ExitCode:
-    """Crawl a site. Ctrl-C pauses the crawl; closing the terminal leaves it running."""
+    """Crawl a site. Ctrl-C pauses the crawl; closing the terminal leaves it running.
+
+    \b
+      crawl start example.com -o site/                   as Markdown files
+      crawl start example.com --resources -o site.wacz   as a copy that replays
+    """
     from duracrawl.cli.start_request import StartRequest
 
     manner = {"output": output, "detach": detach, "until_done": until_done, "json": json}
@@ -71,6 +77,7 @@ async def resume(
 async def retry(
     crawl_id: LatestId = None,
     match: Annotated[str | None, typer.Option(metavar="RE", help="Only URLs that match.")] = None,
+    url: Annotated[str | None, typer.Option("--url", metavar="URL", help="Only this one.")] = None,
     status: Annotated[
         list[str] | None, typer.Option(metavar="LIST", help="Only these statuses, such as 500,503.")
     ] = None,
@@ -79,23 +86,23 @@ async def retry(
     until_done: options.UntilDone = False,
     as_json: AsJson = False,
 ) -> ExitCode:
-    """Requeue a crawl's failed URLs, and follow it."""
+    """Try now the URLs that have failed or wait for a retry."""
     following = Following(output=output, detach=detach, until_done=until_done, as_json=as_json)
     client = open_quick_client()
     crawl_id = (await client.status(crawl_id)).id
 
     async def requeue() -> "CrawlStatus":
         statuses = parse_statuses(status or [], "--status")
-        if requeued := await client.full.retry(crawl_id, match=match, status=statuses):
+        if requeued := await client.full.retry(crawl_id, match=match, status=statuses, url=url):
             say(f"Requeued {count_of(requeued, 'URL')}.")
         else:
-            say(f"No failed URL {'matches' if match or status else 'to requeue'}.")
+            say(f"No failed URL {'matches' if match or status or url else 'to requeue'}.")
         return await client.status(crawl_id)
 
     return await following.run(client, requeue(), texts.continuation)
 
 
-@app.command()
+@app.command(cls=GroupedFlags)
 @asynchronous
 # The hidden ones are taken only to be refused with the reason.
 @options.with_flags([*SETTINGS.values(), *(ACCESS_FLAGS[name] for name in _CREDENTIALS)], hidden=FIXED_SETTINGS)
@@ -109,16 +116,14 @@ async def update(
     as_json: AsJson = False,
     **flags: Any,
 ) -> None:
-    """Change a crawl's pace, limits, rules or credentials, or add seeds. Rules are added to those that it has."""
-    cleared, changes = _cleared(clear), settings_among(given := options.given(flags))
+    """Change a crawl's limits, rules, seeds or credentials. Rules are added to those that it has."""
+    cleared, changes = options.cleared(clear), settings_among(given := options.given(flags))
     credentials = {name: given[name] for name in _CREDENTIALS if name in given}
     if not (changes or cleared or seed or credentials):
         raise InvalidInput("Say what to change, as in `crawl update --delay 2`.")
     client = open_client()
     before = await client.status(crawl_id)
-    for name in changes.keys() & {*ADMISSION_SETTINGS, "watch", "ignore_changes"} - cleared.keys():
-        if SETTINGS[name].is_repeatable:
-            changes[name] = list(dict.fromkeys([*changes[name], *getattr(before.settings, name)]))
+    changes = options.added_to(before.settings, changes, {*ADMISSION_SETTINGS, "watch", "ignore_changes"} - {*cleared})
     access = Access(**credentials) if credentials else None
     status = await client.update(before.id, seeds=seed or (), access=access, **(cleared | changes))
     say(*texts.update_summary(before, status, len(seed or ()), has_new_credentials=bool(credentials)))
@@ -143,15 +148,9 @@ async def reparse(
     """Parse a crawl's stored responses again, with no request. Repeatable flags add to what it has."""
     following, client = Following(output=output, detach=detach, as_json=as_json), open_quick_client()
     before = await client.status(crawl_id)
-    cleared, changes = _cleared(clear), settings_among(options.given(flags))
-    for name in changes.keys() - cleared.keys():
-        if SETTINGS[name].is_repeatable:
-            changes[name] = [*getattr(before.settings, name), *changes[name]]
+    cleared, changes = options.cleared(clear), settings_among(options.given(flags))
+    changes = options.added_to(before.settings, changes, SETTINGS.keys() - cleared)
     return await following.reparse(client, await client.full.reparse(before.id, **(cleared | changes)))
-
-
-def _cleared(names: list[str] | None) -> dict[str, Any]:
-    return {name.lstrip("-").replace("-", "_"): None for name in names or []}
 
 
 @app.command()

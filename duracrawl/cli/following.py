@@ -106,7 +106,7 @@ class Following:
         export_format = choose_format(None, self.output)
         items = bool(status.settings.item or status.items) and export_format in ITEM_FORMATS
         written = await client.full.export(status.id, sys.stdout if self.output == STDOUT else self.output, items=items)
-        noun = "item" if items else "chunk" if export_format == "chunks" else "page"
+        noun = "item" if items else texts.EXPORTED.get(export_format, "page")
         left_out = texts.items_left_out(status, written) if items else ""
         return (
             left_out or None

@@ -4,12 +4,26 @@ from typing import Annotated
 
 import typer
 
-from duracrawl.cli import asking, auditing, crawling, fleet, reading, scheduling, serving, stack, upkeep, watching
+from duracrawl.cli import (
+    asking,
+    auditing,
+    crawling,
+    failures,
+    fleet,
+    reading,
+    scheduling,
+    serving,
+    stack,
+    upkeep,
+    watching,
+)
 from duracrawl.cli.console import as_a_program
+from duracrawl.cli.help import GroupedCommands
 from duracrawl.model.version import __version__
 
 app = typer.Typer(
     name="crawl",
+    cls=GroupedCommands,
     help="A web crawler that cannot lose a crawl. Try `crawl demo`, then `crawl start example.com`.",
     no_args_is_help=True,
     add_completion=False,
@@ -17,7 +31,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 120},
 )
-for group in (asking, crawling, reading, auditing, watching, upkeep, scheduling, serving, stack, fleet):
+for group in (asking, crawling, reading, failures, auditing, watching, upkeep, scheduling, serving, stack, fleet):
     app.add_typer(group.app)
 
 

@@ -1,14 +1,15 @@
 """The flags that set up a crawl. `CrawlSettings` checks their values, for Python callers and the Web UI alike."""
 
 import inspect
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Collection, Container, Iterable
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import typer
 
-from duracrawl.crawls.inputs.access import ACCESS_FLAGS
+from duracrawl.crawls.inputs.access import ACCESS_FLAGS, Access
 from duracrawl.model.flags import Flag, dashed
-from duracrawl.model.settings import SETTINGS
+from duracrawl.model.settings import SETTINGS, CrawlSettings, settings_among
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -28,7 +29,7 @@ Output = Annotated[
         "--output",
         "-o",
         metavar="FILE",
-        help="Export to a .jsonl, .csv, .parquet, .warc.gz, .chunks.jsonl, llms.txt or folder/.",
+        help="Export to a .jsonl, .csv, .parquet, .warc.gz, .wacz, .chunks.jsonl, llms.txt or folder/.",
     ),
 ]
 OneSite = Annotated[str | None, _option("HOST", "Only this site of the crawl.")]
@@ -51,7 +52,7 @@ CRAWL_FLAGS = (
 CONFIG_KEYS = frozenset(
     {name for each in CRAWL_FLAGS for name in (each.name, each.key)} - {"config"}
     | {"seeds", "id", "output", "detach", "until_done", "since", "start_at", "json"}
-    | {"every", "cron", "time_zone", "keep", "replace"}
+    | {"every", "cron", "time_zone", "keep"}
 )
 
 
@@ -80,3 +81,31 @@ def _parameter(flag: Flag, is_hidden: bool) -> inspect.Parameter:
 
 def given(parameters: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in parameters.items() if value not in (None, False, (), [])}
+
+
+def cleared(names: list[str] | None) -> dict[str, Any]:
+    """Those of --clear, as changes that restore their defaults."""
+    return {name.lstrip("-").replace("-", "_"): None for name in names or []}
+
+
+def added_to(old: CrawlSettings, changes: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    """Of `names`, the repeatable ones keep what they had. The first priority that matches counts, so new ones lead."""
+    return changes | {
+        name: [*changes[name], *old.priority] if name == "priority" else [*getattr(old, name), *changes[name]]
+        for name in names
+        if name in changes and SETTINGS[name].is_repeatable
+    }
+
+
+def with_config(parameters: dict[str, Any], keys: Collection[str]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The flags over those of any --config file, which may have `keys`: all the values, and the settings among them."""
+    flags, in_file = given(parameters), {}
+    if "config" in flags:
+        from duracrawl.crawls.inputs.config_files import read_config
+
+        in_file = read_config(Path(flags["config"]), keys)
+    return in_file | flags, settings_among(in_file) | settings_among(flags)
+
+
+def access_in(values: dict[str, Any]) -> Access:
+    return Access(**{name: values[name] for name in ACCESS_FLAGS if name in values})

@@ -29,6 +29,8 @@ class Meter:
         if not self._arrivals or self._arrivals[-1][1] != done:
             self._arrivals.append((now, done))
         parts = [f"{count_of(done, 'page')} done", f"{status.queued:,} queued", f"{failed:,} failed"]
+        for noun, counts in (("resource", status.resources), ("check", status.checks)):
+            parts += [f"{count_of(left, noun)} left"] if (left := texts.unfinished(counts)) else []
         (first_at, first), (last_at, last) = self._arrivals[0], self._arrivals[-1]
         if last > first and not status.waiting_for:
             rate = (last - first) / (last_at - first_at)

@@ -2,22 +2,19 @@
 
 import os
 import sys
-from collections import defaultdict
 from typing import Annotated, cast
 
 import typer
 
 from duracrawl.cli import options, texts
-from duracrawl.cli.common import AsJson, LatestId, RequiredId, asynchronous, open_client
-from duracrawl.cli.console import command_line, say, show, show_json, uses_embedded_stack
+from duracrawl.cli.common import AsJson, LatestId, asynchronous, open_client
+from duracrawl.cli.console import say, show, show_json, uses_embedded_stack
 from duracrawl.cli.following import STDOUT
 from duracrawl.model.errors import InvalidInput
-from duracrawl.model.states import ACTIVE_CRAWL_STATES, SiteState
-from duracrawl.model.wording import PAGES_MISSING, count_of
+from duracrawl.model.states import ACTIVE_CRAWL_STATES
+from duracrawl.model.wording import count_of
 
 app = typer.Typer()
-
-_FAILURE_FIELDS = ("url", "status", "cause", "reason", "attempts", "found_on", "linked_as", "started_at", "fetched_at")
 
 
 @app.command()
@@ -88,7 +85,7 @@ async def export(
         typer.Option(
             "--format",
             metavar="FORMAT",
-            help="jsonl, csv, markdown, parquet, warc, chunks or llms-txt. Default: by the name.",
+            help="jsonl, csv, markdown, parquet, warc, wacz, mirror, files, chunks or llms-txt. Default: by the name.",
         ),
     ] = None,
     all_urls: Annotated[
@@ -113,12 +110,12 @@ async def export(
         str | None, typer.Option(metavar="KIND", help="For a folder: flat, or tree to mirror the site's paths.")
     ] = None,
 ) -> None:
-    """Write a crawl's pages out, as JSON Lines to standard output by default."""
-    from duracrawl.results.exports.choices import Layout, choose_format
+    """Write a crawl's pages out. By default, as JSON Lines to standard output."""
+    from duracrawl.results.exports.choices import BINARY_FORMATS, ITEM_FORMATS, RAW_FORMATS, Layout, choose_format
 
     client, path = open_client(), None if output == STDOUT else output
     chosen = choose_format(export_format, path, layout)
-    if chosen in ("parquet", "warc") and not path and sys.stdout.isatty():
+    if chosen in BINARY_FORMATS and not path and sys.stdout.isatty():
         raise InvalidInput(f"A {chosen} export is not for a terminal; add -o FILE.")
     crawl = await client.status(crawl_id)
     written = await client.export(
@@ -138,54 +135,13 @@ async def export(
         layout=cast(Layout | None, layout),
     )
     if path:
-        noun = "item" if items else "chunk" if chosen == "chunks" else "URL" if all_urls or status else "page"
+        noun = "item" if items else texts.EXPORTED.get(chosen, "URL" if all_urls or status else "page")
         say(f"Wrote {count_of(written, 'link' if links else noun)} to {path}.")
+    if crawl.items and path and chosen in ITEM_FORMATS and not (items or links):
+        say(f"Add --items for a row for each of its {count_of(crawl.items, 'item')}.")
     if items and not (no_duplicates or site or match or status or changed):
         say(*filter(None, [texts.items_left_out(crawl, written)]))
-    if crawl.queued and not crawl.limit and not (site and (await client.site(crawl.id, site)).state == "completed"):
+    left = (0 if crawl.limit else crawl.queued) + texts.unfinished(crawl.resources) * (chosen in RAW_FORMATS)
+    if left and not (site and (await client.site(crawl.id, site)).state == "completed"):
         more = "so far" if crawl.state in ACTIVE_CRAWL_STATES else f"of a crawl that is {crawl.state}"
-        say(f"These are the results {more}, with {count_of(crawl.queued, 'URL')} still to fetch.")
-
-
-@app.command()
-@asynchronous
-async def failed(crawl_id: LatestId = None, site: options.OneSite = None, as_json: AsJson = False) -> None:
-    """List a crawl's failed URLs by cause, each with the page that links to it."""
-    from duracrawl.results.status import SiteStatus
-
-    client = open_client()
-    crawl = await client.status(crawl_id)
-    by_cause = defaultdict(list)
-    async for record in client.failed(crawl.id, site=site):
-        if as_json:
-            show_json({name: getattr(record, name) for name in _FAILURE_FIELDS})
-            continue
-        origin = f"linked from {record.found_on}" if record.found_on else "a seed"
-        origin += f" as {record.linked_as}" if record.linked_as else ""
-        detail = f"    {record.reason}, after {count_of(record.attempts, 'attempt')}; {origin}"
-        by_cause[record.cause].append((f"  {record.url}", detail))
-    for cause, entries in sorted(by_cause.items(), key=lambda item: -len(item[1])):
-        show(f"{cause}: {count_of(len(entries), 'URL')}", *(line for entry in entries for line in entry))
-    scope = crawl if site is None else await client.site(crawl.id, site)
-    lost_sites = [scope] if isinstance(scope, SiteStatus) else [s async for s in client.sites(crawl.id, state="failed")]
-    lost_sites = [lost for lost in lost_sites if lost.state == SiteState.FAILED]
-    say(*(f"The site {lost.site} failed: {lost.reason}." for lost in lost_sites))
-    say(*(note for note in crawl.notes if note.startswith(PAGES_MISSING)))
-    if scope.counts["retrying"]:
-        say(f"Still being retried: {count_of(scope.counts['retrying'], 'URL')}.")
-    if scope.counts["failed"] or lost_sites:
-        say(f"Try again with: {command_line(f'retry {crawl.id}')}")
-    else:
-        say(f"No URL of {site or f'crawl {crawl.id}'} has failed.")
-
-
-@app.command()
-@asynchronous
-async def explain(
-    crawl_id: RequiredId,
-    url: Annotated[str, typer.Argument(metavar="URL", help="Or a path on the first seed's host.", show_default=False)],
-    as_json: AsJson = False,
-) -> None:
-    """Show how a URL was found, which rule admitted or refused it, and each attempt."""
-    explanation = await open_client().explain(crawl_id, url)
-    show_json(explanation) if as_json else show(*texts.explanation_report(explanation))
+        say(f"These are the results {more}, with {count_of(left, 'URL')} still to fetch.")

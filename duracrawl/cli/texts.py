@@ -8,7 +8,17 @@ from typing import TYPE_CHECKING
 
 from duracrawl.cli.console import command_line, uses_embedded_stack, with_own_command
 from duracrawl.model.durations import format_duration
-from duracrawl.model.states import ACTIVE_CRAWL_STATES, GUARD_OF_CAUSE, NO_PAGE, Cause, CrawlState, SiteState
+from duracrawl.model.flags import dashed
+from duracrawl.model.states import (
+    ACTIVE_CRAWL_STATES,
+    GUARD_OF_CAUSE,
+    NO_PAGE,
+    UNFINISHED_URL_STATES,
+    Cause,
+    CrawlState,
+    SiteState,
+)
+from duracrawl.model.status import narrow_sites
 from duracrawl.model.wording import count_of
 
 if TYPE_CHECKING:
@@ -21,6 +31,7 @@ _REMEDIES = {
     Cause.LOGIN: "For a login page, `crawl update` with --login-field, --cookie or --header gives other credentials.",
     Cause.TOO_LARGE: "For a file that is too large, raise --max-size with `crawl update`, and retry.",
 }
+EXPORTED = {"chunks": "chunk", "files": "file"}  # What a format counts, if not pages.
 
 
 def local_time(time: datetime) -> str:
@@ -81,7 +92,7 @@ def summary(status: CrawlStatus, exported: str | None = None) -> list[str]:
         lines.append(
             _labelled("Reused", f"{count_of(status.unchanged, 'page')} of {status.since or 'a deleted crawl'}")
         )
-    lines += matches(status)
+    lines += matches(status) + _beside_pages(status)
     if status.unmatched:
         lines.append(_labelled("No text", f"--content matched nothing on {count_of(status.unmatched, 'page')}"))
     if sum(status.site_counts.values()) > 1:
@@ -109,6 +120,23 @@ def summary(status: CrawlStatus, exported: str | None = None) -> list[str]:
     if status.state == CrawlState.RETRYING:
         lines.append("The retries go on in the background.")
     return [*lines, *([exported] if exported else []), *_next_steps(status, is_exported=exported is not None)]
+
+
+def unfinished(counts: dict[str, int]) -> int:
+    return sum(counts.get(state, 0) for state in UNFINISHED_URL_STATES)
+
+
+def _beside_pages(status: CrawlStatus) -> list[str]:
+    lines = []
+    if resources := status.resources:
+        missing = f"; missing: {_causes(status.missing_resources)}" if status.missing_resources else ""
+        left = f"; {unfinished(resources):,} left" if unfinished(resources) else ""
+        lines.append(_labelled("Stored", count_of(resources["completed"], "resource") + missing + left))
+    if checks := status.checks:
+        parts = {"working": checks["completed"], "broken or refused": checks["failed"], "left": unfinished(checks)}
+        said = ", ".join(f"{number:,} {word}" for word, number in parts.items() if number)
+        lines.append(_labelled("Checked", f"outside links and images: {said or 'there are none'}"))
+    return lines
 
 
 def matches(status: CrawlStatus) -> list[str]:
@@ -162,7 +190,7 @@ def update_summary(
     before: CrawlStatus, after: CrawlStatus, seeds_added: int, *, has_new_credentials: bool
 ) -> list[str]:
     old, new = dataclasses.asdict(before.settings), dataclasses.asdict(after.settings)
-    changes = [f"  --{name.replace('_', '-')}: {_value(new[name])}" for name in new if new[name] != old[name]]
+    changes = [f"  {dashed(name)}: {setting_value(new[name])}" for name in new if new[name] != old[name]]
     if seeds_added:
         changes.append(f"  {count_of(seeds_added, 'seed')} added")
     if has_new_credentials:
@@ -200,26 +228,30 @@ def _next_steps(status: CrawlStatus, *, is_exported: bool) -> list[str]:
         steps["Go on"] = f"resume {status.id}"
     if status.state == CrawlState.RETRYING:
         steps["Wait for them"] = f"resume {status.id} --until-done"
+        steps["Try them now"] = f"retry {status.id}"
     if status.counts["completed"] and not is_exported:
         steps["Get the pages"] = f"export {status.id} -o pages.jsonl"
     if status.items and not is_exported:
         steps["Get the items"] = f"export {status.id} --items -o items.csv"
+    if status.resources and status.counts["completed"] and not is_exported:
+        steps["Get the copy"] = f"export {status.id} -o site.wacz"
+    if status.resources.get("failed"):
+        steps["What it lacks"] = f"failed {status.id} --resources"
+    if status.checks and status.counts["completed"]:
+        steps["See the audit"] = f"audit {status.id}"
     if status.since and status.state == CrawlState.COMPLETED:
         steps["See the changes"] = f"diff {status.since} {status.id}"
     if status.limit:
         steps["Go further"] = f"update {status.id} --clear {status.limit}"
-    if status.counts["failed"]:
+    if status.counts["failed"] or (status.counts["retrying"] and status.state == CrawlState.RETRYING):
         steps["See what failed"] = f"failed {status.id}"
     if status.site_counts["failed"] > _SITES_SHOWN:
         steps["See lost sites"] = f"sites {status.id} --state failed"
     if status.site_counts["failed"]:
         steps["Try again"] = f"retry {status.id}"
     lines = [f"{purpose + ':':<17}{command_line(command)}" for purpose, command in steps.items()]
-    is_narrow = status.settings.scope == "prefix" and not all(
-        site.scope.endswith(site.site + "/") for site in status.sites
-    )
     if status.state == CrawlState.COMPLETED and status.counts["completed"] == 1 and not status.limit:
-        if is_narrow and Cause.OUT_OF_SCOPE in status.skipped_by_cause:
+        if narrow_sites(status):
             lines.append("Only the seed's folder was in scope; --scope host takes the whole site.")
         elif not status.skipped_by_cause and not status.failed_by_cause and status.settings.render == "never":
             lines.append("The page has no links to follow. If JavaScript adds them, use --render auto.")
@@ -255,9 +287,9 @@ def _soon(time: datetime) -> str:
     return f"{local_time(time)} (in {format_duration(seconds)})"
 
 
-def _value(value: object) -> str:
+def setting_value(value: object) -> str:
     if isinstance(value, tuple):
-        return " ".join(map(_value, value)) or "none"
+        return " ".join(map(setting_value, value)) or "none"
     return "default" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
 
 

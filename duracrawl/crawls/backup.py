@@ -17,9 +17,10 @@ from duracrawl.model.errors import InvalidInput, SegmentMissing, StorageError
 from duracrawl.store.database import Database
 from duracrawl.store.installation import leave_mark
 from duracrawl.store.opening import open_database
+from duracrawl.store.rows import segments_of
 from duracrawl.store.segment_reading import local_copy
 from duracrawl.store.segments import FolderSegments, SegmentStore, sync_path
-from duracrawl.store.tables import Crawl, Page
+from duracrawl.store.tables import Crawl
 
 _TRIES = 3
 
@@ -73,9 +74,7 @@ def _copy(database: Database, segments: SegmentStore, home: Config) -> tuple[int
 def _copy_segments(database: Database, source: SegmentStore, target: SegmentStore) -> tuple[int, list[str]]:
     with database.read() as session:
         staying = select(Crawl.id).where(~col(Crawl.is_being_deleted))
-        keys = session.exec(
-            select(Page.segment).where(Page.segment != "", col(Page.crawl_id).in_(staying)).distinct()
-        ).all()
+        keys = session.scalars(segments_of(staying)).all()
     missing = []
     for key in keys:
         try:

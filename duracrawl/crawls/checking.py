@@ -4,18 +4,20 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, Literal
 
+from sqlalchemy import null
 from sqlmodel import Session, col, select
 
 from duracrawl.crawls.cleaning import borrowed
 from duracrawl.model.errors import SegmentMissing
 from duracrawl.model.states import CrawlState, UrlKind, UrlState
 from duracrawl.store.database import Database
-from duracrawl.store.rows import get_crawl, read_by_url_id, site_ids_of
+from duracrawl.store.rows import get_crawl, read_by_url_id, segments_of, site_ids_of
 from duracrawl.store.segment_reading import Records
 from duracrawl.store.segments import SegmentStore
-from duracrawl.store.tables import Batch, Crawl, Page, Url
+from duracrawl.store.tables import Batch, Capture, Crawl, Page, Url
 from duracrawl.store.warc import is_record_of, screenshot_address
 
 Problem = Literal["damaged", "missing", "orphaned"]
@@ -81,7 +83,10 @@ def _pages_by_segment(database: Database, crawl_id: str) -> Iterator[tuple[str, 
         .join(Page, col(Page.url_id) == Url.id)
         .where(Url.crawl_id == crawl_id, Url.kind == UrlKind.PAGE, Url.state == UrlState.COMPLETED, Page.segment != "")
     )
-    for pages in read_by_url_id(database, stored):
+    columns = (Url.id, Url.url, Capture.segment, Capture.segment_offset, Capture.segment_length)
+    columns += tuple(null().label(f"{part}_{of}") for part in ("rendered", "screenshot") for of in ("offset", "length"))
+    captured = select(*columns).where(Capture.url_id == Url.id, Capture.crawl_id == crawl_id)
+    for pages in chain(read_by_url_id(database, stored), read_by_url_id(database, captured)):
         by_segment = defaultdict(list)
         for page in pages:
             by_segment[page.segment].append(page)
@@ -120,8 +125,10 @@ def _orphans(
         with database.read() as session:
             crawl = session.get(Crawl, folder)
             if crawl is None or crawl.closed or not (only_ended or (is_up and _may_be_writing(session, crawl))):
-                keys.difference_update(session.exec(select(Page.segment).where(Page.crawl_id == folder).distinct()))
+                keys.difference_update(session.scalars(segments_of([folder])))
                 unused = sorted(keys - borrowed(session, keys))
+                if unused:  # The crawl's own clean-up may have deleted them since.
+                    unused = sorted({*unused} & {*segments.keys(folder)})
                 orphans += [BadSegment(crawl=folder, segment=key, problem="orphaned") for key in unused]
     return orphans
 

@@ -12,11 +12,12 @@ from duracrawl.hosts.forgetting import forget_idle_hosts
 from duracrawl.model.states import ENDED_CRAWL_STATES
 from duracrawl.store.database import Database
 from duracrawl.store.row_locks import lock_crawl
-from duracrawl.store.rows import CHUNK, in_chunks, site_ids_of
+from duracrawl.store.rows import CHUNK, in_chunks, segments_of, site_ids_of
 from duracrawl.store.segments import SegmentStore
 from duracrawl.store.tables import (
     Batch,
     Calendar,
+    Capture,
     Crawl,
     EventGroup,
     FailedAttempt,
@@ -35,14 +36,14 @@ _EVENT_GROUPS_AT_ONCE = 100
 
 
 def close(database: Database, segments: SegmentStore, queue: FrontierQueue | None, crawl_id: str) -> None:
-    """Delete the outside queues, and the segments that no page refers to: those of attempts that were cut short."""
+    """Delete the outside queues, and the segments that no row refers to: those of attempts that were cut short."""
     # Listed first. If the crawl is still over after that, nothing in the list can be a batch's that is yet to commit.
     keys = set(segments.keys(crawl_id))
     with database.read() as session:
         crawl = session.get(Crawl, crawl_id)
         if crawl is None or crawl.state not in ENDED_CRAWL_STATES:
             return
-        keys.difference_update(session.exec(select(Page.segment).where(Page.crawl_id == crawl_id).distinct()))
+        keys.difference_update(session.scalars(segments_of([crawl_id])))
         keys -= borrowed(session, keys)  # From a deleted crawl that had the same id.
     segments.delete(keys)
     _clear_outside_queues(database, queue, crawl_id)
@@ -104,8 +105,8 @@ def _erase_some_rows(database: Database, crawl_id: str) -> bool:
         lock_crawl(session, crawl_id)
         execute, of_sites = session.connection().execute, site_ids_of(crawl_id)
         if url_ids := session.exec(select(Url.id).where(col(Url.site_id).in_(of_sites)).limit(CHUNK)).all():
-            execute(delete(Page).where(col(Page.url_id).in_(url_ids)))
-            execute(delete(FailedAttempt).where(col(FailedAttempt.url_id).in_(url_ids)))
+            for of_url in (Page, Capture, FailedAttempt):
+                execute(delete(of_url).where(col(of_url.url_id).in_(url_ids)))
             execute(delete(Url).where(col(Url.id).in_(url_ids)))
             return True
         events_of_crawl = col(EventGroup.crawl_id) == crawl_id

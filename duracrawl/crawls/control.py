@@ -16,9 +16,12 @@ from duracrawl.frontier.ledger import Ledger, most_skipped, queued
 from duracrawl.frontier.match_counts import count_matches
 from duracrawl.frontier.outside_queue import discard_queues
 from duracrawl.model.errors import CrawlNotFound, InvalidInput
+from duracrawl.model.flags import dashed
 from duracrawl.model.identity import Secrets
 from duracrawl.model.settings import ADMISSION_SETTINGS, FIXED_SETTINGS, REPARSE_SETTINGS, CrawlSettings
 from duracrawl.model.states import (
+    BESIDE_PAGES,
+    COUNTED_KINDS,
     ENDED_CRAWL_STATES,
     OPEN_SITE_STATES,
     Cause,
@@ -27,14 +30,25 @@ from duracrawl.model.states import (
     UrlKind,
     UrlState,
 )
+from duracrawl.model.wording import printable
 from duracrawl.store.database import Database
 from duracrawl.store.row_locks import lock_crawl
-from duracrawl.store.rows import CHUNK, any_url, get_crawl, has_waiting_seeds, load_urls, site_ids_of, urls_where
-from duracrawl.store.tables import Crawl, Page, Site, Url
+from duracrawl.store.rows import (
+    CHUNK,
+    any_url,
+    fingerprint,
+    get_crawl,
+    has_waiting_seeds,
+    load_urls,
+    site_ids_of,
+    urls_where,
+)
+from duracrawl.store.tables import Capture, Crawl, Page, Site, Url
 from duracrawl.store.tally import count
 from duracrawl.urls.patterns import too_slow
 
 Result = TypeVar("Result")
+_AWAITING_A_RETRY = (UrlState.FAILED, UrlState.RETRYING)
 _STAND_FOR_A_SITE = (UrlKind.ROBOTS, UrlKind.PROBE, *credentials.ABOUT_LOGINS)
 
 
@@ -70,28 +84,41 @@ def begin_deleting(ledger: Ledger) -> bool:
 
 def resume(ledger: Ledger) -> None:
     """Go on with whatever was left unfinished, which includes the frontier of a site that was given up as down."""
-    _revive_failed_sites(ledger)
+    _revive_failed_sites(ledger, every=True)
     if ledger.has_site(*OPEN_SITE_STATES) or ledger.crawl.state not in (CrawlState.COMPLETED, CrawlState.FAILED):
         set_state(ledger, CrawlState.PENDING)
 
 
-def retry(ledger: Ledger, pattern: str | None = None, statuses: Sequence[int] = ()) -> int:
-    """Give dead letters a fresh set of attempts, and say how many URLs that put back in the queue."""
-    requeued = 0
-    limit = limits.limit_reached(ledger.crawl, ledger.settings, ledger.now)
-    if limit and count(ledger.crawl.tally, UrlState.FAILED):
-        raise _nothing_would_be_fetched(limit)
-    for row in _urls_of_crawl(ledger, Url.state == UrlState.FAILED, col(Url.kind).in_((UrlKind.PAGE, UrlKind.SITEMAP))):
-        if pattern is not None and (is_found := ledger.matches.search(pattern, row.url)) is not True:
-            if is_found is None:
-                raise too_slow("--match", pattern, row.url)
-        elif not statuses or row.status in statuses:
-            _start_afresh(ledger, row)
+def retry(
+    ledger: Ledger,
+    pattern: str | None = None,
+    statuses: Sequence[int] = (),
+    url: str | None = None,
+    cause: str | None = None,
+) -> int:
+    """Dead letters get a fresh set of attempts, and URLs that wait for their next one get it now. Returns how many."""
+    if "" in (url, cause):
+        raise InvalidInput(f"The {'URL' if url == '' else 'cause'} to retry is empty; leave it out to retry all.")
+    requeued, limit = 0, limits.limit_reached(ledger.crawl, ledger.settings, ledger.now)
+    kinds = {"": (*COUNTED_KINDS, UrlKind.SITEMAP), "max-pages": BESIDE_PAGES, "max-time": ()}[limit]
+    chosen: list[Any] = [col(Url.state).in_(_AWAITING_A_RETRY), col(Url.kind).in_(kinds)]
+    chosen += [col(Url.status).in_(statuses)] if statuses else []
+    chosen += [col(Url.cause) == printable(cause)] if cause else []
+    chosen += [col(Url.fingerprint).in_([fingerprint(url, kind) for kind in kinds])] if url else []
+    for row in _urls_of_crawl(ledger, *chosen):
+        if pattern is None or (is_found := ledger.matches.search(pattern, row.url)):
+            _try_now(ledger, row)
             requeued += 1
-    if requeued or (pattern is None and not statuses):
-        requeued += _revive_failed_sites(ledger)  # The counters are not flushed yet, so no URL is counted twice.
-    if requeued:
-        _reopen(ledger)
+        elif is_found is None:
+            raise too_slow("--match", pattern, row.url)
+    stopped_kinds = {*COUNTED_KINDS} - {*kinds}
+    if not requeued and any(count(ledger.crawl.tally, UrlState.FAILED, kind=kind) for kind in stopped_kinds):
+        raise _nothing_would_be_fetched(limit)
+    is_for_all = not (pattern or statuses or url or cause)
+    if requeued or is_for_all:  # The counters are not flushed yet, so no URL is counted twice.
+        requeued += _revive_failed_sites(ledger, every=is_for_all) + _hurry_waiting_sites(ledger, every=is_for_all)
+    if requeued or ledger.sites_with_new_work:
+        _reopen(ledger, unless=CrawlState.CANCELLED)
     return requeued
 
 
@@ -101,7 +128,12 @@ def fetch_again(ledger: Ledger, url_ids: Sequence[int]) -> int:
         raise _nothing_would_be_fetched("max-time")
     requeued = 0
     for row in load_urls(ledger.session, url_ids):
-        if row.state == UrlState.COMPLETED:
+        if capture := ledger.session.get(Capture, row.id):
+            ledger.session.delete(capture)
+            row.attempts, row.redirects_to = 0, None
+            readmit(ledger, row)
+            requeued += row.state == UrlState.PENDING
+        elif row.state == UrlState.COMPLETED:
             ledger.session.expunge(page := ledger.session.get_one(Page, row.id))
             ledger.crawl.unchanged -= page.is_unchanged
             count_matches(ledger.crawl, vars(page), -1)
@@ -120,7 +152,7 @@ def update(
     changed = {name for name, value in dataclasses.asdict(new).items() if value != getattr(old, name)}
     for name in changed & FIXED_SETTINGS.keys():
         remedy = "use `crawl reparse` when it has ended" if name in REPARSE_SETTINGS else "start a new crawl instead"
-        raise InvalidInput(f"--{name.replace('_', '-')} cannot change, because {FIXED_SETTINGS[name]}; {remedy}.")
+        raise InvalidInput(f"{dashed(name)} cannot change, because {FIXED_SETTINGS[name]}; {remedy}.")
     stored = count(crawl.tally, UrlState.COMPLETED) + count(crawl.tally, UrlState.IN_PROGRESS)
     if "max_pages" in changed and new.max_pages is not None and new.max_pages < stored:
         raise InvalidInput(
@@ -171,23 +203,37 @@ def _urls_of_crawl(ledger: Ledger, *conditions: Any) -> Any:
     return urls_where(ledger.session, col(Url.site_id).in_(site_ids_of(ledger.crawl.id)), *conditions)
 
 
-def _start_afresh(ledger: Ledger, row: Url) -> None:
-    row.attempts = row.crashes = row.refunds = 0
+def _try_now(ledger: Ledger, row: Url) -> None:
+    if row.state == UrlState.FAILED:
+        row.attempts = row.crashes = row.refunds = 0
     readmit(ledger, row)
 
 
-def _revive_failed_sites(ledger: Ledger) -> int:
+def _hurry_waiting_sites(ledger: Ledger, *, every: bool) -> int:
+    """Bring forward the robots.txt files and probes that sites wait for. Returns how many URLs await them."""
+    waiting = {}
+    for row in _urls_of_crawl(ledger, Url.state == UrlState.RETRYING, col(Url.kind).in_(_STAND_FOR_A_SITE)):
+        if every or row.site_id in ledger.sites_with_new_work:
+            tally, cause = ledger.site(row.site_id).tally, Cause.AWAITING_ROBOTS if row.kind == UrlKind.ROBOTS else None
+            waiting[row.site_id] = sum(count(tally, UrlState.PENDING, cause, kind) for kind in COUNTED_KINDS) * every
+            _try_now(ledger, row)
+    return sum(waiting.values())
+
+
+def _revive_failed_sites(ledger: Ledger, *, every: bool) -> int:
     """Try again the robots.txt files and probes that sites were given up for. Returns how many URLs awaited them."""
     waiting = 0
     for row in _urls_of_crawl(ledger, Url.state == UrlState.FAILED, col(Url.kind).in_(_STAND_FOR_A_SITE)):
+        if not (every or row.site_id in ledger.sites_with_new_work):
+            continue
         site = ledger.site(row.site_id)
         if site.state == SiteState.FAILED:
-            waiting += count(site.tally, UrlState.PENDING) + count(site.tally, UrlState.RETRYING)
+            waiting += count(site.tally, UrlState.PENDING)
             site.state = SiteState.PENDING
         if row.kind in credentials.ABOUT_LOGINS:
             credentials.try_login_again(ledger, site)
         elif site.state == SiteState.PENDING or site.id in ledger.sites_with_new_work:
-            _start_afresh(ledger, row)
+            _try_now(ledger, row)
     return waiting
 
 

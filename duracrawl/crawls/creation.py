@@ -5,7 +5,7 @@ import hashlib
 import json
 import re
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from secrets import token_hex
 from typing import Any
 
@@ -54,7 +54,11 @@ def create(
         request = [urls, {name: getattr(settings, name) for name in setting_names}, *details]
         return hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest()
 
-    base = None if find_by_request_key(session, request_key) else _find_base(session, since, urls, settings, labels)
+    base_id = None if find_by_request_key(session, request_key) else since
+    note = ""
+    if base_id == LAST:
+        base_id, note = _find_last(session, urls, settings, labels)
+    base = None if base_id is None else _hold_base(session, base_id, settings)
     crawl_id = _new_id(urls[0]) if crawl_id is None else crawl_id
     lock(session, [f"id {printable(crawl_id).lower()}", *([f"token {request_key}"] if request_key else [])])
     if earlier := find_by_request_key(session, request_key):
@@ -80,8 +84,8 @@ def create(
     )
     session.add(crawl)
     ledger = Ledger(session, crawl)
-    if since and not base:
-        ledger.note("No earlier crawl has completed with these seeds and labels, so this one fetches everything.")
+    if note:
+        ledger.note(note)
     if base and base.state != CrawlState.COMPLETED:
         ledger.note(f"Crawl {base.id} is {base.state}, so only the pages that it has can be taken over.")
     record_seeds(ledger, urls)
@@ -108,42 +112,50 @@ def check_id(session: Session, crawl_id: str) -> None:
         raise CrawlIdTaken(f"Crawl {taken} already exists; go on with `crawl resume {taken}`, or choose another --id.")
 
 
-def latest_base(session: Session, settings: CrawlSettings, *conditions: Any, **alike: Any) -> Crawl | None:
-    """The latest completed crawl that one with these settings can build on."""
+def latest_base(session: Session, settings: CrawlSettings, schedule: str) -> Crawl | None:
+    """The schedule's latest run that one with these settings can build on."""
+    runs = _completed(session, Crawl.schedule == schedule)
+    return next((run for run in runs if not _differing_flag(run, settings)), None)
+
+
+def _completed(session: Session, *conditions: Any) -> Iterator[Crawl]:
+    """The latest first."""
     completed = select(Crawl).where(
         Crawl.state == CrawlState.COMPLETED, ~col(Crawl.is_being_deleted), ~col(Crawl.is_reparsing), *conditions
     )
-    for crawl in session.exec(completed.order_by(col(Crawl.created_at).desc())):
-        if all(getattr(crawl, name) == alike[name] for name in alike) and not _differing_setting(crawl, settings):
-            return crawl
-    return None
+    return iter(session.exec(completed.order_by(col(Crawl.created_at).desc())))
 
 
-def _find_base(
-    session: Session, since: str | None, urls: list[str], settings: CrawlSettings, labels: dict[str, str]
-) -> Crawl | None:
-    if since is None:
-        return None
-    if since != LAST:
-        base = get_crawl(session, since)
-    elif latest := latest_base(session, settings, seeds=urls[:SEEDS_SHOWN], labels=labels):
-        base = latest
-    else:
-        return None
+def _find_last(
+    session: Session, urls: list[str], settings: CrawlSettings, labels: dict[str, str]
+) -> tuple[str | None, str]:
+    """The id that `last` stands for, and a note if that is not what its user would expect."""
+    passed_over = ""
+    for crawl in _completed(session):
+        if (crawl.seeds, crawl.labels) == (urls[:SEEDS_SHOWN], labels):
+            if not (flag := _differing_flag(crawl, settings)):
+                return crawl.id, passed_over and f"{passed_over}, so this one builds on {crawl.id}."
+            passed_over = passed_over or f"Crawl {crawl.id} has another {flag}"
+    reason = passed_over or "No earlier crawl has completed with these seeds and labels"
+    return None, f"{reason}, so this one fetches everything."
+
+
+def _hold_base(session: Session, crawl_id: str, settings: CrawlSettings) -> Crawl:
+    base = get_crawl(session, crawl_id)
     # Held to the commit, so that a delete either has begun or will see the new crawl.
     if not lock_crawl(session, base.id) or base.is_being_deleted:
         raise CrawlNotFound(f"Crawl {base.id} is being deleted.")
     if base.is_reparsing:
         raise Conflict(f"Crawl {base.id} is being reparsed; wait for that to end.")
-    if name := _differing_setting(base, settings):
-        flag = dashed(SETTINGS[name].key)
+    if flag := _differing_flag(base, settings):
         raise InvalidInput(f"Crawl {base.id} has another {flag}, so its pages cannot be taken over; use the same.")
     return base
 
 
-def _differing_setting(base: Crawl, settings: CrawlSettings) -> str | None:
+def _differing_flag(base: Crawl, settings: CrawlSettings) -> str | None:
     earlier = base.crawl_settings
-    return next((name for name in PAGE_SETTINGS if getattr(earlier, name) != getattr(settings, name)), None)
+    names = (name for name in PAGE_SETTINGS if getattr(earlier, name) != getattr(settings, name))
+    return next((dashed(SETTINGS[name].key) for name in names), None)
 
 
 def _new_id(seed: str) -> str:

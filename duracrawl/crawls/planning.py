@@ -9,7 +9,7 @@ from sqlmodel import Session, col, select
 from duracrawl.checkpoint.lost_batches import free_all_batches
 from duracrawl.crawls.seeding import admit_waiting_seeds
 from duracrawl.frontier import events, limits, matches, slots
-from duracrawl.frontier.crawl_state import progress_of, review_crawl
+from duracrawl.frontier.crawl_state import progress_of_crawl, review_crawl
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.model.messages import DELETED, Plan, PlanInput, Progress
 from duracrawl.model.states import ACTIVE_CRAWL_STATES, ENDED_CRAWL_STATES, CrawlState, SiteState
@@ -34,13 +34,16 @@ def _plan(session: Session, request: PlanInput, default_max_sites: int) -> Plan:
     crawl, running = lock_crawl(session, request.crawl_id), request.running
     if crawl is None:
         return Plan(progress=Progress(state=DELETED), wake=running, ended=True)
+    is_a_new_run = crawl.workflow_run not in ("", request.run)
+    is_taken_over = (is_a_new_run or request.had_ended) and crawl.state not in ENDED_CRAWL_STATES
+    crawl.workflow_run = request.run
     ledger = Ledger(session, crawl, request.now)
     if crawl.state == CrawlState.PENDING and (seconds := (crawl.start_at or 0) - ledger.now) > 0:
-        return Plan(progress=progress_of(crawl), wake_in=seconds)
+        return Plan(progress=progress_of_crawl(session, crawl), wake_in=seconds)
     max_sites = ledger.settings.max_sites or default_max_sites
     with_turn = (Site.crawl_id == crawl.id, slots.HAS_TURN)
     strays = _take_back_turns(ledger, *with_turn, col(Site.key).not_in(running))
-    is_at_limit = bool(limits.limit_reached(crawl, ledger.settings, ledger.now))
+    is_at_limit = limits.must_stop(crawl, ledger.settings, ledger.now)
     if is_at_limit or crawl.state not in ACTIVE_CRAWL_STATES:
         free_all_batches(ledger, except_of=running)
     if is_at_limit and crawl.state in ACTIVE_CRAWL_STATES:
@@ -58,13 +61,14 @@ def _plan(session: Session, request: PlanInput, default_max_sites: int) -> Plan:
         if len(running) + len(start) >= max_sites:
             wake += slots.asleep_in_a_wanted_slot(ledger)
     return Plan(
-        progress=progress_of(crawl),
+        progress=progress_of_crawl(session, crawl),
         start=start,
         wake=wake,
         interrupt=interrupt,
         dismiss=strays + running[max_sites:],
         wake_in=wake_in,
         ended=crawl.state in ENDED_CRAWL_STATES,
+        is_taken_over=is_taken_over,
     )
 
 

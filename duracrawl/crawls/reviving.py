@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlmodel import Session, col, select
 
-from duracrawl.crawls import planning
+from duracrawl.crawls import planning, schedule_copies
 from duracrawl.crawls.webhooks import deliveries
 from duracrawl.frontier import slots
 from duracrawl.store.database import Database
@@ -48,8 +48,9 @@ async def revive_lost(database: Database, workflows: Workflows, quiet_seconds: f
 async def repair_rollback(database: Database, workflows: Workflows) -> None:
     """When Temporal may have lost its last commits, before any worker polls. `revive` then does the rest."""
     await _restart_crawls(database, workflows)
+    await asyncio.to_thread(schedule_copies.doubt_pauses, database)
     timetable = Timetable(workflows)
-    schedules = await database.reading(_all, select(Schedule))
+    schedules = await database.reading(_all, select(Schedule).where(~col(Schedule.is_deleted_there)))
     for name in {*await timetable.all_names()} - {schedule.name for schedule in schedules}:
         await timetable.remove(name)
     for schedule in schedules:
@@ -83,8 +84,7 @@ async def _revive_webhooks_and_schedules(database: Database, workflows: Workflow
     await asyncio.to_thread(deliveries.hold_for_key, database)
     for delivery_id in await asyncio.to_thread(deliveries.waiting, database):
         await workflows.send_webhook(delivery_id)
-    for schedule in await database.reading(_all, select(Schedule).where(~col(Schedule.is_paused))):
-        await Timetable(workflows).enter(schedule, replace=False)
+    await schedule_copies.refresh_all(database, Timetable(workflows))
 
 
 def _all(session: Session, query: Any) -> list[Any]:

@@ -1,40 +1,72 @@
 """The runs of a schedule, which are ordinary crawls."""
 
+import dataclasses
 from datetime import UTC, datetime
 from itertools import count
 
-from pydantic import TypeAdapter
 from sqlmodel import Session, col, select
 
 from duracrawl.crawls import creation
+from duracrawl.crawls.schedule_edits import secrets_of
 from duracrawl.crawls.seeding import Seeds
 from duracrawl.frontier import matches
-from duracrawl.model.identity import Secrets
+from duracrawl.model.messages import DELETED, ScheduledRun
 from duracrawl.model.states import ENDED_CRAWL_STATES, CrawlState
+from duracrawl.model.wording import printable
 from duracrawl.store.database import Database
 from duracrawl.store.row_locks import lock_crawl
 from duracrawl.store.tables import Crawl, Schedule
 
 
-def begin(database: Database, name: str, request_key: str = "") -> tuple[Crawl, bool] | None:
-    """The run that is now under way, and whether it is this call's. None if the schedule is paused or gone.
+def begin(database: Database, name: str) -> tuple[Crawl, bool] | None:
+    """For a person. The run that is now under way, and whether it is this call's. None if the schedule is gone."""
 
-    A run that Temporal asks for has a `request_key`. One that a person asks for has none, and goes ahead though paused.
-    """
-    return matches.write(database, lambda session: _begin(session, name, request_key))
+    def write(session: Session) -> tuple[Crawl, bool] | None:
+        schedule = session.get(Schedule, name, with_for_update=True)
+        return _begin(session, schedule, "") if schedule else None
+
+    return matches.write(database, write)
 
 
-def _begin(session: Session, name: str, request_key: str) -> tuple[Crawl, bool] | None:
-    schedule = session.get(Schedule, name, with_for_update=True)
-    if schedule is None or (request_key and schedule.is_paused):
-        return None
-    if repeated := creation.find_by_request_key(session, request_key):
-        return repeated, True
-    if unfinished := next((run for run in runs_of(session, name) if run.state not in ENDED_CRAWL_STATES), None):
-        schedule.skipped += bool(request_key)
+def open_run(database: Database, name: str, request_key: str, started_at: float) -> ScheduledRun:
+    """For a workflow that Temporal started then. One that it starts while it is paused is a person's trigger."""
+
+    def write(session: Session) -> ScheduledRun:
+        schedule = session.get(Schedule, printable(name), with_for_update=True)
+        if own := creation.find_by_request_key(session, request_key):
+            return _as_run(own, is_own=True)
+        if schedule is None:
+            reason = f"The database has no schedule '{printable(name, 100)}'; add it, or delete it in Temporal."
+            return ScheduledRun(state=CrawlState.FAILED, reason=reason)
+        if schedule.pause_is_due or (schedule.is_paused and started_at < schedule.paused_at):
+            return ScheduledRun(state=CrawlState.CANCELLED, reason="Nothing was crawled: the schedule had been paused.")
+        run, is_own = _begin(session, schedule, request_key)
+        schedule.skipped += not is_own
+        return _as_run(run, is_own=is_own)
+
+    return matches.write(database, write)
+
+
+def check_run(session: Session, run: ScheduledRun) -> ScheduledRun:
+    crawl = session.get(Crawl, printable(run.crawl_id))
+    return _as_run(crawl, is_own=run.is_own) if crawl else dataclasses.replace(run, state=DELETED, reason="")
+
+
+def _as_run(crawl: Crawl, *, is_own: bool) -> ScheduledRun:
+    return ScheduledRun(crawl_id=crawl.id, is_own=is_own, state=crawl.state, reason=printable(crawl.reason, 500))
+
+
+def unfinished_run(session: Session, name: str) -> Crawl | None:
+    unfinished = select(Crawl).where(Crawl.schedule == name, col(Crawl.state).not_in(ENDED_CRAWL_STATES))
+    return session.exec(unfinished.order_by(col(Crawl.created_at).desc()).limit(1)).first()
+
+
+def _begin(session: Session, schedule: Schedule, request_key: str) -> tuple[Crawl, bool]:
+    name = schedule.name
+    if unfinished := unfinished_run(session, name):
         return unfinished, False
     settings = schedule.crawl_settings
-    base = creation.latest_base(session, settings, Crawl.schedule == name)
+    base = creation.latest_base(session, settings, name)
     stem = f"{name}-{datetime.now(UTC):%Y%m%d-%H%M%S}"
     ids = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
     run = creation.create(
@@ -42,7 +74,7 @@ def _begin(session: Session, name: str, request_key: str) -> tuple[Crawl, bool] 
         Seeds(schedule.seeds),
         settings,
         crawl_id=next(crawl_id for crawl_id in ids if not session.get(Crawl, crawl_id)),
-        secrets=TypeAdapter(Secrets).validate_python(schedule.secrets),
+        secrets=secrets_of(schedule),
         request_key=request_key,
         since=base.id if base else None,
         labels=schedule.labels,

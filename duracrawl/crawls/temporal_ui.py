@@ -10,10 +10,10 @@ from sqlmodel import col, select
 from duracrawl.crawls import control, creation
 from duracrawl.crawls.seeding import parse_seeds
 from duracrawl.frontier import limits, matches
-from duracrawl.frontier.crawl_state import pause, progress_of, stop_for_fault
+from duracrawl.frontier.crawl_state import pause, progress_of_crawl, stop_for_fault
 from duracrawl.frontier.ledger import Ledger
-from duracrawl.model.errors import InvalidInput
-from duracrawl.model.messages import Command, ControlInput, CrawlRef, CreateInput, FailureLine, Progress
+from duracrawl.model.errors import CrawlIdTaken, InvalidInput
+from duracrawl.model.messages import NO_SEEDS, Command, ControlInput, CrawlRef, CreateInput, FailureLine, Progress
 from duracrawl.model.settings import CrawlSettings, is_hook_file
 from duracrawl.model.states import CrawlState, SiteState, UrlKind, UrlState
 from duracrawl.model.wording import printable
@@ -28,14 +28,20 @@ def create(database: Database, start: CreateInput) -> CrawlRef:
     request = dict(start.request) if isinstance(start.request, dict) else {}
     seeds = request.pop("seeds", None)
     if not isinstance(seeds, list | str):
-        raise InvalidInput('The input has to name the seeds, as in {"seeds": ["example.com"]}.')
+        raise InvalidInput(NO_SEEDS)
     settings = CrawlSettings().changed(request)
     if any(map(is_hook_file, settings.hook)):
         raise InvalidInput("Here a hook is given by its name, and not as a file.")
     create = partial(
         creation.create, seeds=parse_seeds(seeds), settings=settings, crawl_id=start.crawl_id, request_key=start.token
     )
-    return CrawlRef(crawl_id=matches.write(database, create).id)
+    try:
+        return CrawlRef(crawl_id=matches.write(database, create).id)
+    except CrawlIdTaken as error:
+        raise CrawlIdTaken(
+            f"Crawl {start.crawl_id} already exists, and is left as it was; `crawl ui {start.crawl_id}` opens it. "
+            "For a new crawl, choose another Workflow ID."
+        ) from error
 
 
 def apply_command(database: Database, request: ControlInput) -> None:
@@ -70,4 +76,4 @@ def dead_letters(database: Database, crawl_id: str) -> Progress | None:
         note = failed_site.reason if failed_site else ""
         if limit := limits.limit_reached(crawl, crawl.crawl_settings, 0):
             note = f"a retry needs a higher --{limit} first"
-        return dataclasses.replace(progress_of(crawl), failures=lines, note=note)
+        return dataclasses.replace(progress_of_crawl(session, crawl), failures=lines, note=note)

@@ -11,7 +11,7 @@ from collections import Counter, deque
 from duracrawl.fetch.hooks import changed, is_kept
 from duracrawl.fetch.login import log_in
 from duracrawl.fetch.not_now import says_not_now
-from duracrawl.fetch.sizes import limit_for, too_large
+from duracrawl.fetch.sizes import STORED_KINDS, limit_for, too_large
 from duracrawl.fetch.switches import without_switches
 from duracrawl.fetch.unchanged import conditions, if_unchanged
 from duracrawl.fetch.warc_writer import Archive
@@ -21,7 +21,7 @@ from duracrawl.model.cookies import Cookie
 from duracrawl.model.errors import WindowClosed
 from duracrawl.model.messages import BatchOutput, HostRelease, LeasedBatch
 from duracrawl.model.responses import LONGEST_HOST_PAUSE, MAX_BODY_BYTES, FetchError, Response, is_transient_status
-from duracrawl.model.states import UrlKind
+from duracrawl.model.states import BESIDE_PAGES, UrlKind
 from duracrawl.model.wording import printable
 from duracrawl.network.body import Limit
 from duracrawl.network.budget import ConnectionBudget
@@ -91,7 +91,8 @@ class _BatchFetch:
         self._hooks = hooks
         self._visitor = (LoginVisitor if manifest.login else Visitor)(manifest.identity, network)
         self._robots_name = robots_name(manifest.identity.user_agent)
-        self._archive = Archive(self._robots_name, has_hooks=bool(hooks.loaded or hooks.unknown))
+        has_hooks, secrets = bool(hooks.loaded or hooks.unknown), manifest.identity.secrets.telltales()
+        self._archive = Archive(self._robots_name, secrets, has_hooks=has_hooks, with_resources=manifest.resources)
         self._results: list[UrlResult] = []
         self._arriving: dict[int, int] = {}  # The bytes so far of each request under way, the oldest first.
         self._bytes = self._failure_streak = 0
@@ -193,6 +194,8 @@ class _BatchFetch:
         refusal = says_not_now(response, self._manifest.no_guard)
         self._note_load(entry, 503 if refusal and response.status != 429 else response.status, response.wait_seconds)
         result.content_type = printable(response.media_type if response.is_success else response.declared_type, 200)
+        if entry.kind in BESIDE_PAGES and response.is_html and (not response.body or b"\0" in response.body[:512]):
+            result.content_type = "application/octet-stream"  # A picture under the wrong type, which browsers show.
         if refusal or is_transient_status(response.status):
             result.retry_after = response.retry_after(time.time())
         if entry.kind == UrlKind.PAGE and self._hooks.loaded and response.status != 304:
@@ -208,9 +211,11 @@ class _BatchFetch:
             result.unchanged = unchanged
         elif response.location is not None:
             result.location = response.location
+            if self._manifest.resources and entry.kind in STORED_KINDS:
+                result.stored = await self._archive.add(entry, response, is_read=False)
         elif not response.is_success:
             result.failure = _status_failure(response)
-        elif entry.kind != UrlKind.PROBE:
+        elif entry.kind not in (UrlKind.PROBE, UrlKind.CHECK):
             await self._keep(entry, response, result)
 
     async def _keep(self, entry: ManifestEntry, response: Response, result: UrlResult) -> None:
@@ -231,7 +236,7 @@ class _BatchFetch:
             self._visitor.learn(url, response if may_switch else without_switches(url, response))
             if not is_robots or response.location is None or (target := resolve(response.location, url)) is None:
                 break
-            request.url = target
+            request.url = result.location = target
         return response
 
     async def _send(
@@ -262,7 +267,7 @@ class _BatchFetch:
 
     def _note_load(self, entry: ManifestEntry, status: int, wait_seconds: float) -> None:
         # One page that keeps answering 503 is broken, which says nothing of the load on its host.
-        if status == 503 and (entry.is_retry or entry.kind != UrlKind.PAGE):
+        if status == 503 and (entry.is_retry or entry.kind not in STORED_KINDS):
             return
         self._waits.append(wait_seconds)
         if status in (429, 503):

@@ -7,10 +7,11 @@ from sqlalchemy import bindparam
 from sqlmodel import col, select
 
 from duracrawl.frontier.ledger import Ledger, most_skipped
+from duracrawl.frontier.resources import admit_beside_pages, links_to_check
 from duracrawl.frontier.screening import screen
 from duracrawl.frontier.trust import pass_on_trust, trust_seeds
 from duracrawl.model.parsing import Follows
-from duracrawl.model.states import GUARD_OF_CAUSE, Cause, UrlKind, UrlState
+from duracrawl.model.states import BESIDE_PAGES, GUARD_OF_CAUSE, Cause, UrlKind, UrlState
 from duracrawl.model.wording import PAGES_MISSING
 from duracrawl.store.inserting import insert_and_number
 from duracrawl.store.queries import Query
@@ -96,7 +97,7 @@ def widen_scope(ledger: Ledger, seed: str) -> Site | None:
 def _widen_scopes(ledger: Ledger, seeds: Sequence[str]) -> set[str]:
     scope = ledger.settings.scope
     keys = [site_key(seed, scope) for seed in seeds]
-    grown = ledger.add_sites(keys)
+    grown = ledger.add_sites(keys) | {key for key in dict.fromkeys(keys) if _take_inside(ledger, key)}
     for seed, key in zip(seeds, keys, strict=True):
         site, folder = ledger.site_named(key), seed_folder(seed, scope)
         if site and folder is not None and not is_under(folder, ledger.folders(site)):
@@ -106,6 +107,19 @@ def _widen_scopes(ledger: Ledger, seeds: Sequence[str]) -> set[str]:
         for row in urls_where(ledger.session, Url.crawl_id == ledger.crawl.id, col(Url.outside).in_(grown)):
             readmit(ledger, row)
     return grown
+
+
+def _take_inside(ledger: Ledger, key: str) -> bool:
+    """If it was an outside site. Its robots.txt is read again, this time for the sitemaps too."""
+    site = ledger.site_named(key, or_outside=True)
+    if not (site and site.is_outside):
+        return False
+    site.is_outside = False
+    ended = col(Url.state).in_((UrlState.COMPLETED, UrlState.FAILED))
+    for row in urls_where(ledger.session, Url.site_id == site.id, ended, Url.kind == UrlKind.ROBOTS):
+        row.attempts = 0
+        readmit(ledger, row)
+    return True
 
 
 def found_by_redirect(ledger: Ledger, row: Url) -> Found:
@@ -163,7 +177,10 @@ def admit(ledger: Ledger, found: Iterable[Found]) -> None:
                     improved[url_id] = candidate
         ledger.look_up_sites(site_key(new.url, ledger.settings.scope) for new in best.values())
         for new in in_chunks(list(best.items())):  # PostgreSQL takes a transaction that is long silent for abandoned.
-            _insert(ledger, [row for key, candidate in new if (row := _new_row(ledger, key, candidate))])
+            _insert(ledger, rows := [row for key, candidate in new if (row := _new_row(ledger, key, candidate))])
+            if ledger.settings.check_links:
+                outside = [best[row["fingerprint"]] for row in rows if row["cause"] == Cause.OUT_OF_SCOPE]
+                admit_beside_pages(ledger, UrlKind.CHECK, links_to_check((one.url, one.found_on) for one in outside))
         found = [
             onward for row in load_urls(ledger.session, improved) for onward in _improve(ledger, row, improved[row.id])
         ]
@@ -171,6 +188,12 @@ def admit(ledger: Ledger, found: Iterable[Found]) -> None:
 
 def readmit(ledger: Ledger, row: Url) -> None:
     """Put a URL that has yet to be fetched where today's rules say: in the queue, beyond a limit, or skipped."""
+    if row.kind == UrlKind.RESOURCE and mark_of(row.url):
+        ledger.move(row, UrlState.SKIPPED, Cause.LOST, "only its page, in a browser, may send that request again")
+        return
+    if row.kind in BESIDE_PAGES and (verdict := ledger.rules.refusal_beside_pages(row.url)):
+        ledger.move(row, UrlState.SKIPPED, str(verdict.refusal), verdict.rule)
+        return
     if row.kind != UrlKind.PAGE:
         ledger.move(row, UrlState.PENDING)
         return

@@ -1,8 +1,9 @@
 """A crawl's state: set by a command, or derived from its sites'."""
 
+import dataclasses
 import time
 
-from sqlmodel import col, select
+from sqlmodel import Session, col, select
 
 from duracrawl.frontier import limits
 from duracrawl.frontier.alerts import alert_where
@@ -11,16 +12,18 @@ from duracrawl.model.errors import Conflict
 from duracrawl.model.messages import FailureLine, Progress
 from duracrawl.model.states import (
     ACTIVE_CRAWL_STATES,
+    COUNTED_KINDS,
     ENDED_CRAWL_STATES,
     Cause,
     CrawlState,
     SiteState,
     UrlState,
+    shown_site_state,
 )
 from duracrawl.model.wording import printable
 from duracrawl.store.rows import has_waiting_seeds, site_ids_of
 from duracrawl.store.tables import Crawl, Site, Url
-from duracrawl.store.tally import count, counts_by_state
+from duracrawl.store.tally import count, counts_by_state, unfinished_beside_pages
 
 
 def review_crawl(ledger: Ledger, *, has_a_running_site: bool = False) -> None:
@@ -37,7 +40,41 @@ def review_crawl(ledger: Ledger, *, has_a_running_site: bool = False) -> None:
         _end_crawl(ledger)
 
 
-def progress_of(owner: Crawl | Site) -> Progress:
+def waiting_of(session: Session, crawl: Crawl) -> tuple[str, float | None]:
+    """What the crawl waits for, if anything, and until when."""
+    if crawl.state not in ACTIVE_CRAWL_STATES:
+        return "", None
+    if crawl.state == CrawlState.PENDING and (crawl.start_at or 0) > time.time():
+        return "its start time", crawl.start_at
+    sites, until = select(Site.reason, Site.waiting_until).where(Site.crawl_id == crawl.id), col(Site.waiting_until)
+    if crawl.state == CrawlState.RETRYING:
+        first_due = sites.where(until.is_not(None)).order_by(until)
+    else:  # While any site is at work, another one's retry is not what the crawl waits for.
+        first_due = sites.where(Site.state == SiteState.RUNNING).order_by(until.nulls_first())
+    reason, due_at = session.exec(first_due.limit(1)).first() or ("", None)
+    return reason, due_at
+
+
+def progress_of_crawl(session: Session, crawl: Crawl, *, may_be_waiting: bool = True) -> Progress:
+    progress = dataclasses.replace(_progress_of(crawl), as_of=crawl.last_event)
+    return _waiting(progress, *waiting_of(session, crawl)) if may_be_waiting else progress
+
+
+def progress_of_site(site: Site, crawl: Crawl) -> Progress:
+    progress = _progress_of(site)
+    if (state := shown_site_state(site.state, crawl.state)) != site.state:
+        return dataclasses.replace(progress, state=state, note=crawl.reason)
+    if site.waiting_until:
+        return _waiting(dataclasses.replace(progress, note=""), site.reason, site.waiting_until)
+    return progress
+
+
+def _waiting(progress: Progress, reason: str, until: float | None) -> Progress:
+    shown = time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(until)) if until else ""
+    return dataclasses.replace(progress, waiting_for=reason, waiting_until=shown)
+
+
+def _progress_of(owner: Crawl | Site) -> Progress:
     failures = [FailureLine(url=url, reason=reason) for url, reason in owner.recent_failures]
     counts = counts_by_state(owner.tally)
     return Progress(state=owner.state, counts=counts, note=owner.reason, failures=failures[: counts["failed"]])
@@ -60,11 +97,12 @@ def _end_crawl(ledger: Ledger) -> None:
     else:
         crawl.state = CrawlState.COMPLETED
         too_deep = count(crawl.tally, UrlState.PENDING, Cause.TOO_DEEP)
-        if count(crawl.tally, UrlState.PENDING) > too_deep:
-            crawl.stopped_by = limits.limit_reached(crawl, ledger.settings, ledger.now)
+        limit = limits.limit_reached(crawl, ledger.settings, ledger.now)
+        if count(crawl.tally, UrlState.PENDING) > too_deep or (limit and unfinished_beside_pages(crawl.tally)):
+            crawl.stopped_by = limit
         elif too_deep:
             crawl.stopped_by = Cause.TOO_DEEP
-        elif count(crawl.tally, UrlState.SKIPPED, Cause.TOO_MANY_URLS):
+        elif any(count(crawl.tally, UrlState.SKIPPED, Cause.TOO_MANY_URLS, kind) for kind in COUNTED_KINDS):
             crawl.stopped_by = Cause.TOO_MANY_URLS
     crawl.finished_at = time.time()
     limits.stop_clock(crawl, ledger.now)

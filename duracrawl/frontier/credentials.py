@@ -12,15 +12,15 @@ from duracrawl.model.identity import Secrets
 from duracrawl.model.states import REFUSED_WITHOUT_LOGIN, Cause, UrlKind, UrlState
 from duracrawl.store.rows import site_ids_of, urls_where
 from duracrawl.store.tables import Batch, Site, Url
-from duracrawl.urls.logins import has_credential_among, login_url
+from duracrawl.urls.logins import login_url, sends_credentials
 from duracrawl.urls.scope import site_key
 
 ABOUT_LOGINS = (UrlKind.LOGIN, UrlKind.SESSION)
+SHUT_OUT = (col(Url.state) == UrlState.FAILED) & col(Url.cause).in_((Cause.LOGIN, *REFUSED_WITHOUT_LOGIN))
 
 
 def has_credentials(ledger: Ledger, site: Site) -> bool:
-    secrets = ledger.crawl.secrets
-    return bool(login_of(ledger, site) or secrets.get("cookies")) or has_credential_among(secrets.get("headers", ()))
+    return bool(login_of(ledger, site)) or sends_credentials(ledger.crawl.secrets)
 
 
 def login_of(ledger: Ledger, site: Site) -> str | None:
@@ -33,10 +33,7 @@ def renew(ledger: Ledger, given: Secrets) -> None:
     replace_credentials(ledger, given)
     of_crawl = site_ids_of(ledger.crawl.id)
     ledger.session.exec(update(Batch).where(col(Batch.site_id).in_(of_crawl)).values(has_old_credentials=True))
-    shut_out = (Url.state == UrlState.FAILED, col(Url.cause).in_((Cause.LOGIN, *REFUSED_WITHOUT_LOGIN)))
-    for row in urls_where(
-        ledger.session, col(Url.site_id).in_(of_crawl), *shut_out, col(Url.kind).not_in(ABOUT_LOGINS)
-    ):
+    for row in urls_where(ledger.session, col(Url.site_id).in_(of_crawl), SHUT_OUT, col(Url.kind).not_in(ABOUT_LOGINS)):
         row.attempts = 0
         readmit(ledger, row)
     for site in ledger.sites():

@@ -19,7 +19,7 @@ def emit(session: Session, event_type: str, **data: Any) -> None:
 
 
 def announce_site(session: Session, site: Site) -> None:
-    if site.state != site.announced:
+    if site.state != site.announced and not site.is_outside:
         site.announced = site.state
         emit(session, "site", site=site.key, state=site.state, reason=site.reason, counts=counts_by_state(site.tally))
 

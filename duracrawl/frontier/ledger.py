@@ -13,13 +13,13 @@ from duracrawl.frontier import events
 from duracrawl.frontier.matches import matches_of
 from duracrawl.frontier.queue import FrontierQueue, Queued, SqlQueue, rank_of
 from duracrawl.model.settings import MAX_PRIORITY, CrawlSettings
-from duracrawl.model.states import Cause, SiteState, UrlKind, UrlState
+from duracrawl.model.states import COUNTED_KINDS, Cause, SiteState, UrlKind, UrlState
 from duracrawl.model.wording import printable
 from duracrawl.store.inserting import insert_rows
 from duracrawl.store.queries import Query
 from duracrawl.store.rows import CHUNK, get_site, in_chunks
 from duracrawl.store.tables import Crawl, Site, Url, shortened
-from duracrawl.store.tally import count, with_changes
+from duracrawl.store.tally import count, key_of, with_changes
 from duracrawl.urls.normal_form import split
 from duracrawl.urls.scope import UrlRules
 
@@ -56,10 +56,11 @@ class Ledger:
             self._sites_by_id[site_id] = self.session.get_one(Site, site_id)
         return self._sites_by_id[site_id]
 
-    def site_named(self, key: str) -> Site | None:
+    def site_named(self, key: str, *, or_outside: bool = False) -> Site | None:
         if key not in self._sites_by_key:
             self._sites_by_key[key] = get_site(self.session, self.crawl.id, key)
-        return self._sites_by_key[key]
+        site = self._sites_by_key[key]
+        return None if site and site.is_outside and not or_outside else site
 
     def look_up_sites(self, keys: Iterable[str]) -> None:
         """Spares `site_named` a statement for each."""
@@ -98,12 +99,13 @@ class Ledger:
         self._rows[site_id, refusal] += 1
         return self._rows[site_id, refusal] <= (most_skipped(self.settings) if refusal else self.settings.max_urls)
 
-    def add_sites(self, keys: list[str]) -> set[str]:
+    def add_sites(self, keys: list[str], *, are_outside: bool = False) -> set[str]:
         """Returns those that are new."""
         self.look_up_sites(keys)
-        new = [key for key in dict.fromkeys(keys) if not self.site_named(key)]
-        rows = [{"crawl_id": self.crawl.id, "key": key, "state": SiteState.PENDING} for key in new]
-        insert_rows(self.session, Site, rows)
+        new = [key for key in dict.fromkeys(keys) if not self.site_named(key, or_outside=True)]
+        state = SiteState.COMPLETED if are_outside else SiteState.PENDING  # One is started when it gets work.
+        values = {"crawl_id": self.crawl.id, "state": state, "is_outside": are_outside}
+        insert_rows(self.session, Site, [{"key": key, **values} for key in new])
         for key in new:
             del self._sites_by_key[key]
         self.look_up_sites(new)
@@ -189,8 +191,8 @@ class Ledger:
         self._pushes.clear()
 
     def _count(self, site_id: int, kind: str, state: str, cause: str, change: int) -> None:
-        if kind == UrlKind.PAGE:
-            self._changes[site_id][str(state), str(cause)] += change
+        if kind in COUNTED_KINDS:
+            self._changes[site_id][key_of(kind, state), str(cause)] += change
 
     def _push(self, site_id: int, url_id: int, url: str, kind: str, depth: int) -> None:
         host = split(url).host_key if self.settings.scope == "domain" else ""

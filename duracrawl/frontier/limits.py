@@ -4,9 +4,11 @@ import math
 import time
 
 from duracrawl.model.settings import CrawlSettings
-from duracrawl.model.states import ACTIVE_CRAWL_STATES, UrlState
-from duracrawl.store.tables import Crawl
-from duracrawl.store.tally import count
+from duracrawl.model.states import ACTIVE_CRAWL_STATES, UrlKind, UrlState
+from duracrawl.store.tables import Crawl, Site
+from duracrawl.store.tally import count, unfinished_beside_pages
+
+HELD_BY_MAX_PAGES = (UrlKind.PAGE, UrlKind.SITEMAP)
 
 
 def elapsed(crawl: Crawl, now: float) -> float:
@@ -35,6 +37,13 @@ def pages_left_to_lease(crawl: Crawl, settings: CrawlSettings) -> float:
     if settings.max_pages is None:
         return math.inf
     return settings.max_pages - count(crawl.tally, UrlState.COMPLETED) - count(crawl.tally, UrlState.IN_PROGRESS)
+
+
+def must_stop(crawl: Crawl, settings: CrawlSettings, now: float, site: Site | None = None) -> bool:
+    """For one site, or for all. The last pages of --max-pages still get their resources and checks."""
+    if not limit_reached(crawl, settings, now):
+        return False
+    return not unfinished_beside_pages((site or crawl).tally) or seconds_left(crawl, settings, now) <= 0
 
 
 def limit_reached(crawl: Crawl, settings: CrawlSettings, now: float) -> str:

@@ -34,7 +34,7 @@ class Matches:
         self._only_looks_up = False
 
     def search(self, pattern: str, url: str) -> bool | None:
-        """Like `patterns.search`."""
+        """Like `patterns.search_url`."""
         made = self._made[pattern]
         if url not in made:
             if self._only_looks_up:
@@ -42,7 +42,7 @@ class Matches:
                 return False  # Any answer will do for finding out what else is wanted.
             seconds = patterns.MATCH_SECONDS if self._spent[pattern] < STEP_SECONDS else patterns.QUICK_SECONDS
             started = time.thread_time()
-            made[url] = patterns.search(pattern, url, seconds)
+            made[url] = patterns.search_url(pattern, url, seconds)
             self._spent[pattern] += STEP_SECONDS / 3 if made[url] is None else time.thread_time() - started
             pulse.beat()
         return made[url]

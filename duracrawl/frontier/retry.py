@@ -12,6 +12,9 @@ _UNREACHABLE = (Cause.DNS, Cause.REFUSED, Cause.TLS, Cause.PROXY)
 _FAIL_FAST_ATTEMPTS = 3
 _FAIL_FAST_DELAY = 1
 
+LONGEST_WAIT_FOR_A_CHECK = 60
+_ATTEMPTS_OF_A_CHECK = 3
+
 # By the number of workers that died holding a URL. The first death is taken for bad luck.
 _BATCH_SIZE_AFTER_CRASHES = {2: 32, 3: 4}
 SUSPECT_AFTER_CRASHES = 2
@@ -32,6 +35,11 @@ def retry_delay(
         delay = min(delay, _FAIL_FAST_DELAY)
     # Only upwards, so that no retry comes sooner than the user asked.
     return delay * random.uniform(1, 1 + _JITTER)
+
+
+def is_worth_it_for_a_check(attempts: int, seconds: float) -> bool:
+    """Nothing is lost with a link that could not be checked, so its audit does not wait long."""
+    return attempts < _ATTEMPTS_OF_A_CHECK and seconds <= LONGEST_WAIT_FOR_A_CHECK
 
 
 def largest_batch_after(crashes: int) -> int | None:

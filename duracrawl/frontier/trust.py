@@ -59,12 +59,7 @@ def trust_seeds(ledger: Ledger, seeds: Sequence[str]) -> None:
 
 def replace_credentials(ledger: Ledger, given: Secrets) -> None:
     """Each header or cookie takes the place of those with its name, whatever path or domain the site set them for."""
-    old, names = _SECRETS.validate_python(ledger.crawl.secrets), {cookie.name for cookie in given.cookies}
-    cookies = [*(cookie for cookie in old.cookies if cookie.name not in names), *given.cookies]
-    new = dataclasses.replace(
-        old, headers=old.headers | given.headers, cookies=cookies, login_fields=old.login_fields | given.login_fields
-    )
-    ledger.crawl.secrets = dataclasses.asdict(new)
+    ledger.crawl.secrets = dataclasses.asdict(_SECRETS.validate_python(ledger.crawl.secrets).renewed(given))
     renewed: defaultdict[str, list[Cookie]] = defaultdict(list)
     for origins in ledger.session.exec(select(SeedHost.origins).where(SeedHost.crawl_id == ledger.crawl.id)).all():
         for seed in (f"{origin}/" for origin in origins):
@@ -89,15 +84,10 @@ def identity_for(ledger: Ledger, site: Site, url: str) -> Identity:
     origins = [origin for origin in host.origins if split(origin + "/").host_key == parts.host_key] if host else []
     is_own = site_key(url, ledger.settings.scope) == site.key  # A sitemap may be hosted anywhere.
     cookies = [Cookie(**cookie) for cookie in site.cookies] if is_own else []
-    headers = secrets.headers | site.login.get("headers", {}) if origins else {}
-    return Identity(
-        host_key=parts.host_key,
-        secrets=dataclasses.replace(secrets, headers=headers, cookies=cookies, login_fields={}),
-        user_agent=ledger.settings.user_agent,
-        seed_origins=origins,
-        private_hosts=[]
-        if host is None or host.is_public or not secrets.allow_private
-        else [name for name in site.seed_hosts if name.removeprefix("www.") == host.host],
+    names = [name for name in site.seed_hosts if host and not host.is_public and name.removeprefix("www.") == host.host]
+    current = dataclasses.replace(secrets, headers=secrets.headers | site.login.get("headers", {}), cookies=cookies)
+    return Identity.toward(
+        parts.host_key, current, ledger.settings.user_agent, seed_origins=origins, private_hosts=names
     )
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sqlalchemy import bindparam
-from sqlmodel import Session, select
+from sqlmodel import Session, col, select
 
 from duracrawl.hosts import throttle
 from duracrawl.hosts.pace import NO_SITE, Pace
@@ -57,6 +57,14 @@ def find_host(session: Session, key: str) -> Host | None:
     """Not to be changed, since it may not be locked."""
     host: Host | None = _locked_hosts(session).get(shortened(key)) or _HOST(session, key=key).first()
     return host
+
+
+def end_of_pause(session: Session, key: str, *, with_subdomains: bool) -> float:
+    """Of the longest that was asked for with Retry-After."""
+    ends = [host.slow_until] if (host := find_host(session, key)) else []
+    if with_subdomains:
+        ends += session.exec(select(Host.slow_until).where(col(Host.key).endswith(f".{key}", autoescape=True)))
+    return max(ends, default=0)
 
 
 def request_lease(session: Session, host_key: str, site_id: int, pace: Pace) -> Grant | Wait:

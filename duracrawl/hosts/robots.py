@@ -32,7 +32,7 @@ _VALUED_DIRECTIVES = ("max-", "unavailable_after")
 def decode_robots(body: bytes) -> str:
     if len(body) > MAX_ROBOTS_BYTES:
         # Half a rule could allow or forbid far more than the whole one.
-        body = body[:MAX_ROBOTS_BYTES].rpartition(b"\n")[0]
+        body = body[:MAX_ROBOTS_BYTES].replace(b"\r", b"\n").rpartition(b"\n")[0]
     # A byte of another encoding stands for itself, as it does in a URL.
     text = body.decode("utf-8-sig", errors="surrogateescape").replace("\x00", "")
     return re.sub("[\udc80-\udcff]+", _escaped, text)

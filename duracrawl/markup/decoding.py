@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from urllib.parse import quote_from_bytes
 
 import webencodings
 from selectolax.lexbor import LexborHTMLParser
@@ -25,6 +26,10 @@ _DETECTABLE = [
     *("windows-1256", "windows-1257", "windows-874", "iso-8859-2", "koi8-r"),
     *("shift_jis", "euc-jp", "euc-kr", "gb18030", "big5"),
 ]
+_NON_ASCII = re.compile(r"[^\x00-\x7f]")
+_QUERY = re.compile(r"\?[^#]*|(?=#)")  # One that lies in the fragment is none.
+_PLAIN_IN_A_QUERY = "!$%&()*+,/:;=?@[\\]^`{|}"  # The second byte of a letter can be one of these.
+_OTHER_SCHEME = re.compile(r"\s*(?!https?:|ftp:)[a-z][a-z0-9+.-]*+:", re.IGNORECASE)
 _BYTES_TO_DETECT_FROM = 16  # Outside ASCII. Fewer fit nearly any encoding.
 
 
@@ -41,6 +46,20 @@ def codec_for(name: str) -> codecs.CodecInfo:
     encoding = webencodings.lookup("gb18030" if name == "gbk" else name)
     assert encoding
     return encoding.codec_info
+
+
+def encode_query(reference: str, encoding: str) -> str:
+    """Browsers write a web address's query in the page's encoding, and all else in UTF-8."""
+    if reference.isascii() or encoding.startswith(("utf-", "replacement")) or _OTHER_SCHEME.match(reference):
+        return reference
+
+    def escape(match: re.Match[str]) -> str:
+        try:
+            return quote_from_bytes(codec_for(encoding).encode(match[0])[0], _PLAIN_IN_A_QUERY)
+        except UnicodeEncodeError:
+            return f"%26%23{ord(match[0])}%3B"
+
+    return _QUERY.sub(lambda query: _NON_ASCII.sub(escape, query[0]), reference, count=1)
 
 
 def _decode(body: bytes, name: str) -> str:

@@ -10,9 +10,10 @@ from typing import Any
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from duracrawl.markup.base import NO_BASE, Base
 from duracrawl.model.field_rules import XPATH, checked_selector, compiled_xpath, selector_and_attribute
 from duracrawl.urls import patterns
-from duracrawl.urls.normal_form import join
+from duracrawl.urls.normal_form import base_url
 
 _URL_ATTRIBUTES = ("href", "src", "action", "poster")
 _BREAKS = "br, p, div, li, td, th, dt, dd, h1, h2, h3, h4, h5, h6"
@@ -74,7 +75,7 @@ class Element:
         return [nodes.get(each, each) for each in found] if isinstance(found, list) else [found]
 
     def _attribute(self, name: str, value: str) -> str:
-        return join(value.strip(), self._page.base) if name in _URL_ATTRIBUTES else value.strip()
+        return self._page.base.join(value.strip()) if name in _URL_ATTRIBUTES else value.strip()
 
     def __repr__(self) -> str:
         return f"<{self.node.tag}>"
@@ -88,10 +89,10 @@ def _search(pattern: str, text: str) -> bool:
 
 def base_of(document: LexborHTMLParser, url: str) -> str:
     stated = document.css_first("base[href]")
-    return join(stated.attributes["href"] or "", url) if stated else url
+    return base_url(stated.attributes["href"] or "" if stated else None, url)
 
 
-def whole_page(document: LexborHTMLParser, base: str = "") -> Element:
+def whole_page(document: LexborHTMLParser, base: Base = NO_BASE) -> Element:
     assert document.root
     return Element(document.root, _Page(document.root, base))
 
@@ -108,7 +109,7 @@ def text_of(node: LexborNode) -> str:
 
 
 class _Page:
-    def __init__(self, root: LexborNode, base: str) -> None:
+    def __init__(self, root: LexborNode, base: Base) -> None:
         self._root, self.base = root, base
 
     @cached_property

@@ -7,8 +7,9 @@ from urllib.parse import urlencode
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from duracrawl.markup.base import Base
 from duracrawl.markup.decoding import codec_for
-from duracrawl.urls.normal_form import join, without_fragment
+from duracrawl.urls.normal_form import without_fragment
 
 _CONTROLS = "input, select, textarea, button"
 _NOT_TYPED_INTO = ("hidden", "submit", "image", "button", "reset", "checkbox", "radio", "file")
@@ -47,7 +48,7 @@ class Form:
     def passwords(self) -> int:
         return [*self.boxes.values()].count("password")
 
-    def submit(self, values: Mapping[str, Any], url: str, base: str, encoding: str = "utf-8") -> Submission:
+    def submit(self, values: Mapping[str, Any], url: str, base: Base) -> Submission:
         """With `values` in the place of its own, by its first button unless they name another. None leaves one out."""
         buttons = [each for each in self._controls if _type_of(each) in ("submit", "image")]
         named = [each for each in buttons if each.attributes.get("name") in values]
@@ -59,8 +60,9 @@ class Form:
         def setting(name: str) -> str:
             return ((button and button.attributes.get(f"form{name}")) or self.node.attributes.get(name) or "").strip()
 
-        action = without_fragment(join(setting("action"), base) if setting("action") else url)
-        is_utf8 = encoding.startswith("utf-") or "utf-8" in setting("accept-charset").lower()
+        action = without_fragment(base.join(setting("action")) if setting("action") else url)
+        encoding = base.encoding
+        is_utf8 = encoding.startswith(("utf-", "replacement", "x-user")) or "utf-8" in setting("accept-charset").lower()
         codec = "utf-8" if is_utf8 else codec_for(encoding).name
         query = urlencode(pairs, encoding=codec, errors="xmlcharrefreplace")
         if setting("method").lower() != "post":

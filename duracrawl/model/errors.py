@@ -17,6 +17,10 @@ class ScheduleNotFound(InvalidInput):
     """No schedule has this name."""
 
 
+class Forbidden(InvalidInput):
+    """Something that only the operator can allow."""
+
+
 class Conflict(InvalidInput):
     """The request is in order, but something that exists stands in its way."""
 

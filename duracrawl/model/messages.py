@@ -9,6 +9,8 @@ from typing import Any, Literal, get_args
 HISTORY_EVENTS = 2000  # Workflows continue as new from this many on.
 
 DELETED = "deleted"  # The state that a workflow reports for a crawl that is not in the database.
+CRAWL_FAILED = "CrawlFailed"  # The type of the error with which the workflow of a failed crawl or site ends.
+NO_SEEDS = 'The input has to name the seeds, as in {"seeds": ["example.com"]}.'
 
 
 Role = Literal["workflow", "store", "fetch", "parse", "browser"]
@@ -25,6 +27,14 @@ class CrawlRef:
 @dataclass(frozen=True, kw_only=True)
 class ScheduleRef:
     name: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScheduledRun:
+    crawl_id: str = ""  # Empty if there is no crawl; `reason` then says why.
+    is_own: bool = False  # Or else it is an earlier one, for which this run was skipped.
+    state: str = ""
+    reason: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +72,9 @@ class Progress:
     counts: dict[str, int] = field(default_factory=dict)
     note: str = ""
     failures: list[FailureLine] = field(default_factory=list)
+    waiting_for: str = ""
+    waiting_until: str = ""  # As it is shown.
+    as_of: float = 0  # The crawl's last event, by which a report that was overtaken on its way is known.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +82,8 @@ class PlanInput:
     crawl_id: str
     running: list[str]
     now: float = 0
+    run: str = ""  # The id of the workflow's run.
+    had_ended: bool = False  # By this run's last plan.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +95,7 @@ class Plan:
     dismiss: list[str] = field(default_factory=list)
     wake_in: float | None = None
     ended: bool = False
+    is_taken_over: bool = False  # The crawl goes on, and the plan before this was another run's, or an end.
     history_limit: int = HISTORY_EVENTS
     searchable: bool = False
 

@@ -7,7 +7,9 @@ from typing import Any, Literal, NamedTuple
 from duracrawl.model.settings import CrawlSettings, RenderMode, TextFormat
 
 # Raise it with any change that gives an unchanged page another text. Texts are only compared within one version.
-TEXT_VERSION = 2
+TEXT_VERSION = 3
+
+STUB_CHARACTERS = 600  # A page with a refresh and no more to say than this is only the way to its target.
 
 # The protocol allows 50,000 URLs and 50 MB, and real sitemaps overshoot.
 MAX_SITEMAP_BYTES = 64 * 1024 * 1024
@@ -52,6 +54,8 @@ class ParseChoices:
     scroll: bool = False
     click: list[str] = field(default_factory=list)
     screenshot: bool = False
+    resources: bool = False
+    check_links: bool = False
 
     @property
     def choices(self) -> dict[str, Any]:
@@ -78,6 +82,8 @@ def parse_choices(settings: CrawlSettings) -> dict[str, Any]:
         scroll=settings.scroll,
         click=[*settings.click],
         screenshot=settings.screenshot,
+        resources=settings.resources,
+        check_links=settings.check_links,
     ).choices
 
 
@@ -100,6 +106,8 @@ class ParseJob(ParseChoices):
     robots_name: str = ""
     is_html: bool = True
     is_document: bool = False
+    may_need_resources: bool = False
+    media_type: str = ""
     may_be_sitemap: bool = False
     render_trouble: RenderTrouble | None = None
     unrendered: bytes = b""  # With trouble: the response that the browser began from.
@@ -140,8 +148,10 @@ class ParsedPage:
     language: str | None = None
     published: str | None = None
     links: list[str] = field(default_factory=list)
+    resources: list[str] = field(default_factory=list)  # With --check-links alone, its images.
     survey: str = ""  # See `store/surveys.py`.
     refreshes_to: str | None = None
+    is_more_than_a_stub: bool = False  # Of a page with a refresh, whatever the text flags leave of it.
     canonical: str | None = None
     directives: list[str] = field(default_factory=list)  # Of `noindex` and `nofollow`.
     calendar_shape: str | None = None  # For a page that may be a calendar's: a hash of its words, dates left out.
@@ -164,7 +174,7 @@ class ParsedPage:
     def size(self) -> int:
         """In characters, roughly."""
         data = self.json_ld, self.fields, self.items, self.follows
-        return len(self.text or "") + sum(map(len, self.links)) + len(self.survey) + len(repr(data))
+        return len(self.text or "") + sum(map(len, self.links + self.resources)) + len(self.survey) + len(repr(data))
 
 
 @dataclass(frozen=True, kw_only=True)

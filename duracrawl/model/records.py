@@ -39,6 +39,7 @@ class Record:
     reason: str | None
     started_at: datetime | None
     retry_at: datetime | None
+    redirects_to: str | None = None
 
 
 @dataclass(frozen=True)

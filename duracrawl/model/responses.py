@@ -21,6 +21,7 @@ REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
 MAX_REDIRECTS = 20  # As in the Fetch Standard.
 TEMPORARY_REDIRECTS = (302, 303, 307)
 
+PAGE_ACCEPT = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 HTML_TYPES = ("text/html", "application/xhtml+xml")
 # The patterns of the MIME Sniffing Standard, section 7.1.
 _LOOKS_LIKE_HTML = re.compile(
@@ -66,7 +67,7 @@ class Response:
             self.file = None
 
     def header(self, name: bytes) -> str | None:
-        return lines[-1] if (lines := self.header_lines(name)) else None
+        return lines[-1] if (lines := self._lines_by_name.get(name)) else None
 
     def header_lines(self, name: bytes) -> list[str]:
         return self._lines_by_name.get(name, [])

@@ -123,11 +123,12 @@ def _names(value: object, _option: str) -> tuple[str, ...]:
 
 
 def _patterns(value: object, option: str) -> tuple[str, ...]:
-    return tuple(compile_pattern(item, option).pattern for item in as_list(value) if item != "")
+    return tuple(dict.fromkeys(compile_pattern(item, option).pattern for item in as_list(value) if item != ""))
 
 
 def _priority_rules(value: object, _option: str) -> tuple[str, ...]:
-    return tuple("{}={}".format(*split_priority_rule(str(item))) for item in as_list(value) if item != "")
+    rules = (split_priority_rule(str(item)) for item in as_list(value) if item != "")
+    return tuple(dict.fromkeys("{}={}".format(*rule) for rule in rules))
 
 
 def _delays(value: object, option: str) -> tuple[float, ...]:
@@ -235,6 +236,8 @@ class CrawlSettings:
         100, "N", "How often --scroll and --click may load more on a page. Default: 100.", _whole_number(1, 10_000)
     )
     screenshot: bool = switch(False, "When rendering, store a picture of each page.", affects="pages")
+    resources: bool = switch(False, "Also store images, style sheets, scripts and frames, for a copy.", affects="pages")
+    check_links: bool = switch(False, "Also ask whether outside links and images work, for an audit.", affects="pages")
     keep_raw: bool = switch(True, "Discard responses once they are parsed.", affects="pages")
     fail_fast: bool = switch(True, "Give up early on a host that has never answered.", on_command_line=False)
     sitemaps: bool = switch(
@@ -261,6 +264,8 @@ class CrawlSettings:
             raise InvalidInput(
                 "Pictures are stored with the responses, so --screenshot does not go with --no-keep-raw."
             )
+        if self.resources and not self.keep_raw:
+            raise InvalidInput("Resources are stored as responses, so --resources does not go with --no-keep-raw.")
         known = list(dict.fromkeys([*self.field_names, *ALWAYS_COMPARED]))
         if not self.hook and (unknown := [name for name in self.watch if name not in known]):
             raise InvalidInput(
@@ -282,7 +287,7 @@ class CrawlSettings:
     def changed(self, changes: Mapping[str, Any]) -> "CrawlSettings":
         """A copy with these values, which may be written as on the command line. None restores a default."""
         values = {name.replace("-", "_"): value for name, value in changes.items()}
-        if unknown := sorted(values.keys() - SETTING_NAMES):
+        if unknown := sorted(values.keys() - SETTINGS):
             guesses = difflib.get_close_matches(unknown[0], SETTINGS, 1)
             advice = (
                 f"did you mean {guesses[0].replace('_', '-')}?"
@@ -294,7 +299,6 @@ class CrawlSettings:
 
 
 SETTINGS = flags_of(CrawlSettings)
-SETTING_NAMES = frozenset(SETTINGS)
 ADMISSION_SETTINGS = frozenset(name for name, each in SETTINGS.items() if each.affects == "admission")
 REPARSE_SETTINGS = tuple(name for name, each in SETTINGS.items() if each.affects == "parsing")
 ONE_PAGE_SETTINGS = (

@@ -12,16 +12,25 @@ class UrlState(StrEnum):
     SKIPPED = "skipped"
 
 
+UNFINISHED_URL_STATES = (UrlState.PENDING, UrlState.IN_PROGRESS, UrlState.RETRYING)
+
+
 class UrlKind(StrEnum):
-    """Only pages are counted and exported; the other kinds are the crawler's own requests."""
+    """Pages are what a crawl is for. The kinds from `ROBOTS` on are the crawler's own requests, and are not counted."""
 
     PAGE = "page"
+    RESOURCE = "resource"  # What a page needs to display. It is stored, and not read as a page.
+    CHECK = "check"  # An outside link or an image, which is asked for only to see whether it works.
     ROBOTS = "robots"
     SITEMAP = "sitemap"
     PROBE = "probe"  # Is the host down?
     LOGIN = "login"
     SESSION = "session"  # Has the login run out?
     ABSENT = "absent"  # How does the host answer for an address that cannot exist?
+
+
+BESIDE_PAGES = (UrlKind.RESOURCE, UrlKind.CHECK)
+COUNTED_KINDS = (UrlKind.PAGE, *BESIDE_PAGES)
 
 
 class CrawlState(StrEnum):
@@ -41,6 +50,9 @@ class SiteState(StrEnum):
     RETRYING = "retrying"
     COMPLETED = "completed"
     FAILED = "failed"
+    # Never stored: they are how the unfinished sites of a crawl in that state are shown.
+    PAUSED = "paused"
+    CANCELLED = "cancelled"
 
 
 MAP_LABEL = "duracrawl.map"  # Of a crawl that only lists URLs, and is never "the latest".
@@ -48,6 +60,11 @@ MAP_LABEL = "duracrawl.map"  # Of a crawl that only lists URLs, and is never "th
 ACTIVE_CRAWL_STATES = (CrawlState.PENDING, CrawlState.RUNNING, CrawlState.RETRYING)
 ENDED_CRAWL_STATES = (CrawlState.COMPLETED, CrawlState.FAILED, CrawlState.CANCELLED)
 OPEN_SITE_STATES = (SiteState.PENDING, SiteState.RUNNING, SiteState.RETRYING)
+
+
+def shown_site_state(stored: str, crawl_state: str) -> SiteState:
+    is_held = stored in OPEN_SITE_STATES and crawl_state in (CrawlState.PAUSED, CrawlState.CANCELLED)
+    return SiteState(crawl_state if is_held else stored)
 
 
 class Cause(StrEnum):
@@ -59,7 +76,11 @@ class Cause(StrEnum):
     AWAITING_ROBOTS = "awaiting robots.txt"
     AWAITING_NOT_FOUND = "may be a soft 404"
     AWAITING_LOGIN = "asked to log in"
+    AWAITING_PAGE = "may be a page"
     # Skipped.
+    IS_A_PAGE = "fetched as a page"
+    NESTED = "nested too deep"
+    LOST = "response lost"
     OUT_OF_SCOPE = "out of scope"
     EXCLUDED = "excluded"
     NOT_INCLUDED = "not included"
@@ -98,6 +119,7 @@ class Cause(StrEnum):
     RENDERING = "rendering"
     REJECTED = "rejected by a hook"
     HOOK = "hook error"
+    NOT_ASKED = "host refuses"
     POISON = "poison page"
 
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from duracrawl.model.settings import CrawlSettings, settings_from
-from duracrawl.model.states import CrawlState, SiteState
+from duracrawl.model.states import Cause, CrawlState, SiteState
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +50,10 @@ class CrawlStatus:
     unchanged: int = 0  # Pages taken over from that.
     unmatched: int = 0  # Pages on which --content matched nothing.
     items: int = 0
+    retrying_by_cause: dict[str, int] = field(default_factory=dict)
+    resources: dict[str, int] = field(default_factory=dict)  # With --resources: one key per URL state.
+    missing_resources: dict[str, int] = field(default_factory=dict)  # Those that failed or were refused, by cause.
+    checks: dict[str, int] = field(default_factory=dict)  # With --check-links: one key per URL state.
     never_matched: list[str] = field(default_factory=list)  # Such as "--field price".
     schedule: str | None = None
     last_event: int = 0
@@ -75,3 +79,11 @@ def site_status_from(values: dict[str, Any]) -> SiteStatus:
 
 def _times(values: dict[str, Any], *names: str) -> dict[str, Any]:
     return {name: datetime.fromisoformat(values[name]) for name in names if values[name]}
+
+
+def narrow_sites(status: CrawlStatus) -> list[SiteStatus]:
+    """Those that kept to their seeds' folders, and have links that lead out of them."""
+    in_folders = [site for site in status.sites if f"{site.site}/" not in site.scope.split(", ")]
+    return [
+        site for site in in_folders if status.settings.scope == "prefix" and Cause.OUT_OF_SCOPE in site.skipped_by_cause
+    ]

@@ -15,7 +15,7 @@ def compile_pattern(pattern: object, option: str) -> re.Pattern[str]:
 
 
 def parse_statuses(value: object, option: str, least: int = 300) -> tuple[int, ...]:
-    return tuple(parse_whole_number(item, option, least, 599) for item in comma_separated(value))
+    return tuple(dict.fromkeys(parse_whole_number(item, option, least, 599) for item in comma_separated(value)))
 
 
 def parse_whole_number(value: object, option: str, least: int, most: int = 10**12) -> int:

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import httpx
 
-from duracrawl.model.responses import FetchError, Response
+from duracrawl.model.responses import PAGE_ACCEPT, FetchError, Response
 from duracrawl.model.states import Cause
 from duracrawl.model.wording import size_of
 from duracrawl.network.body import Body, Limit
@@ -19,7 +19,7 @@ from duracrawl.urls.normal_form import split
 Headers = dict[bytes, bytes]
 
 _HEADERS = {
-    b"accept": b"text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
+    b"accept": PAGE_ACCEPT.encode(),
     b"accept-encoding": b"gzip, deflate, br, zstd",
 }
 _USUAL_LIMIT = Limit()
@@ -71,9 +71,6 @@ class Connection:
     async def post(self, url: str, headers: Headers, body: bytes) -> Response:
         """Returns the status and headers, and reads no further."""
         return await self._exchange("POST", url, {b"accept": b"*/*", **headers}, body, None)
-
-    async def close(self) -> None:
-        self.hang_up()
 
     def hang_up(self) -> None:
         self._transport.hang_up()

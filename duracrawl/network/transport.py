@@ -37,9 +37,6 @@ class CurlTransport(httpx.AsyncBaseTransport):
             self._line = await self._open(origin)
         return await self._line.exchange(request)
 
-    async def aclose(self) -> None:
-        self.hang_up()
-
     def hang_up(self) -> None:
         if self._line:
             self._line.close()

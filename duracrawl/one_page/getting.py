@@ -11,14 +11,15 @@ from typing import Any, NoReturn
 from duracrawl.frontier.verdicts import MAY, asks_to_log_in, failure_of_shell
 from duracrawl.hosts import not_found
 from duracrawl.hosts.robots import RobotsRules, parse_robots
+from duracrawl.markup.decoding import decode_html
 from duracrawl.model.environment import Config
 from duracrawl.model.identity import Secrets
-from duracrawl.model.parsing import ParsedPage
+from duracrawl.model.parsing import STUB_CHARACTERS, ParsedPage
 from duracrawl.model.records import LivePage, PageFailed, Record
-from duracrawl.model.responses import MAX_BODY_BYTES, MAX_REDIRECTS
+from duracrawl.model.responses import MAX_BODY_BYTES
 from duracrawl.model.settings import CrawlSettings
 from duracrawl.model.states import Cause, UrlKind, UrlState
-from duracrawl.model.wording import printable
+from duracrawl.model.wording import printable, printable_lines
 from duracrawl.one_page.robots_cache import RobotsCache
 from duracrawl.one_page.visitor import PageVisitor, Turns, at_once
 from duracrawl.one_page.workshop import Workshop
@@ -26,13 +27,13 @@ from duracrawl.plugins.hooks import allow_hook_file, find_hook
 from duracrawl.render.find_browser import find_browser
 from duracrawl.store.batch_files import Failure, ManifestEntry, UrlResult
 from duracrawl.store.stored_html import html_of
-from duracrawl.store.warc import read_rendered
-from duracrawl.urls.logins import check_login, has_credential_among, login_url
-from duracrawl.urls.normal_form import MAX_URL_LENGTH, parse_seed, resolve, route_of, split
+from duracrawl.store.warc import read_rendered, read_response
+from duracrawl.urls.logins import check_login, holds_credentials, login_url
+from duracrawl.urls.normal_form import parse_seed, split
+from duracrawl.urls.redirects import target_of, why_not_followed
 from duracrawl.urls.roles import is_login_address
 
 _IS_TEXT = re.compile(r"text/.+|application/(?:.+\+)?(?:json|xml|yaml|x-ndjson)")
-_STUB_CHARACTERS = 600
 _CONTENT = (
     "title",
     "text",
@@ -83,8 +84,18 @@ def _where_it_leads(result: UrlResult) -> str | None:
     """A crawl takes a refresh or a script's redirect for a link. Here it would leave only a stub."""
     if result.location is not None or result.page is None:
         return result.location
-    target = result.left_for or result.page.refreshes_to
-    return target if target != result.url and len(result.page.text or "") <= _STUB_CHARACTERS else None
+    page = result.page
+    target = result.left_for or page.refreshes_to
+    is_a_stub = not page.is_more_than_a_stub if page.refreshes_to else len(page.text or "") <= STUB_CHARACTERS
+    return target if target != result.url and is_a_stub else None
+
+
+def _as_it_is(record: bytes) -> str:
+    """JSON is UTF-8 unless its header says otherwise, whatever markup its strings hold."""
+    response = read_response(record)
+    is_json = response.media_type.endswith("json")
+    text = decode_html(response.body, (response.header(b"content-type") or "") + ";charset=utf-8" * is_json)[0]
+    return printable_lines(text, is_json=is_json).removesuffix("\n")
 
 
 class _Getting:
@@ -93,7 +104,7 @@ class _Getting:
     ) -> None:
         self._url, self._settings, self._visitor, self._robots = url, settings, visitor, robots
         self._login = login_url(settings, [url])
-        self._has_credentials = bool(self._login or secrets.cookies or has_credential_among(secrets.headers))
+        self._has_credentials = bool(self._login) or holds_credentials(vars(secrets))
         self._asker = hashlib.sha256(repr([settings.user_agent, settings.timeout, vars(secrets)]).encode()).hexdigest()
         self._way: not_found.HostsWay | None = None
 
@@ -107,11 +118,9 @@ class _Getting:
         assert result.stored
         await self._judge_page(result, page)
         stored, notes = result.stored, [f"Text may be missing: {page.problem}."] if page.problem else []
-        if _IS_TEXT.fullmatch(result.content_type or "") and not stored.is_html and stored.length <= MAX_BODY_BYTES:
-            text = await asyncio.to_thread(lambda: html_of(read(stored.offset, stored.length), is_rendered=False))
-            page = dataclasses.replace(
-                page, text="\n".join(map(printable, text.expandtabs(4).splitlines())), text_hash=stored.body_hash
-            )
+        if _IS_TEXT.fullmatch(result.content_type or "") and not stored.is_html and stored.size <= MAX_BODY_BYTES:
+            text = await asyncio.to_thread(lambda: _as_it_is(read(stored.offset, stored.length)))
+            page = dataclasses.replace(page, text=text, text_hash=stored.body_hash)
         elif not (stored.is_html or stored.is_document):
             notes.append(f"No text is taken from {result.content_type or 'this kind of file'}.")
         if result.url != self._url and is_login_address(result.url, seen_from=self._url):
@@ -144,19 +153,14 @@ class _Getting:
             self._judge_answer(result)
             if (location := _where_it_leads(result)) is None:
                 return result
-            target = resolve(location, url)
-            if target is None or len(target) > MAX_URL_LENGTH:
-                problem = f"redirects to {printable(location, 200)}, which cannot be fetched"
-                self._fail(url, Cause.BAD_REDIRECT, problem, result)
-            if self._settings.render != "never":
-                target += route_of(location if "#" in location else url)
-            await self._judge_redirect(result, target, was_sent_here=bool(seen))
-            seen.append(url)
+            if target := target_of(location, url, has_routes=self._settings.render != "never"):
+                await self._judge_redirect(result, target, was_sent_here=bool(seen))
             # The way round may have set a cookie that it asks for.
-            if seen.count(target) > self._visitor.has_cookies:
-                self._fail(url, Cause.BAD_REDIRECT, f"redirects in a loop, back to {printable(target, 200)}", result)
-            if len(seen) > MAX_REDIRECTS:
-                self._fail(url, Cause.BAD_REDIRECT, f"more than {MAX_REDIRECTS} redirects in a row", result)
+            is_loop = [*seen, url].count(target or "") > self._visitor.has_cookies
+            if problem := why_not_followed(location, target, hops=len(seen), is_loop=is_loop):
+                self._fail(url, Cause.BAD_REDIRECT, problem, result)
+            assert target
+            seen.append(url)
             url = target
 
     async def _request(self, url: str, *, was_sent_here: bool = False) -> UrlResult:

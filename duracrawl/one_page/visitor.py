@@ -14,7 +14,6 @@ from duracrawl.model.cookies import merge_cookies
 from duracrawl.model.errors import ServiceUnavailable
 from duracrawl.model.identity import Identity, Secrets
 from duracrawl.model.messages import BatchOutput, LeasedBatch
-from duracrawl.model.parsing import parse_choices
 from duracrawl.model.settings import CrawlSettings
 from duracrawl.model.states import UrlKind
 from duracrawl.one_page.workshop import Workshop
@@ -26,6 +25,7 @@ from duracrawl.store.batch_files import (
     Results,
     UrlResult,
     encode_batch_file,
+    manifest_choices,
     read_batch_file,
 )
 from duracrawl.store.segments import new_segment_key
@@ -51,10 +51,10 @@ class PageVisitor:
         self, url: str, settings: CrawlSettings, given: Secrets, workshop: Workshop, turns: Turns, **choices: Any
     ) -> None:
         self._seed, self._settings, self._given = split(url), settings, given
-        self._workshop, self._turns, self._choices = workshop, turns, parse_choices(settings) | choices
+        self._workshop, self._turns, self._choices = workshop, turns, manifest_choices(settings) | choices
         own = [mine for cookie in given.cookies for mine in cookies_for(self._seed, cookie)]
         self._cookies = {site_key(url, settings.scope): own}  # By site.
-        self._headers, self._may_be_private = dict(given.headers), given.allow_private
+        self._headers, self._may_be_private = dict(given.headers), True
         self._folder, self._warc = secrets.token_hex(8), ""
 
     @property
@@ -97,14 +97,11 @@ class PageVisitor:
 
     def _manifest(self, entry: ManifestEntry, start: float, end: float, delay: float) -> Manifest:
         settings, parts, site = self._settings, split(entry.url), site_key(entry.url, self._settings.scope)
-        is_own = parts.host_key == self._seed.host_key
-        identity = Identity(
-            host_key=parts.host_key,
-            secrets=dataclasses.replace(
-                self._given, headers=self._headers if is_own else {}, cookies=self._cookies[site], login_fields={}
-            ),
-            user_agent=settings.user_agent,
-            seed_origins=[self._seed.origin] if is_own else [],
+        identity = Identity.toward(
+            parts.host_key,
+            dataclasses.replace(self._given, headers=self._headers, cookies=self._cookies[site]),
+            settings.user_agent,
+            seed_origins=[self._seed.origin] if parts.host_key == self._seed.host_key else [],
             private_hosts=[parts.host] if self._may_be_private and parts.host == self._seed.host else [],
         )
         login = Login(fields=self._given.login_fields, site=site, scope=settings.scope)
@@ -114,10 +111,6 @@ class PageVisitor:
             window_start=start,
             window_end=end,
             delay=delay,
-            timeout=settings.timeout,
-            max_size=settings.max_size,
-            no_guard=[*settings.no_guard],
-            max_loads=settings.max_loads,
             login=login if entry.kind == UrlKind.LOGIN else None,
             **self._choices,
         )

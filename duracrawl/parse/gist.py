@@ -11,6 +11,7 @@ from duracrawl.model.parsing import Gist, LoginSign
 from duracrawl.model.wording import printable
 from duracrawl.parse.empty_shells import is_only_a_shell
 from duracrawl.parse.landmarks import Landmarks
+from duracrawl.urls.roles import NOT_FOUND_PATH
 
 _MUCH_TO_SAY = 1500  # Characters, here and below.
 _OPENING = 400
@@ -47,7 +48,6 @@ _SENDS_ON = re.compile(
     r"""["']?([^"'?> ]{1,200})""",
     re.IGNORECASE,
 )
-_NAMED_NOT_FOUND = re.compile(r"(?:^|/)(?:404|(?:page-)?not[-_]?found)(?:\.\w+|/)?$")
 _LOG_IN = re.compile(
     r"\b(?:(?:log|sign)(?:ged|ed)?[ -]?(?:in|on|out)|session (?:has )?(?:expired|timed out|ended)|authenticat\w+"
     r"|anmeld\w+|einloggen|connexion|connecte[rz]|inici\w+ (?:de )?sesión|accedi|entrar|inloggen|zaloguj|войти|вход)\b"
@@ -62,7 +62,7 @@ _NAMED_LOG_IN = re.compile(rf"(?:(?:please|user|member|customer) )?(?:{_LOG_IN.p
 def find_gist(document: LexborHTMLParser, landmarks: Landmarks, source: str) -> Gist | None:
     headings = [_words(node) for node in (landmarks.title, landmarks.h1) if node]
     heading = " | ".join(headings)[:500]
-    if not (_LOG_IN.search(heading) or _sign_of_not_found(heading)) and _has_much_to_say(document):
+    if not (_LOG_IN.search(heading) or _sign_of_not_found(heading)) and says_more_than(_MUCH_TO_SAY, document):
         return None
     own = LexborHTMLParser(source)
     own.strip_tags(_FRAME)
@@ -80,7 +80,7 @@ def find_gist(document: LexborHTMLParser, landmarks: Landmarks, source: str) -> 
     is_shell = is_only_a_shell(document, own, text, links)
     opening = _words(own.css_first("main, [role=main], #content") or own.body)[:_OPENING]
     phrase = _sign_of_not_found(heading) or (_sign_of_not_found(opening) if len(text) <= _MUCH_TO_SAY else "")
-    if not phrase and (phrase := onward if _NAMED_NOT_FOUND.search(onward) else ""):
+    if not phrase and (phrase := onward if NOT_FOUND_PATH.search(f"/{onward}") else ""):
         text, is_shell = f"{text} leads to {onward}".strip(), False
     if not (phrase or login or is_shell):
         return None
@@ -100,12 +100,12 @@ def _sent_on_to(source: str) -> str:
     return printable(found[1].lower()) if (found := _SENDS_ON.search(source)) else ""
 
 
-def _has_much_to_say(document: LexborHTMLParser) -> bool:
+def says_more_than(characters: int, document: LexborHTMLParser) -> bool:
     """At a glance, which spares most pages a second parse."""
     size, waiting = 0, [document.body]
-    while waiting and size <= _MUCH_TO_SAY:
+    while waiting and size <= characters:
         node = waiting.pop()
-        while node is not None and size <= _MUCH_TO_SAY:
+        while node is not None and size <= characters:
             if (tag := node.tag) in ("-text", "p", "pre"):
                 size += len((node.text_content or node.text()).strip())
             elif tag not in _NOT_ITS_OWN and not (tag == "div" and node.attributes.get("role") in _FRAME_ROLES):
@@ -113,7 +113,7 @@ def _has_much_to_say(document: LexborHTMLParser) -> bool:
                 node = node.child
                 continue
             node = node.next
-    return size > _MUCH_TO_SAY
+    return size > characters
 
 
 def _sign_of_not_found(text: str) -> str:

@@ -26,6 +26,10 @@ class Landmarks:
     json_ld: list[str] = field(default_factory=list)
 
 
+def address_of_link(attributes: Attributes) -> str:
+    return attributes.get("href") or attributes.get("xlink:href") or ""  # The second is SVG's.
+
+
 def find_landmarks(document: LexborHTMLParser) -> Landmarks:
     found = Landmarks(document.css_first("title:not(svg title)"))  # That search ends within a few elements.
     for node in document.css(_WANTED):

@@ -3,15 +3,14 @@
 import itertools
 import re
 from collections.abc import Iterator, Sequence
-from urllib.parse import quote_from_bytes
 
-import ada_url
 from selectolax.lexbor import LexborNode
 
-from duracrawl.markup.decoding import codec_for
+from duracrawl.markup.base import Base
 from duracrawl.markup.elements import Element
+from duracrawl.markup.resources import places_in_refresh
 from duracrawl.model.parsing import ParseJob
-from duracrawl.parse.landmarks import Landmarks
+from duracrawl.parse.landmarks import Landmarks, address_of_link
 from duracrawl.urls.normal_form import MAX_URL_LENGTH, resolve, route_of
 
 MAX_LINKS = 100_000
@@ -25,31 +24,28 @@ _MEDIA_FILE = re.compile(
     re.IGNORECASE,
 )
 _NAVIGATION_RELS = frozenset({"next", "prev", "previous", "up", "index", "contents", "search", "author", "copyright"})
-_REFRESH = re.compile(r"""\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:"([^"]*)"?|'([^']*)'?|(.*))""", re.I | re.DOTALL)
 _CANONICAL = re.compile(r"(?<![^ \t\n\f\r])canonical(?![^ \t\n\f\r])", re.IGNORECASE | re.ASCII)
-_NON_ASCII = re.compile(r"[^\x00-\x7f]")
 
 
 class TooManyLinks(Exception):
     """Its text is the reason to give for the page."""
 
 
-def find_links(landmarks: Landmarks, job: ParseJob, base: str, encoding: str) -> list[str]:
+def find_links(landmarks: Landmarks, job: ParseJob, base: Base) -> list[str]:
     """Distinct http(s) URLs in document order. Raises `TooManyLinks` as soon as a limit is passed."""
     has_routes = job.has_routes
     # The "#" stays, because a space before it belongs to the path, while a trailing one would be trimmed.
     references = dict.fromkeys([each[: each.find("#") + 1 or None] for each in _references(landmarks)])
     references = dict.fromkeys(_references(landmarks)) if has_routes else references
     # Such a base is read anew for each link, even for one that keeps nothing of it.
-    if len(base) > MAX_URL_LENGTH and len(base) * len(references) > MAX_LINK_BYTES:
+    if len(base.url) > MAX_URL_LENGTH and len(base.url) * len(references) > MAX_LINK_BYTES:
         raise TooManyLinks(f"its <base> is longer than {MAX_URL_LENGTH:,} characters, with many links under it")
-    links = (resolve(each if each.isascii() else encode_query(each, encoding), base) for each in references)
+    links: Iterator[str | None] = map(base.resolve, references)
     if has_routes:
         links = (link and link + route_of(each) for link, each in zip(links, references, strict=True))
-    refreshed = (resolve(reference, job.url) for reference in _refresh_target(job.refresh or ""))
     found: dict[str, None] = {}
     size = 0
-    for link in itertools.chain(refreshed, links):
+    for link in itertools.chain(_refreshed_by_header(job), links):
         if link and link not in found:
             found[link] = None
             size += len(link)
@@ -60,9 +56,10 @@ def find_links(landmarks: Landmarks, job: ParseJob, base: str, encoding: str) ->
     return list(found)
 
 
-def find_refresh(landmarks: Landmarks, job: ParseJob, base: str) -> str | None:
+def find_refresh(landmarks: Landmarks, job: ParseJob, base: Base) -> str | None:
     said = (tag.get("content") for tag in landmarks.metas if (tag.get("http-equiv") or "").lower() == "refresh")
-    targets = (resolve(target, base) for value in (job.refresh, *said) for target in _refresh_target(value or ""))
+    in_page = (base.resolve(each) for value in said for each in _refresh_target(value or ""))
+    targets = itertools.chain(_refreshed_by_header(job), in_page)
     return next((target for target in targets if target and len(target) <= MAX_URL_LENGTH), None)
 
 
@@ -77,17 +74,17 @@ def links_inside(page: Element, selectors: Sequence[str], landmarks: Landmarks) 
     return inside
 
 
-def find_canonical(landmarks: Landmarks, base: str) -> str | None:
+def find_canonical(landmarks: Landmarks, base: Base) -> str | None:
     for tag, attributes in landmarks.linking:
         if tag == "link" and _CANONICAL.search(attributes["rel"] or ""):
-            return resolve(attributes["href"] or "", base)
+            return base.resolve(attributes["href"] or "")
     return None
 
 
 def _references(landmarks: Landmarks) -> Iterator[str]:
     for tag, attributes in landmarks.linking:
         if tag in ("a", "area"):
-            yield attributes.get("href") or ""
+            yield address_of_link(attributes)
         elif tag == "link":
             rels = (attributes["rel"] or "").lower().split()
             is_translation = "alternate" in rels and "hreflang" in attributes
@@ -103,29 +100,10 @@ def _references(landmarks: Landmarks) -> Iterator[str]:
             yield from _refresh_target(attributes.get("content") or "")
 
 
+def _refreshed_by_header(job: ParseJob) -> list[str | None]:
+    """A header knows nothing of the page's <base> or encoding."""
+    return [resolve(each, job.url) for each in _refresh_target(job.refresh)] if job.refresh else []
+
+
 def _refresh_target(value: str) -> Iterator[str]:
-    if match := _REFRESH.match(value):
-        yield match[1] or match[2] or match[3] or ""
-
-
-def base_url(landmarks: Landmarks, url: str) -> str:
-    try:
-        joined = url if landmarks.base is None else ada_url.join_url(url, landmarks.base)
-    except ValueError:
-        return url
-    return url if joined.startswith(("data:", "javascript:")) else joined
-
-
-def encode_query(reference: str, encoding: str) -> str:
-    """Browsers write a query in the page's encoding, and the path always in UTF-8."""
-    if encoding.startswith("utf-") or encoding == "replacement":
-        return reference
-
-    def escape(match: re.Match[str]) -> str:
-        try:
-            return quote_from_bytes(codec_for(encoding).encode(match[0])[0])
-        except UnicodeEncodeError:
-            return f"%26%23{ord(match[0])}%3B"
-
-    path, mark, query = reference.partition("?")
-    return path + mark + _NON_ASCII.sub(escape, query)
+    return (place.address for place in places_in_refresh(value))

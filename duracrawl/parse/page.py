@@ -9,24 +9,26 @@ from dataclasses import replace
 from selectolax.lexbor import LexborHTMLParser
 
 from duracrawl.hosts.robots import page_directives
+from duracrawl.markup.base import Base
 from duracrawl.markup.decoding import decode_html
-from duracrawl.markup.elements import Element, whole_page
+from duracrawl.markup.elements import Element, text_of, whole_page
 from duracrawl.markup.nesting import MAX_NESTING, is_nested_too_deep
-from duracrawl.model.parsing import TEXT_VERSION, NeedsBrowser, Parsed, ParsedPage, ParseJob, Refused
+from duracrawl.model.parsing import STUB_CHARACTERS, TEXT_VERSION, NeedsBrowser, Parsed, ParsedPage, ParseJob, Refused
 from duracrawl.model.states import Cause
 from duracrawl.model.wording import as_markdown, printable
 from duracrawl.parse.empty_shells import has_stayed_empty, is_empty_shell
 from duracrawl.parse.fields import no_fields, read_fields, read_metadata
-from duracrawl.parse.gist import find_gist
+from duracrawl.parse.gist import find_gist, says_more_than
 from duracrawl.parse.landmarks import Landmarks, find_landmarks
 from duracrawl.parse.language import declared_language, detect_language
-from duracrawl.parse.links import TooManyLinks, base_url, find_canonical, find_links, find_refresh, links_inside
+from duracrawl.parse.links import TooManyLinks, find_canonical, find_links, find_refresh, links_inside
 from duracrawl.parse.loading import load
+from duracrawl.parse.resources import resources_of_file, resources_of_page
 from duracrawl.parse.sitemaps import read_sitemap
 from duracrawl.parse.streamed import place_streamed_parts
 from duracrawl.parse.survey import survey
 from duracrawl.parse.text.tree import NOT_TEXT
-from duracrawl.urls.normal_form import route_of
+from duracrawl.urls.normal_form import base_url, resolve_all, route_of
 from duracrawl.urls.traps import calendar_template, undated_words
 
 _MAX_TITLE_LENGTH = 1000
@@ -44,6 +46,8 @@ def parse(job: ParseJob) -> Parsed:
     elif job.is_document:
         fields = {} if job.item else no_fields(job.fields)
         page = replace(_parse_document(job), fields=fields, text_version=TEXT_VERSION)
+    elif job.may_need_resources:
+        page = ParsedPage(text_version=TEXT_VERSION, resources=resources_of_file(job))
     if not (job.hooks and isinstance(page, ParsedPage)):
         return page
     from duracrawl.parse.hooks import run_hooks
@@ -66,25 +70,32 @@ def parse_page(job: ParseJob) -> ParsedPage | Refused | NeedsBrowser:
     landmarks = find_landmarks(document)
     if landmarks.has_templates and place_streamed_parts(document):
         source, landmarks = document.html or source, find_landmarks(document)
-    base = base_url(landmarks, job.url)
+    base = Base(base_url(landmarks.base, job.url), encoding)
     whole = whole_page(document, base)
     lacks_content = job.render == "auto" and (_has_work_for_a_browser(job, whole, landmarks) or is_empty_shell(source))
     gist = None if lacks_content or job.render == "always" else find_gist(document, landmarks, source)
     if lacks_content or job.render == "always" or (job.render == "auto" and gist and gist.is_shell):
         return NeedsBrowser()
     try:
-        links = find_links(landmarks, job, base, encoding)
-        chosen = find_links(links_inside(whole, job.follow, landmarks), job, base, encoding) if job.follow else None
+        links = find_links(landmarks, job, base)
+        chosen = find_links(links_inside(whole, job.follow, landmarks), job, base) if job.follow else None
     except TooManyLinks as error:
         return Refused(Cause.TOO_LARGE, str(error))
     refreshes_to = find_refresh(landmarks, job, base)
+    packed, named = survey(document, landmarks, job.url, base, refreshes_to)
+    resources = resources_of_page(document, base) if job.resources else []
+    if job.check_links and not job.resources:
+        images = (address for kind, address, *_ in named if kind == "image" and address.strip())
+        resources = resolve_all(images, base.url)
     page = ParsedPage(
         title=_title(landmarks),
         text_version=TEXT_VERSION,
         language=declared_language(document, landmarks, job.content_language),
         links=links,
-        survey=survey(document, landmarks, job.url, base, encoding, refreshes_to),
+        resources=resources,
+        survey=packed,
         refreshes_to=refreshes_to,
+        is_more_than_a_stub=bool(refreshes_to) and says_more_than(STUB_CHARACTERS, document),
         gist=gist,
         canonical=find_canonical(landmarks, base),
         directives=_directives(landmarks, job.robots_name),
@@ -122,7 +133,7 @@ def _parse_document(job: ParseJob) -> ParsedPage:
     return parse_document(job)
 
 
-def _with_text(page: ParsedPage, document: LexborHTMLParser, job: ParseJob, base: str) -> ParsedPage:
+def _with_text(page: ParsedPage, document: LexborHTMLParser, job: ParseJob, base: Base) -> ParsedPage:
     from duracrawl.parse.published import find_published
     from duracrawl.parse.text.extraction import Text, extract_text
 
@@ -168,6 +179,6 @@ def _directives(landmarks: Landmarks, robots_name: str) -> list[str]:
 
 def _title(landmarks: Landmarks) -> str | None:
     for node in (landmarks.title, landmarks.h1):
-        if node and (title := " ".join(printable(node.text()).split())):
+        if node and (title := " ".join(printable(text_of(node) if node is landmarks.h1 else node.text()).split())):
             return printable(title, _MAX_TITLE_LENGTH)
     return None

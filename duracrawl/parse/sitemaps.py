@@ -23,6 +23,8 @@ _XML_BASE = "{http://www.w3.org/XML/1998/namespace}base"
 _ALTERNATE = ("alternate", "http://www.iana.org/assignments/relation/alternate")  # RFC 4287, 4.2.7.2.
 _CHUNK = 64 * 1024
 _HTML = re.compile(rb"(?:\s|<\?xml[^<>]*>|<!doctype html[^<>\[]*>|<!--[^<>]*-->)*+<html[\s>]", re.IGNORECASE)
+# Whatever it says, a declaration that can be read like this is not in UTF-16. And ASCII often turns out to be UTF-8.
+_DECLARED = re.compile(rb"""\s*<\?xml[^>]*encoding=["'](?!utf-16|ucs-2|unicode|(?:us-)?ascii)([\w.:-]+)""", re.I)
 _REFERENCE = re.compile(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|\w+);")
 
 
@@ -74,7 +76,7 @@ def _unzipped(body: bytes) -> Iterator[bytes]:
 
 def _as_utf_8(chunks: Iterator[bytes]) -> Iterator[bytes]:
     first = next(chunks, b"")
-    declared = re.match(rb"""\s*<\?xml[^>]*encoding=["']((?:iso-8859|windows)-\d+)""", first, re.IGNORECASE)
+    declared = _DECLARED.match(first)
     encoding = webencodings.lookup(declared[1].decode()) if declared else None
     decoder = webencodings.IncrementalDecoder(encoding or "utf-8")  # A byte order mark overrides it.
     return (decoder.decode(chunk).encode() for chunk in itertools.chain([first], chunks))

@@ -128,11 +128,14 @@ async def _parse(result: UrlResult, warc: str, new_job: Callable[..., ParseJob],
         stored_at=place,
         is_html=stored.is_html,
         is_document=stored.is_document,
+        may_need_resources=stored.may_need_resources,
+        media_type=result.content_type or "",
         may_be_sitemap=stored.may_be_sitemap and not result.rendered,
         render_trouble=result.render_trouble,
         is_rendered=bool(result.rendered),
         context=result.context,
     )
+    job = dataclasses.replace(job, hooks=[]) if stored.is_resource else job
     try:
         match await pool.parse(dataclasses.replace(job, render="never") if result.rendered else job):
             case ParsedPage() as page:
@@ -154,6 +157,8 @@ async def _parse(result: UrlResult, warc: str, new_job: Callable[..., ParseJob],
 def _with_what_earlier_steps_saw(page: ParsedPage, result: UrlResult) -> ParsedPage:
     if result.navigations:
         page = dataclasses.replace(page, links=list(dict.fromkeys(page.links + result.navigations)))
+    if result.asked:
+        page = dataclasses.replace(page, resources=list(dict.fromkeys(page.resources + result.asked)))
     if result.left_for and page.follows is not None:  # Like a redirect.
         page = dataclasses.replace(page, follows={result.left_for: {}} | page.follows)
     if result.render_problem:

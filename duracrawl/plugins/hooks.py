@@ -7,6 +7,7 @@ import importlib
 import importlib.machinery
 import importlib.util
 import os
+import re
 import sys
 import threading
 import traceback
@@ -26,6 +27,8 @@ HOOK_ENTRY_POINTS = "duracrawl.hooks"
 # The functions that a hook can have. Parser processes call the first three, and fetch or browser workers the others.
 PARSER_SEAMS = ("read_fields", "read_items", "choose_links")
 SEAMS = (*PARSER_SEAMS, "change_request", "judge_response", "log_in", "act_on_page")
+# Paths are passed on as absolute ones, and so may have a folder with a comma in its name.
+_ENTRY = re.compile(r"[^,=]+=/[^=]*?\.py(?::\w+)?\s*(?=,|$)|[^,]+")
 _ALLOWED_FILES = "hooks.txt"  # In the home.
 _FOLDERS: list[str] = []  # Of hook files, the latest first.
 _IMPORTING = threading.RLock()
@@ -50,7 +53,7 @@ class Hook:
 def hooks_in_settings() -> dict[str, str]:
     """Each name with its module, or its file as an absolute path, and `:function` if it is only one."""
     named = {}
-    for entry in filter(None, map(str.strip, os.environ.get(HOOKS_VARIABLE, "").split(","))):
+    for entry in filter(None, map(str.strip, _ENTRY.findall(os.environ.get(HOOKS_VARIABLE, "")))):
         name, _, target = map(str.strip, entry.rpartition("="))
         place, function = _parts(target)
         if not (place and (name or function or place.endswith(".py"))):

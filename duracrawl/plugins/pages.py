@@ -8,6 +8,7 @@ from typing import Any
 
 from selectolax.lexbor import LexborHTMLParser
 
+from duracrawl.markup.base import Base
 from duracrawl.markup.decoding import decode_html
 from duracrawl.markup.elements import Element, base_of, whole_page
 from duracrawl.markup.forms import Form
@@ -59,8 +60,9 @@ class FetchedPage:
         return request
 
     @cached_property
-    def _base(self) -> str:
-        return base_of(self.tree, self.url)
+    def _base(self) -> Base:
+        encoding = decode_html(self.body, self.headers.get("content-type"))[1] if self.html and self.body else "utf-8"
+        return Base(base_of(self.tree, self.url), encoding)
 
     @cached_property
     def _whole(self) -> Element:
@@ -68,7 +70,7 @@ class FetchedPage:
 
 
 def submission(page: FetchedPage, form: Form, values: Mapping[str, Any]) -> Request:
-    sent = form.submit(values, page.url, page._base, decode_html(page.body, page.headers.get("content-type"))[1])
+    sent = form.submit(values, page.url, page._base)
     return Request(sent.url, method=sent.method, headers=sent.headers, body=sent.body)
 
 

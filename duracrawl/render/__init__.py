@@ -1,1 +1,1 @@
-"""An extra step for pages that need Chromium. It begins in `step`; only `finding` works without Playwright."""
+"""An extra step for pages that need Chromium. It begins in `step`; only `find_browser` works without Playwright."""

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from duracrawl.model.errors import ServiceUnavailable
+from duracrawl.model.wording import lacks_extra
 
 BROWSER_VARIABLE = "DURACRAWL_BROWSER"
 _PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
@@ -21,9 +22,7 @@ async def find_browser() -> str:
     """From the setting, else on PATH or among the applications, else Playwright's own. Raises `ServiceUnavailable`."""
     importlib.invalidate_caches()  # It may have been installed since this process started.
     if importlib.util.find_spec("playwright") is None:
-        raise ServiceUnavailable(
-            "Rendering needs Playwright; install duracrawl's [browser] extra with pip, or with `scripts/setup all`."
-        )
+        raise ServiceUnavailable(lacks_extra("Rendering", "browser"))
     if setting := os.environ.get(BROWSER_VARIABLE):
         if found := shutil.which(Path(setting).expanduser()):
             return str(Path(found).absolute())

@@ -5,7 +5,7 @@ import dataclasses
 import re
 import time
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from duracrawl.model.responses import FetchError, Response, is_media
 from duracrawl.model.states import Cause
@@ -15,6 +15,8 @@ from duracrawl.network.sockets import Network
 from duracrawl.network.visitor import Visitor
 from duracrawl.store.batch_files import Manifest
 from duracrawl.urls.normal_form import join, resolve, split
+
+Keep = Callable[[str, str, Headers, bytes | None, Response], Awaitable[None]]  # Gets each request and its answer.
 
 _REDIRECTS = 10
 _CONNECTIONS_TO_OTHERS = 4
@@ -47,11 +49,6 @@ class ScriptCache:
             self._bytes -= _size(self._entries.popitem(last=False)[1][1])
 
 
-class _WithoutJar(Visitor):
-    def learn(self, url: str, response: Response) -> None:
-        """The browser keeps the cookies."""
-
-
 class PageRequests:
     """For the pages of one batch."""
 
@@ -67,9 +64,9 @@ class PageRequests:
         identity = manifest.identity
         self._given_cookies = {cookie.name for cookie in identity.secrets.cookies if cookie.is_given}
         own = dataclasses.replace(identity, secrets=dataclasses.replace(identity.secrets, cookies=[]))
-        self._own = _WithoutJar(own, network)
+        self._own = Visitor(own, network)  # The browser keeps the cookies.
         # A private seed opens its own port to its pages, and no other.
-        self._other = _WithoutJar(dataclasses.replace(own, seed_origins=[], private_hosts=[]), network)
+        self._other = Visitor(dataclasses.replace(own, seed_origins=[], private_hosts=[]), network)
         self._connections = defaultdict(lambda: asyncio.Semaphore(_CONNECTIONS_TO_OTHERS))
         self._connections[identity.host_key] = asyncio.Semaphore(manifest.connections)
         self._idle: defaultdict[str, list[Connection]] = defaultdict(list)
@@ -86,6 +83,7 @@ class PageRequests:
         *,
         is_script: bool,
         may_follow: Callable[[str, int], bool] = lambda _url, _status: True,
+        keep: Keep | None = None,
     ) -> Response:
         """Follows redirects itself, since the browser would follow them past the crawler. Raises `FetchError`."""
         if is_script and (cached := self._cache.get(self._site_folder, url)):
@@ -94,6 +92,8 @@ class PageRequests:
         cookies: list[bytes] = []
         for _ in range(_REDIRECTS):
             response = await self._send_once(method, target, lines, body)
+            if keep:
+                await keep(method, target, lines, body, response)
             # The browser takes the answer for the first URL's, so it gets the cookies of that origin alone.
             new = [value for name, value in response.headers if name.lower() == b"set-cookie"]
             if split(target).origin == split(url).origin:
@@ -118,10 +118,10 @@ class PageRequests:
             target = following
         raise FetchError(Cause.BAD_REDIRECT, "too many redirects", transient=False)
 
-    async def close(self) -> None:
+    def close(self) -> None:
         for connections in self._idle.values():
             for connection in connections:
-                await connection.close()
+                connection.hang_up()
 
     async def _send_once(self, method: str, url: str, headers: Headers, body: bytes | None) -> Response:
         host = split(url).host_key
@@ -131,7 +131,7 @@ class PageRequests:
             try:
                 response = await connection.request(method, url, headers, body)
             except BaseException:
-                await asyncio.shield(connection.close())
+                connection.hang_up()
                 raise
             idle.append(connection)
             return response

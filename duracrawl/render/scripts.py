@@ -66,6 +66,10 @@ DOCUMENT = """limit => {
   const inert = document.implementation.createHTMLDocument();
   const flatten = (node) => {
     const copy = inert.importNode(node, false), slotted = node.assignedNodes?.() ?? [];
+    // The copy is UTF-8, but the page's queries are sent in its own encoding.
+    for (const name of document.characterSet === "UTF-8" ? [] : ["href", "src", "action"])
+      if (typeof node[name] === "string" && /\\?[^?#]*[^\\0-~]/.test(node.getAttribute(name)))
+        copy.setAttribute(name, node[name]);
     const children = slotted.length ? slotted : (node.shadowRoot ?? node).childNodes;
     for (const child of children) copy.appendChild(flatten(child));
     return copy;

@@ -28,14 +28,10 @@ class Session:
         for cookie in cookies:
             if vars(cookie) not in self._given:
                 domain = self._host if cookie.domain == jar_domain(self._host) else cookie.domain
-                values: Any = {"name": cookie.name, "value": cookie.value or "", "domain": domain, "path": cookie.path}
+                values: Any = {name: _as_text(getattr(cookie, name) or "") for name in ("name", "value", "path")}
+                values |= {"secure": cookie.secure, "httpOnly": cookie.http_only, "expires": cookie.expires or -1}
                 with contextlib.suppress(Error):  # One that Chromium does not take.
-                    await context.add_cookies(
-                        [
-                            values
-                            | {"secure": cookie.secure, "httpOnly": cookie.http_only, "expires": cookie.expires or -1}
-                        ]
-                    )
+                    await context.add_cookies([values | {"domain": domain}])
 
     async def keep(self, context: BrowserContext, given: list[Cookie]) -> None:
         self.storage, self._given = await context.storage_state(indexed_db=True), list(map(vars, given))
@@ -58,5 +54,10 @@ class Session:
         ]
 
 
+def _as_text(octets: str) -> str:
+    return octets.encode("latin-1", "replace").decode(errors="replace")
+
+
 def _as_bytes(text: str) -> str:
+    """The crawler's cookies are bytes, held as Latin-1. The browser's are text."""
     return text.encode(errors="replace").decode("latin-1")

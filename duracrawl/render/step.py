@@ -7,6 +7,7 @@ robots.txt and the scope have already governed every one.
 import asyncio
 import contextlib
 import dataclasses
+import functools
 import io
 import time
 from collections import deque
@@ -24,6 +25,7 @@ from duracrawl.network.sockets import Network
 from duracrawl.network.window import Window
 from duracrawl.plugins.in_worker import WorkerHooks
 from duracrawl.render.chromium import ANSWER_SECONDS, Chromium
+from duracrawl.render.keeping import Keeper
 from duracrawl.render.login import log_in
 from duracrawl.render.requests import PageRequests, ScriptCache
 from duracrawl.render.session import Session
@@ -88,6 +90,7 @@ class _BatchRender:
         # What pages request is no navigation, but it comes no faster than they would have.
         self._pace = Window(time.time() + self._manifest.delay, float("inf"), self._manifest.delay)
         self._done = self._bytes = 0
+        self._keeper = Keeper(self._manifest.identity.secrets, self._append_answer)
 
     async def run(self) -> BatchOutput:
         started, cookies_before = time.monotonic(), self._session.cookies()
@@ -105,7 +108,7 @@ class _BatchRender:
                         page.needs_rendering = False
                         page.failure = Failure(cause=Cause.RENDERING, reason="the browser died twice", transient=True)
         finally:
-            await self._requests.close()
+            self._requests.close()
         known = {*cookies_before, *self._cookies}
         changes = [cookie for cookie in self._session.cookies() if cookie not in known]
         results = dataclasses.replace(
@@ -166,6 +169,7 @@ class _BatchRender:
             manifest.timeout,
             self._renderer.note_step,
             with_pictures=manifest.screenshot,
+            keep=functools.partial(self._keeper.keep, page) if manifest.resources else None,
         )
         try:
             async with self._pace.next_request():
@@ -179,6 +183,7 @@ class _BatchRender:
             is_excused = tab.left_for and not (tab.trouble and tab.trouble.is_own)
             page.render_trouble, page.render_problem = None if is_excused else tab.trouble, rendered.problem
             page.navigations, page.left_for, page.has_clicked = tab.navigations, tab.left_for, tab.has_clicked
+            page.asked += tab.asked
             page.rendered = self._append(await asyncio.to_thread(rendered_record, page.url, rendered.html))
             if rendered.picture:
                 page.screenshot = self._append(await asyncio.to_thread(screenshot_record, page.url, rendered.picture))
@@ -188,6 +193,10 @@ class _BatchRender:
 
     def _append(self, record: bytes) -> tuple[int, int]:
         return self._warc.seek(0, io.SEEK_END), self._warc.write(record)
+
+    def _append_answer(self, record: bytes) -> tuple[int, int]:
+        self._bytes += len(record)
+        return self._append(record)
 
     def _store(self, results: Results) -> str:
         assert self._parsed.results

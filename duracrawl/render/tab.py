@@ -15,11 +15,13 @@ from duracrawl.model.states import REFUSED_WITHOUT_LOGIN, Cause
 from duracrawl.model.wording import printable
 from duracrawl.render import scripts
 from duracrawl.render.chromium import ANSWER_SECONDS, CLOSE_SECONDS
-from duracrawl.render.requests import PageRequests
+from duracrawl.render.requests import Keep, PageRequests
 from duracrawl.urls.normal_form import resolve, resolve_with_route
 
 _WANTED = ("script", "stylesheet", "xhr", "fetch")  # No media, beacons or streams.
 _FOR_A_PICTURE = ("image", "font")
+_RESOURCES = (*_WANTED, *_FOR_A_PICTURE, "media", "texttrack", "manifest")
+_MOST_RESOURCES = 10_000
 _HEADER_NAME = re.compile(rb"[!#$%&'*+.^_`|~\w-]+")  # Chromium skips others from a server, and refuses them from us.
 _STALE_HEADERS = (b"content-encoding", b"content-length", b"transfer-encoding", b"content-disposition", b"link")
 _MOST_REQUESTS = 500
@@ -40,6 +42,7 @@ class Tab:
         on_step: Callable[[], None] = lambda: None,
         *,
         with_pictures: bool = False,
+        keep: Keep | None = None,
     ) -> None:
         self.url, self.timeout, self._document, self._requests = url, timeout, document, requests
         self.navigations: list[str] = []  # Where it tried to go. The frontier decides on those.
@@ -47,6 +50,8 @@ class Tab:
         self.trouble: RenderTrouble | None = None
         self.own_failure = ""  # The latest request to its site that may work next time.
         self.has_clicked = False
+        self.asked: dict[str, None] = {}  # The resources that it wanted, whether or not it got them.
+        self._keep = keep
         self.own_refusal = ""  # The latest 401 or 403 from its site.
         self._on_step, self._with_pictures, self._made = on_step, with_pictures, Counter[bool]()
         self._under_way: dict[asyncio.Future[Response], str] = {}
@@ -111,6 +116,9 @@ class Tab:
             is_for_picture = self._with_pictures and request.resource_type in _FOR_A_PICTURE
             self._made[is_for_picture] += 1
             is_wanted = is_for_picture or request.resource_type in _WANTED
+            is_a_resource = request.method == "GET" and request.resource_type in _RESOURCES
+            if self._keep and url and is_a_resource and len(self.asked) < _MOST_RESOURCES:
+                self.asked[url] = None
             if url is None or not is_wanted or self._made[is_for_picture] > _MOST_REQUESTS:
                 return await route.abort()
             await self._pass_on(route, "" if is_for_picture else url, self._send(request, url))
@@ -129,7 +137,7 @@ class Tab:
     async def _send(self, request: Request, url: str) -> Response:
         is_shared = request.resource_type in ("script", "stylesheet", *_FOR_A_PICTURE)
         return await self._requests.send(
-            request.method, url, request.headers, request.post_data_buffer, is_script=is_shared
+            request.method, url, request.headers, request.post_data_buffer, is_script=is_shared, keep=self._keep
         )
 
     async def _pass_on(self, route: Route, url: str, sending: Awaitable[Response]) -> None:

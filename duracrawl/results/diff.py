@@ -54,7 +54,9 @@ def text_diff(session: Session, segments: SegmentStore, old_id: str | None, new_
     after = _page(session, new.id, url)
     base, before = _last_seen(session, old, url) if after else (old, _page(session, old.id, url))
     if not (before or after):
-        raise InvalidInput(f"Neither crawl has the page {printable(url, 200)}; a path starts with /.")
+        raise InvalidInput(
+            f"Neither crawl has the page {printable(url, 200)}; give its whole URL or path, from the first /."
+        )
     if (texts := comparable_texts(segments, new, url, *filter(None, (before, after)))) is None:
         raise InvalidInput(f"{printable(url, 200)} cannot be compared: {NOT_COMPARABLE}.")
     sides = [(text.text or f"[no text; SHA-256 {text.hash}]").split("\n") for text in texts]
@@ -72,7 +74,7 @@ def _items_of(database: Database, crawl: Crawl) -> Iterator[dict[str, Any]]:
 def _both_crawls(session: Session, old_id: str | None, new_id: str | None) -> tuple[Crawl, Crawl]:
     new = get_crawl(session, new_id)
     if old_id is None and new.since is None:
-        raise InvalidInput(f"Crawl {new.id} had no --since, or that crawl is gone; name the one to compare it with.")
+        raise InvalidInput(f"Crawl {new.id} built on no other, or that one is gone; name the one to compare it with.")
     old = get_crawl(session, old_id or new.since)
     if old.is_being_deleted or new.is_being_deleted:
         raise CrawlNotFound("One of the two crawls is being deleted.")

@@ -7,7 +7,7 @@ from sqlmodel import Session, col, select
 
 from duracrawl.frontier.ledger import Ledger
 from duracrawl.model.errors import InvalidInput
-from duracrawl.model.states import Cause, SiteState, UrlKind, UrlState
+from duracrawl.model.states import COUNTED_KINDS, Cause, SiteState, UrlKind, UrlState
 from duracrawl.results.times import as_datetime
 from duracrawl.store.rows import find_url, way_back
 from duracrawl.store.tables import Crawl, FailedAttempt, Page, Site, Url
@@ -15,6 +15,8 @@ from duracrawl.urls.normal_form import parse_seed, resolve, route_of, without_fr
 from duracrawl.urls.requests import mark_of
 from duracrawl.urls.roles import is_later_page
 from duracrawl.urls.scope import site_key
+
+_EXPLAINED = (*COUNTED_KINDS, UrlKind.ROBOTS, UrlKind.SITEMAP)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,12 +50,8 @@ def url_in(crawl: Crawl, typed_url: str) -> str:
 
 def explain(session: Session, crawl: Crawl, typed_url: str) -> Explanation:
     url = url_in(crawl, typed_url)
-    row = next(
-        filter(
-            None, (find_url(session, crawl.id, url, kind) for kind in (UrlKind.PAGE, UrlKind.ROBOTS, UrlKind.SITEMAP))
-        ),
-        None,
-    )
+    rows = filter(None, (find_url(session, crawl.id, url, kind) for kind in _EXPLAINED))
+    row = min(rows, key=lambda row: row.cause == Cause.OUT_OF_SCOPE, default=None)  # It may be a resource too.
     if row is None:
         ledger = Ledger(session, crawl)
         site = ledger.site_named(site_key(url, ledger.settings.scope))

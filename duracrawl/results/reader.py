@@ -14,14 +14,15 @@ from duracrawl.model.durations import parse_duration
 from duracrawl.model.environment import Config
 from duracrawl.model.errors import InvalidInput
 from duracrawl.model.records import Listing, Record
-from duracrawl.model.states import SiteState, UrlState
+from duracrawl.model.states import BESIDE_PAGES, SiteState, UrlState
 from duracrawl.model.values import compile_pattern, parse_statuses, parse_whole_number
 from duracrawl.results import sites
 from duracrawl.results.diff import compare, text_diff
 from duracrawl.results.event_feed import Event, EventFeed
 from duracrawl.results.explanation import Explanation, explain, url_in
-from duracrawl.results.exports.choices import ExportChoices, ExportFormat, Layout, choose_format
+from duracrawl.results.exports.choices import RAW_FORMATS, ExportChoices, ExportFormat, Layout, choose_format
 from duracrawl.results.exports.export import Export
+from duracrawl.results.listing import read_listing
 from duracrawl.results.records import RECORDS_AT_ONCE, read_records
 from duracrawl.results.screenshots import read_screenshot
 from duracrawl.results.selection import Selection, ids_of_pages
@@ -65,9 +66,21 @@ class Reader:
         """The stored pages in the order of discovery, in constant memory. `all_urls` adds every other URL."""
         return self._records(crawl_id, None if all_urls else UrlState.COMPLETED, site)
 
-    def failed(self, crawl_id: str | None = None, *, site: str | None = None) -> AsyncIterator[Record]:
-        """The dead letters."""
-        return self._records(crawl_id, UrlState.FAILED, site)
+    def failed(
+        self, crawl_id: str | None = None, *, site: str | None = None, retrying: bool = False
+    ) -> AsyncIterator[Record]:
+        """The dead letters, or with `retrying` the URLs that wait for another attempt."""
+        return self._records(crawl_id, UrlState.RETRYING if retrying else UrlState.FAILED, site)
+
+    async def failed_resources(self, crawl_id: str | None = None) -> AsyncIterator[Record]:
+        """The resources that could not be stored, and then the links that --check-links got no good answer for."""
+        crawl = await self._database.reading(get_crawl, crawl_id)
+        for kind in BESIDE_PAGES:
+            read, after = partial(read_records, kind=kind), 0
+            while rows := await self._database.reading(read, crawl.id, Url.id > after, Url.state == UrlState.FAILED):
+                after = rows[-1][0]
+                for _, record in rows:
+                    yield record
 
     async def listing(
         self,
@@ -76,14 +89,15 @@ class Reader:
         state: UrlState | None = UrlState.COMPLETED,
         after: int = 0,
         limit: int = 100,
+        cause: str | None = None,
+        contains: str | None = None,
     ) -> Listing:
-        """One stretch of the URLs in a state, or of all of them, in the order of discovery."""
-        crawl, conditions = await self._database.reading(get_crawl, crawl_id), [Url.state == state] if state else []
-        limit = parse_whole_number(limit, "limit", 1, 1000)
-        rows = await self._database.reading(
-            partial(read_records, limit=limit + 1), crawl.id, Url.id > after, *conditions
-        )
-        return Listing([record for _, record in rows[:limit]], rows[limit - 1][0] if rows[limit:] else None)
+        """One stretch of the URLs in a state, or of all of them, in the order of discovery.
+
+        `contains` is looked for in 200,000 URLs at a time, so a stretch may be short or empty, and still have a `next`.
+        """
+        read = partial(read_listing, state=state, cause=cause, contains=contains, after=after)
+        return await self._database.reading(partial(read, limit=parse_whole_number(limit, "limit", 1, 1000)), crawl_id)
 
     async def page(self, crawl_id: str | None, url: str) -> Record | None:
         """The record of one URL, in whatever state. `url` may also be a path on the first seed's host."""
@@ -181,6 +195,8 @@ class Reader:
         export = await self._export(crawl_id, choose_format(format, path, choices.get("layout")), **choices)
         async for _ in _off_the_loop(export.write(output)):
             pass
+        for note in export.notes:
+            self._say(note)
         return export.records
 
     async def export_bytes(
@@ -190,6 +206,8 @@ class Reader:
         export = await self._export(crawl_id, choose_format(format, None), **choices)
         async for part in _off_the_loop(export.parts()):
             yield part
+        for note in export.notes:
+            self._say(note)
 
     async def _records(self, crawl_id: str | None, state: UrlState | None, site: str | None) -> AsyncIterator[Record]:
         crawl = await self._database.reading(get_crawl, crawl_id)
@@ -238,7 +256,8 @@ class Reader:
             duplicates=duplicates,
             url_ids=await self._changed_pages(crawl) if changed else None,
         )
-        segments = open_segments(self._config) if export_format == "warc" or crawl.settings.get("screenshot") else None
+        needs_segments = export_format in RAW_FORMATS or crawl.settings.get("screenshot")
+        segments = open_segments(self._config) if needs_segments else None
         return Export(
             self._database,
             segments,
@@ -256,7 +275,7 @@ class Reader:
         """At eight bytes each. A page that could not be compared may have changed, so it is among them."""
         if crawl.since is None:
             raise InvalidInput(
-                f"Crawl {crawl.id} had no --since, or that crawl is gone, so there is nothing for --changed to "
+                f"Crawl {crawl.id} built on no other, or that one is gone, so there is nothing for --changed to "
                 "compare it with; leave that out to export every page."
             )
         ids, urls = array("q"), list[str]()

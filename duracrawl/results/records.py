@@ -15,7 +15,7 @@ RECORDS_AT_ONCE = 200
 
 
 def read_records(
-    session: Session, crawl_id: str, *conditions: Any, limit: int = RECORDS_AT_ONCE
+    session: Session, crawl_id: str, *conditions: Any, limit: int = RECORDS_AT_ONCE, kind: str = UrlKind.PAGE
 ) -> list[tuple[int, Record]]:
     """The first chunk that meets the conditions, in the order of discovery, each record with its URL's id."""
     finder, twin, twin_url = aliased(Url), aliased(Page), aliased(Url)
@@ -32,7 +32,7 @@ def read_records(
         .select_from(Url)
         .outerjoin(Page, col(Page.url_id) == Url.id)
         .outerjoin(finder, col(finder.id) == Url.found_on_id)
-        .where(Url.crawl_id == crawl_id, Url.kind == UrlKind.PAGE, *conditions)
+        .where(Url.crawl_id == crawl_id, Url.kind == kind, *conditions)
     )
     rows = session.exec(query.order_by(col(Url.id)).limit(limit)).all()
     originals = _stored_originals(
@@ -82,6 +82,7 @@ def _record(
         cause=row.cause or None,
         reason=row.reason or row.cause or None,
         started_at=as_datetime(row.started_at),
+        redirects_to=row.redirects_to if row.cause == Cause.REDIRECT else None,
         retry_at=as_datetime(row.retry_at),
         **({name: getattr(page, name) for name in names} if page else {}),
     )

@@ -32,11 +32,18 @@ class Selection:
         for rows in self._by_id(database, crawl, conditions) if is_few else self._all(database, crawl, conditions):
             yield [record for _, record in rows if self._is_wanted(record)]
 
+    @property
+    def is_everything(self) -> bool:
+        return self.duplicates and not (self.site or self.statuses) and self.match is None and self.url_ids is None
+
+    def matches(self, url: str) -> bool:
+        return self.match is None or _matches(self.match, url)
+
     def _is_wanted(self, record: Record) -> bool:
         return (
             (self.duplicates or not record.duplicate_of)
             and (not self.statuses or record.status in self.statuses)
-            and (self.match is None or _matches(self.match, record.url))
+            and self.matches(record.url)
         )
 
     def _all(self, database: Database, crawl: Crawl, conditions: list[Any]) -> Iterator[list[tuple[int, Record]]]:
@@ -81,6 +88,6 @@ def ids_of_pages(session: Session, crawl_id: str, urls: Sequence[str]) -> Sequen
 
 
 def _matches(pattern: str, url: str) -> bool:
-    if (is_found := patterns.search(pattern, url)) is None:
+    if (is_found := patterns.search_url(pattern, url)) is None:
         raise patterns.too_slow("--match", pattern, url)
     return is_found

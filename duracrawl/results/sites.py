@@ -6,9 +6,9 @@ from typing import Any
 from sqlmodel import Session, col, select
 
 from duracrawl.model.errors import InvalidInput
-from duracrawl.model.states import SiteState
+from duracrawl.model.states import SiteState, shown_site_state
 from duracrawl.model.wording import printable
-from duracrawl.results.status import SiteStatus, site_statuses
+from duracrawl.results.status import HAS_PAGES, SiteStatus, site_statuses
 from duracrawl.store.rows import CHUNK, get_site
 from duracrawl.store.tables import Crawl, Site, Url
 from duracrawl.urls.normal_form import parse_seed
@@ -27,13 +27,14 @@ def site_ids(session: Session, crawl: Crawl, state: str | None) -> list[int]:
     """In the order of their seeds."""
     if state not in (None, *SiteState):
         raise InvalidInput(f"--state takes one of {', '.join(SiteState)}, not {state!r}.")
-    conditions = [Site.state == state] if state else []
-    return sorted(session.exec(select(Site.id).where(Site.crawl_id == crawl.id, *conditions)))
+    stored = [each for each in SiteState if shown_site_state(each, crawl.state) == state]
+    conditions = [col(Site.state).in_(stored)] if state else []
+    return sorted(session.exec(select(Site.id).where(Site.crawl_id == crawl.id, HAS_PAGES, *conditions)))
 
 
 def read_sites(session: Session, crawl: Crawl, ids: Any) -> list[SiteStatus]:
     sites = session.exec(select(Site).where(col(Site.id).in_(ids)).order_by(col(Site.id))).all()
-    return site_statuses(session, sites, crawl.crawl_settings)
+    return site_statuses(session, crawl, sites)
 
 
 def url_ids(session: Session, site: Site, *conditions: Any) -> "array[int]":

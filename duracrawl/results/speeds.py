@@ -13,6 +13,7 @@ from duracrawl.store.tables import Crawl, EventGroup
 
 _SAMPLES = 48
 _SHORTEST_SECONDS = 1
+_SHORTEST_PAUSE_SECONDS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,8 +36,13 @@ def read_speeds(session: Session, crawl: Crawl) -> list[Speed]:
     ]
     sampled = select(EventGroup.at, EventGroup.pages).where(of_crawl, col(EventGroup.last_number).in_(groups))
     points = [(max(crawl.created_at, crawl.start_at or 0), 0)]
+    idle_until = 0.0
     for at, pages in session.exec(sampled.order_by(col(EventGroup.last_number))):
-        if pages > points[-1][1]:
+        if pages <= points[-1][1]:
+            idle_until = at
+        else:
+            if len(points) > 1 and idle_until > points[-1][0] + _SHORTEST_PAUSE_SECONDS:
+                points.append((idle_until, points[-1][1]))
             # Batches that end together would make a spike.
             if len(points) > 1 and points[-1][0] < points[-2][0] + _SHORTEST_SECONDS:
                 points.pop()

@@ -27,7 +27,6 @@ class Diagnoser:
 
     async def complete(self, status: CrawlStatus) -> CrawlStatus:
         """Add what the database cannot know: whether anything runs the crawl, and whether we are in its way."""
-        status = dataclasses.replace(status, ui_url=self._services.ui_url(status.id))
         if status.reparse and status.reparse["left"] and not self._services.other_runner:
             status = dataclasses.replace(status, waiting_for=await self._trouble_of_reparse(status.id) or None)
         if status.state not in ACTIVE_CRAWL_STATES or self._services.other_runner:

@@ -8,8 +8,8 @@ from itertools import chain
 from duracrawl.model.errors import ServiceUnavailable
 from duracrawl.model.records import MappedUrl, PageFailed
 from duracrawl.model.settings import CrawlSettings
-from duracrawl.model.states import ACTIVE_CRAWL_STATES, MAP_LABEL, Cause, CrawlState, UrlState
-from duracrawl.model.status import CrawlStatus, SiteStatus
+from duracrawl.model.states import ACTIVE_CRAWL_STATES, MAP_LABEL, CrawlState, UrlState
+from duracrawl.model.status import CrawlStatus, narrow_sites
 from duracrawl.model.wording import count_of
 from duracrawl.results.event_feed import read_groups
 from duracrawl.results.records import read_records
@@ -73,12 +73,7 @@ def what_a_map_lacks(status: CrawlStatus, found: int) -> list[str]:
     return [
         *status.notes,
         *filter(None, [status.reason]),
-        *(f"It kept to {site.scope}; --scope host has the rest." for site in status.sites if _is_narrow(site, status)),
+        *(f"It kept to {site.scope}; --scope host has the rest." for site in narrow_sites(status)),
         *([f"The map stopped at --{limit}, so the site may have more."] if limit else []),
         *([f"{count_of(failed, 'URL')} gave no page."] if failed else []),
     ]
-
-
-def _is_narrow(site: SiteStatus, status: CrawlStatus) -> bool:
-    is_a_folder = status.settings.scope == "prefix" and f"{site.site}/" not in site.scope.split(", ")
-    return is_a_folder and Cause.OUT_OF_SCOPE in site.skipped_by_cause

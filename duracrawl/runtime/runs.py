@@ -1,6 +1,7 @@
 """Starting a crawl and following it. `Client` does so with this, and the embedded worker on behalf of commands."""
 
 import asyncio
+import dataclasses
 import time
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime, timedelta
@@ -24,6 +25,7 @@ from duracrawl.store.tables import Crawl
 from duracrawl.urls.logins import check_login
 
 RETRIES_WORTH_WAITING_FOR = timedelta(seconds=30)
+STOP_SECONDS = 15  # For the batches of a crawl that was paused or cancelled to be committed.
 _RESTART_AFTER_SECONDS = 2
 
 
@@ -49,16 +51,20 @@ class Runs:
         async with self._services.requesting():
             created = await self._services.write_crawl(lambda: matches.write(self._database, create), str)
             await asyncio.to_thread(seeding.admit_waiting_seeds, self._database, created)
-            await self._services.wake(created)
+            run = await self._services.wake(created)
         await self._services.warn_of_missing_workers(needs_browser=order.settings.render != "never")
-        return await self.status(created)
+        return await self.status(created, run)
 
-    async def status(self, crawl_id: str | None) -> CrawlStatus:
-        status = await self._database.reading(lambda session: self.status_of(session, get_crawl(session, crawl_id)))
+    async def status(self, crawl_id: str | None, run: str = "") -> CrawlStatus:
+        """`run` is one of its workflow that was just woken, and that the database may not know of yet."""
+        status = await self._database.reading(
+            lambda session: self.status_of(session, get_crawl(session, crawl_id), run)
+        )
         return await self.diagnoser.complete(status)
 
-    def status_of(self, session: Session, crawl: Crawl) -> CrawlStatus:
-        return read_status(session, crawl, is_clock_running=self._services.is_up)
+    def status_of(self, session: Session, crawl: Crawl, run: str = "") -> CrawlStatus:
+        status = read_status(session, crawl, is_clock_running=self._services.is_up)
+        return dataclasses.replace(status, ui_url=self._services.ui_url(crawl.id, run or crawl.workflow_run))
 
     async def follow(self, crawl_id: str | None, *, until_done: bool) -> AsyncIterator[CrawlStatus]:
         started, answered_at = time.monotonic(), None
@@ -77,6 +83,9 @@ class Runs:
                 if self._services.stack.was_killed():
                     await self._services.wake(crawl_id)
                 continue
+            if _is_still_stopping(status) and self._services.is_up:
+                await asyncio.sleep(0.1)
+                continue
             yield status
             is_reparsing = status.reparse and status.reparse["left"] and self._services.is_up
             is_active = status.state in ACTIVE_CRAWL_STATES or is_reparsing
@@ -88,6 +97,15 @@ class Runs:
 def _pause(age: float, seconds_taken: float) -> float:
     """Short for a young crawl. Longer on a busy machine, or following would take a tenth of its worker's time."""
     return min(max(30 * seconds_taken, 0.25), 1, max(age / 12, 0.05))
+
+
+def _is_still_stopping(status: CrawlStatus) -> bool:
+    """Its counts are not the last ones yet."""
+    return (
+        status.state in (CrawlState.PAUSED, CrawlState.CANCELLED)
+        and any(counts.get("in_progress") for counts in (status.counts, status.resources, status.checks))
+        and datetime.now(UTC) < status.updated_at + timedelta(seconds=STOP_SECONDS)
+    )
 
 
 def _only_far_retries_are_left(status: CrawlStatus) -> bool:

@@ -120,11 +120,11 @@ class Services:
             with self._naming_the_cause():
                 yield workflows
 
-    async def wake(self, crawl_id: str) -> None:
-        """Have a crawl that is in the database go on. Starts the embedded stack if need be."""
+    async def wake(self, crawl_id: str) -> str:
+        """Have a crawl that is in the database go on, and say in which run. Starts the embedded stack if need be."""
         try:
             async with self.requesting(crawl_id) as workflows:
-                await workflows.wake(crawl_id)
+                return await workflows.wake(crawl_id)
         except ServiceUnavailable as error:
             raise ServiceUnavailable(
                 f"{error} Crawl {crawl_id} is recorded; `crawl resume {crawl_id}` takes it up."
@@ -154,13 +154,15 @@ class Services:
         fault = self._recent_fault().rstrip(".")
         return f" (last error: {fault}; see {StackFiles(self._config.home).log})" if fault else ""
 
-    def ui_url(self, crawl_id: str | None = None) -> str | None:
+    def ui_url(self, crawl_id: str | None = None, run: str = "") -> str | None:
+        """The tab with a crawl's counts has an address only with a run's id. Without one, the newest run opens."""
         base, namespace = self._config.ui_url, os.environ.get("TEMPORAL_NAMESPACE") or "default"
         if not self._config.temporal_address:
             base, namespace = state.ui_url if (state := self.stack.running()) else None, "default"
         if not base:
             return None
         workflow = f"/{quote(crawl_workflow_id(crawl_id), safe='')}" if crawl_id else ""
+        workflow += f"/{run}/user-metadata" if run else ""
         return f"{base.rstrip('/')}/namespaces/{quote(namespace)}/workflows{workflow}"
 
     async def roster(self, *, holds: bool) -> Roster:

@@ -10,9 +10,9 @@ from pydantic import TypeAdapter, ValidationError
 from duracrawl.model.cookies import Cookie
 from duracrawl.model.errors import SegmentMissing
 from duracrawl.model.identity import Identity
-from duracrawl.model.parsing import ParseChoices, ParsedPage, Refused, RenderTrouble, Sitemap
+from duracrawl.model.parsing import ParseChoices, ParsedPage, Refused, RenderTrouble, Sitemap, parse_choices
 from duracrawl.model.responses import FetchError
-from duracrawl.model.settings import DEFAULT_MAX_SIZE, ScopeKind
+from duracrawl.model.settings import DEFAULT_MAX_SIZE, CrawlSettings, ScopeKind
 from duracrawl.model.states import UrlKind
 from duracrawl.model.wording import printable
 from duracrawl.store.segments import SegmentStore
@@ -69,6 +69,12 @@ class Manifest(ParseChoices):
     login: Login | None = None  # Only in the batch that logs in.
 
 
+def manifest_choices(settings: CrawlSettings) -> dict[str, Any]:
+    """The settings of a crawl that a manifest has."""
+    limits = {name: getattr(settings, name) for name in ("timeout", "max_size", "max_loads")}
+    return parse_choices(settings) | limits | {"no_guard": [*settings.no_guard]}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Failure:
     cause: str
@@ -87,9 +93,12 @@ class StoredResponse:
     offset: int
     length: int
     is_html: bool
+    size: int = 0  # Of its body.
     is_document: bool = False
     may_be_sitemap: bool = False
     is_for_hooks: bool = False
+    is_resource: bool = False
+    may_need_resources: bool = False  # A frame, a style sheet or a script.
     directives: list[str] = field(default_factory=list)  # From X-Robots-Tag.
     canonical: str | None = None  # From Link.
     body_hash: str | None = None
@@ -99,7 +108,22 @@ class StoredResponse:
 
     @property
     def needs_parsing(self) -> bool:
-        return self.is_html or self.is_document or self.may_be_sitemap or self.is_for_hooks
+        return self.is_html or self.is_document or self.may_be_sitemap or self.is_for_hooks or self.may_need_resources
+
+
+@dataclass(frozen=True, kw_only=True)
+class BrowserAnswer:
+    """What a rendered page's own request got, and where that lies in the batch's WARC file."""
+
+    url: str
+    request: dict[str, Any] | None
+    at: float
+    status: int
+    content_type: str
+    location: str | None
+    offset: int
+    length: int
+    resources: list[str]
 
 
 @dataclass(kw_only=True)
@@ -124,6 +148,8 @@ class UrlResult:
     has_clicked: bool = False
     left_for: str | None = None  # Where its script sent the page itself.
     navigations: list[str] = field(default_factory=list)
+    asked: list[str] = field(default_factory=list)  # With --resources: the URLs that the browser wanted for it,
+    answers: list[BrowserAnswer] = field(default_factory=list)  # and those that are kept of what it got.
     page: ParsedPage | None = None
     sitemap: Sitemap | None = None
     context: dict[str, Any] = field(default_factory=dict)  # For hooks.

@@ -15,7 +15,7 @@ from duracrawl.model.wording import printable
 from duracrawl.store.search_index import SearchIndex
 
 # Named here so that opening a current database need not import Alembic. A test keeps it true.
-SCHEMA_REVISION = "0009"
+SCHEMA_REVISION = "0012"
 MIGRATIONS = Path(__file__).with_name("migrations")
 RESTART_SECONDS = 120  # How long whoever follows a crawl waits for a database that has gone away.
 _NO_PRIVILEGE = "42501"
@@ -72,12 +72,12 @@ class Database:
 
     @contextlib.contextmanager
     def write(self) -> Iterator[Session]:
-        """One transaction, on disk when the block ends. Take the locks in `store.locking` before reading."""
+        """One transaction, on disk when the block ends. Take the locks in `store.row_locks` before reading."""
         with self._translating_errors():
             self._ensure_schema()
             with self._backend.writer() as engine, Session(engine, expire_on_commit=False) as session:
                 # Each time, because a newer duracrawl may have migrated it since this one started.
-                self._refuse_unknown(session.connection().execute(text(self._backend.revision_query)).scalar())
+                self._refuse_unknown(session.connection().exec_driver_sql(self._backend.revision_query).scalar())
                 with self._backend.keeping_alive(session.connection()):
                     yield session
                 session.commit()

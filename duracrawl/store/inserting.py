@@ -3,9 +3,11 @@
 import importlib
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from itertools import repeat
+from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import Dialect, insert, literal_column
+from sqlalchemy import JSON, Dialect, insert, literal_column
 from sqlmodel import Session
 
 from duracrawl.store.tables import Table
@@ -40,20 +42,34 @@ def _for_sqlite(
 ) -> tuple[str, Callable[[Rows], list[Iterable[Any]]]]:
     """Column by column, and each default once. SQLAlchemy would take several times as long as SQLite does."""
     columns = [column for column in table.__table__.columns if column.name in given or column.default is not None]
-    encoders = {column.name: column.type.dialect_impl(dialect).bind_processor(dialect) for column in columns}
-    defaults = {c.name: c.default.arg(None) if c.default.is_callable else c.default.arg for c in columns if c.default}
+    encoders = {column.name: _encoder(column, dialect) for column in columns}
+    unset = [column for column in columns if column.name not in given]
+
+    def encoded(name: str, values: Iterable[Any]) -> Iterable[Any]:
+        return map(encode, values) if (encode := encoders[name]) else values
+
+    defaults = [value for column in unset for value in encoded(column.name, [_default_of(column)])]
 
     def values_of(rows: Rows) -> list[Iterable[Any]]:
-        def column(name: str) -> Iterable[Any]:
-            values = [row[name] for row in rows] if name in given else [defaults[name]]
-            values = [*map(encode, values)] if (encode := encoders[name]) else values
-            return values if name in given else values * len(rows)
+        own = [encoded(name, map(itemgetter(name), rows)) for name in given]
+        return own + [repeat(value, len(rows)) for value in defaults]
 
-        return [*map(column, encoders)]
-
-    names, marks = ", ".join(f'"{name}"' for name in encoders), ", ".join("?" * len(encoders))
+    names = ", ".join(f'"{name}"' for name in (*given, *(column.name for column in unset)))
+    marks = ", ".join("?" * len(columns))
     conflicts = " ON CONFLICT DO NOTHING" * unless_present
     return f"INSERT INTO {table.__tablename__} ({names}) VALUES ({marks}){conflicts}", values_of
+
+
+def _encoder(column: Any, dialect: Dialect) -> Any:
+    encode = column.type.dialect_impl(dialect).bind_processor(dialect)
+    if not isinstance(column.type, JSON):
+        return encode
+    empty = {kind: encode(kind()) for kind in (list, dict, type(None))}  # Most of a page's are.
+    return lambda value: encode(value) if value or type(value) not in empty else empty[type(value)]
+
+
+def _default_of(column: Any) -> Any:
+    return column.default.arg(None) if column.default.is_callable else column.default.arg
 
 
 @cache

@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from duracrawl.model.environment import Config
 from duracrawl.model.errors import InvalidInput, ServiceUnavailable
+from duracrawl.model.wording import lacks_extra
 from duracrawl.store.database import Database
 from duracrawl.store.sealed_segments import SealedSegments
 from duracrawl.store.segments import FolderSegments, SegmentStore
@@ -54,6 +55,6 @@ def importing_for(variable: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        extra = _EXTRA_OF_MODULE.get(error.name or "")
-        remedy = f"; install duracrawl with its [{extra}] extra" if extra else ""
-        raise ServiceUnavailable(f"{variable} needs a library that cannot be loaded ({error}){remedy}.") from error
+        if extra := _EXTRA_OF_MODULE.get(error.name or ""):
+            raise ServiceUnavailable(lacks_extra(variable, extra)) from error
+        raise ServiceUnavailable(f"{variable} needs a library that cannot be loaded ({error}).") from error

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from sqlalchemy import bindparam
+from sqlalchemy import bindparam, union
 from sqlmodel import Session, col, select
 
 from duracrawl.model.errors import CrawlNotFound
@@ -12,7 +12,7 @@ from duracrawl.model.states import MAP_LABEL, UrlKind
 from duracrawl.model.wording import printable
 from duracrawl.store.database import Database
 from duracrawl.store.queries import Query
-from duracrawl.store.tables import Crawl, SeedChunk, Site, Table, Url
+from duracrawl.store.tables import Capture, Crawl, Page, SeedChunk, Site, Table, Url
 
 Item = TypeVar("Item")
 CHUNK = 1000
@@ -66,6 +66,16 @@ def get_crawl(session: Session, crawl_id: str | None) -> Crawl:
 def site_ids_of(crawl_id: str) -> Any:
     """For `IN`. Going by site lets a query for one state use the index on (site, state)."""
     return select(Site.id).where(Site.crawl_id == crawl_id)
+
+
+def segments_of(crawl_ids: Any) -> Any:
+    """The query for the segments that these crawls' pages and captures lie in. It takes a list, or a query."""
+    return union(
+        *(
+            select(table.segment).where(table.segment != "", col(table.crawl_id).in_(crawl_ids))
+            for table in (Page, Capture)
+        )
+    )
 
 
 def get_site(session: Session, crawl_id: str, key: str) -> Site | None:

@@ -52,10 +52,10 @@ class HasSecrets:
     if not TYPE_CHECKING:  # Or any misspelt attribute would pass.
 
         def __getattribute__(self, name):
-            value = super().__getattribute__(name)
+            value = object.__getattribute__(self, name)  # `super` would double the cost of every access.
             return value.value if type(value) is _Sealed else value
 
         def __setattr__(self, name, value):
-            if type(self.__dict__.get(name)) is _Sealed:
+            if type(object.__getattribute__(self, "__dict__").get(name)) is _Sealed:
                 getattr(self, name)  # What cannot be opened is not overwritten.
-            super().__setattr__(name, value)
+            object.__setattr__(self, name, value)

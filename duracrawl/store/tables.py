@@ -10,7 +10,7 @@ from sqlmodel import Field, SQLModel
 from duracrawl.model.settings import CrawlSettings, settings_from
 from duracrawl.store.secret_columns import HasSecrets, SecretBytes, SecretJson
 
-# How many pages are in each state, by cause: {"failed": {"HTTP 404": 2}}.
+# How many pages are in each state, by cause: {"failed": {"HTTP 404": 2}}. See `tally.py` for other kinds.
 Tally = dict[str, dict[str, int]]
 
 _BIG_ID: Any = BigInteger().with_variant(Integer(), "sqlite")  # SQLite numbers rows only in an INTEGER column.
@@ -103,6 +103,7 @@ class Crawl(HasSecrets, Table, _HasSettings, table=True):
     active_seconds: float = Field(default=0, sa_type=Double)  # Time spent crawling, up to `clock_at`.
     clock_at: float | None = Field(default=None, sa_type=Double)  # None while the clock stands still.
     reported_at: float = Field(default=0, sa_type=Double)  # When its workflow last heard its progress.
+    workflow_run: str = ""  # The id of the run that last took it up, to which its link leads.
     closed: bool = False  # Its workflow has cleaned up after the end.
     lateness: float = Field(default=0, sa_type=Double)  # How long its batches have lately waited for a worker.
     recent_urls: float = Field(default=0, sa_type=Double)  # A fading count of those fetched,
@@ -126,6 +127,7 @@ class Site(HasSecrets, Table, table=True):
     reason: str = ""  # What it waits for, or why it failed.
     waiting_until: float | None = Field(default=None, sa_type=Double)
     folders: list[str] = Field(default_factory=list, sa_type=JSON)  # Its scope.
+    is_outside: bool = False  # It has no pages, only resources and links to check.
     tally: Tally = Field(default_factory=dict, sa_type=JSON)
     recent_failures: list[list[str]] = Field(default_factory=list, sa_type=JSON)
     epoch: str = ""
@@ -163,6 +165,8 @@ class Url(Table, table=True):
         # the crawl, it would read all of the crawl's URLs to find one.
         Index("urls_by_fingerprint", "fingerprint", "crawl_id", unique=True),
         _partial_index("urls_by_crawl", "crawl_id", "id", where="kind = 'page'"),
+        _partial_index("urls_of_resources", "crawl_id", "id", where="kind = 'resource'"),
+        _partial_index("urls_of_checks", "crawl_id", "id", where="kind = 'check'"),
         Index("urls_by_state", "site_id", "state", "cause"),
         _partial_index("urls_by_retry", "site_id", "retry_at", where="retry_at IS NOT NULL"),
         _partial_index("urls_outside", "crawl_id", "outside", where="outside IS NOT NULL"),
@@ -257,6 +261,7 @@ class Page(Table, table=True):
     fields: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
     items: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)
     links: list[str] = Field(default_factory=list, sa_type=JSON)
+    resources: list[str] = Field(default_factory=list, sa_type=JSON)  # With --check-links alone, its images.
     survey: bytes | None = Field(default=None, sa_type=LargeBinary)  # Of HTML. See `surveys.py`.
     follows: dict[str, Any] | None = Field(default=None, sa_type=_JSON_OR_NULL)  # If not simply its links.
     text: str | None = None
@@ -264,6 +269,20 @@ class Page(Table, table=True):
     anchors: dict[str, str] = Field(default_factory=dict, sa_type=JSON)  # Of the text's headings, by line, from 0.
     is_unmatched: bool = False  # --content found nothing in it.
     gist: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)  # Only of a page that may say "not found".
+
+
+class Capture(Table, table=True):
+    """A stored response that is no page: a resource, or with --resources a redirect."""
+
+    __tablename__ = "captures"
+    __table_args__ = (Index("captures_by_crawl", "crawl_id", "url_id"),)
+
+    url_id: int = Field(primary_key=True, sa_type=_BIG_ID, sa_column_kwargs={"autoincrement": False})
+    crawl_id: str
+    segment: str
+    segment_offset: int = Field(sa_type=BigInteger)
+    segment_length: int
+    resources: list[str] = Field(default_factory=list, sa_type=JSON)  # Those that it needs in turn.
 
 
 class SitemapFile(Table, table=True):
@@ -380,11 +399,20 @@ class Schedule(HasSecrets, Table, _HasSettings, table=True):
     __tablename__ = "schedules"
 
     name: str = Field(primary_key=True)
+    # Temporal owns these, and `crawls/schedule_copies.py` copies them.
     every: float | None = Field(default=None, sa_type=Double)
     cron: str | None = None
     time_zone: str
-    keep: int | None = None
+    spec: dict[str, Any] | None = Field(default=None, sa_type=_JSON_OR_NULL)  # The timing in Temporal's own form.
     is_paused: bool = False
+    note: str = ""
+    is_deleted_there: bool = False
+    skipped_there: int = 0  # Temporal's count, as far as it has been added to `skipped`.
+    kept_in: str = ""  # Which Temporal, by the id of its namespace.
+    # The rest is the database's own.
+    pause_is_due: bool = False  # A command has paused it, and Temporal has yet to hear of that.
+    paused_at: float = Field(default=0, sa_type=Double)  # When it heard.
+    keep: int | None = None
     skipped: int = 0
     created_at: float = Field(sa_type=Double)
     labels: dict[str, str] = Field(sa_type=JSON)

@@ -8,7 +8,7 @@ import hashlib
 import itertools
 import re
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
 from isal import igzip_lib, isal_zlib
@@ -22,26 +22,42 @@ RENDERED_TYPE = "text/html; charset=utf-8"
 # The body is stored decoded, so these no longer describe it. Common Crawl renames them in the same way.
 _OUTDATED_HEADERS = (b"content-encoding", b"transfer-encoding", b"content-length")
 _PRIVATE_HEADERS = (b"set-cookie", b"set-cookie2", b"authorization", b"authentication-info")
+_NEEDED_HEADERS = (b"content-type", b"content-language", b"location", b"refresh", b"link")
 _NOT_ASCII = re.compile(rb"[^\x20-\x7e\t]")
 _BLANK_LINE = b"\r\n\r\n"
 _GZIP = 16 + isal_zlib.MAX_WBITS
 _DAMAGED = "A WARC segment is damaged."
 
 
-def response_record(url: str, response: Response) -> Iterator[bytes]:
-    """In pieces, since the body may not fit into memory."""
+def response_record(url: str, response: Response, secrets: Sequence[str] = ()) -> Iterator[bytes]:
+    """In pieces, since the body may not fit into memory. A header that repeats one of `secrets` is left out."""
     # Readers know only HTTP/1's status line. The field is the IIPC's proposal for this, which Common Crawl follows.
     is_http2 = response.http_version == "HTTP/2"
     lines = [f"{'HTTP/1.1' if is_http2 else response.http_version} {response.status} {response.status_text}".encode()]
     for name, value in response.headers:
-        if (known_as := name.lower()) not in _PRIVATE_HEADERS:
+        known_as = name.lower()
+        is_an_echo = secrets and known_as not in _NEEDED_HEADERS and any(word.encode() in value for word in secrets)
+        if not (known_as in _PRIVATE_HEADERS or is_an_echo):
             lines.append(b"%s%s: %s" % (b"X-Crawler-" * (known_as in _OUTDATED_HEADERS), name, value))
     lines.append(b"Content-Length: %d" % response.size)
-    head = b"\r\n".join(_NOT_ASCII.sub(_escape, line) for line in lines) + _BLANK_LINE
+    head = _head(lines)
     fields = {"WARC-Target-URI": url, "WARC-Payload-Digest": _digest(response.pieces())}
     if is_http2:
         fields["WARC-Protocol"] = "h2"
     return _member("response", fields, "application/http; msgtype=response", head, response)
+
+
+def request_record(
+    url: str, method: str, headers: dict[str, str], body: bytes, *, response_fields: dict[str, str]
+) -> bytes:
+    lines = [f"{method} /{url.split('/', 3)[3]} HTTP/1.1", *(f"{name}: {value}" for name, value in headers.items())]
+    head = _head([line.encode(errors="replace") for line in lines])
+    fields = {
+        "WARC-Date": response_fields["WARC-Date"],
+        "WARC-Target-URI": url,
+        "WARC-Concurrent-To": response_fields["WARC-Record-ID"],
+    }
+    return b"".join(_member("request", fields, "application/http; msgtype=request", head + body))
 
 
 def rendered_record(url: str, html: str) -> bytes:
@@ -72,6 +88,19 @@ def is_record_of(url: str, member: Iterable[bytes]) -> bool:
     except SegmentMissing:
         return False
     return f"\r\nWARC-Target-URI: {url}\r\n".encode() in head
+
+
+def fields_of(member: Iterable[bytes]) -> dict[str, str]:
+    """Of its WARC header. The start of the member is enough."""
+    lines = _split_head(unzipped(member))[0].decode().split("\r\n")[1:]
+    return {name: value for name, _, value in (line.partition(": ") for line in lines)}
+
+
+def readdressed(member: Iterable[bytes], url: str) -> Iterator[bytes]:
+    """The same record under another URL. Its digests cover only its block, so they still hold."""
+    head, rest = _split_head(unzipped(member))
+    head = re.sub(rb"(?<=\r\nWARC-Target-URI: )[^\r]*", lambda _: url.encode(), head, count=1)
+    return _zipped(itertools.chain([head, _BLANK_LINE], rest))
 
 
 def read_rendered(member: bytes) -> bytes:
@@ -130,6 +159,10 @@ def _member(
     if not (response and response.file):
         yield isal_zlib.compress(b"".join(pieces), 2, _GZIP)
         return
+    yield from _zipped(pieces)
+
+
+def _zipped(pieces: Iterable[bytes]) -> Iterator[bytes]:
     deflater = isal_zlib.compressobj(2, wbits=_GZIP)
     yield from map(deflater.compress, pieces)
     yield deflater.flush()
@@ -159,6 +192,12 @@ def _digest(pieces: Iterable[bytes]) -> str:
     for piece in pieces:
         digest.update(piece)
     return "sha1:" + base64.b32encode(digest.digest()).decode()
+
+
+def _head(lines: list[bytes]) -> bytes:
+    if _NOT_ASCII.search(b"".join(lines)):
+        lines = [_NOT_ASCII.sub(_escape, line) for line in lines]
+    return b"\r\n".join(lines) + _BLANK_LINE
 
 
 def _escape(match: re.Match[bytes]) -> bytes:

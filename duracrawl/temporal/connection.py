@@ -4,15 +4,19 @@ import asyncio
 import contextlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from functools import cache
+from typing import Any
 
+from temporalio.api.common.v1 import Payload
 from temporalio.api.enums.v1 import IndexedValueType
 from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
+from temporalio.converter import DataConverter, DefaultPayloadConverter
 from temporalio.envconfig import ClientConfig
+from temporalio.exceptions import ApplicationError
 from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode
 
@@ -29,6 +33,24 @@ _SEARCH_ATTRIBUTES = {
 }
 
 
+class _PayloadConverter(DefaultPayloadConverter):
+    """Fails a workflow whose input cannot be decoded. The SDK would fail its task, again and again.
+
+    Workflows and signals take their payloads without types, and a signal that cannot be decoded is dropped.
+    """
+
+    def from_payloads(self, payloads: Sequence[Payload], type_hints: list[type] | None = None) -> list[Any]:
+        try:
+            return super().from_payloads(payloads, type_hints)
+        except Exception:
+            if type_hints:
+                raise
+            raise ApplicationError("The input has to be JSON.", type="InvalidInput", non_retryable=True) from None
+
+
+_CONVERTER = DataConverter(payload_converter_class=_PayloadConverter)
+
+
 async def connect(address: str, *, is_embedded: bool, identity: str | None = None) -> Client:
     """The SDK's variables for namespace, TLS and API key are meant for an outside server, never the embedded one.
 
@@ -38,7 +60,7 @@ async def connect(address: str, *, is_embedded: bool, identity: str | None = Non
         options = {} if is_embedded else ClientConfig.load_client_connect_config()
         options["target_host"] = address
         runtime = None if identity else _silent_runtime(os.getpid())
-        connecting = Client.connect(**options, identity=identity, runtime=runtime)
+        connecting = Client.connect(**options, identity=identity, runtime=runtime, data_converter=_CONVERTER)
         return await asyncio.wait_for(connecting, RPC_TIMEOUT.total_seconds())
     except (RuntimeError, ValueError, OSError) as error:
         remedy = "" if is_embedded else "; check TEMPORAL_ADDRESS"

@@ -18,6 +18,7 @@ from duracrawl.model.messages import (
     PlanInput,
     RenderInput,
     ReparseStep,
+    ScheduledRun,
     ScheduleRef,
     SiteCheck,
     StoppedSites,
@@ -90,6 +91,12 @@ async def close(crawl: CrawlRef) -> None:
 
 
 @activity.defn
+async def cancel_caller(crawl: CrawlRef) -> None:
+    """Cancel the run that calls this. A run can close as cancelled only when asked to, and cannot ask itself."""
+    raise NotImplementedError
+
+
+@activity.defn
 async def wake_crawl(crawl: CrawlRef) -> None:
     """Start or wake a crawl's workflow."""
     raise NotImplementedError
@@ -103,7 +110,19 @@ async def reparse_step(request: ReparseStep) -> ReparseStep:
 
 @activity.defn
 async def begin_run(schedule: ScheduleRef) -> str:
-    """Start a schedule's next crawl, and say what came of it."""
+    """As `open_run`, for a workflow of the first release, which does not wait for the crawl."""
+    raise NotImplementedError
+
+
+@activity.defn
+async def open_run(schedule: ScheduleRef) -> ScheduledRun:
+    """Record a schedule's next crawl, unless the last is unfinished."""
+    raise NotImplementedError
+
+
+@activity.defn
+async def check_run(run: ScheduledRun) -> ScheduledRun:
+    """Read the state of its crawl."""
     raise NotImplementedError
 
 

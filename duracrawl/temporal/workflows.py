@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from temporalio.api.enums.v1 import PendingActivityState
 from temporalio.client import Client, WorkflowExecutionDescription, WorkflowExecutionStatus, WorkflowFailureError
 from temporalio.common import Priority
-from temporalio.exceptions import WorkflowAlreadyStartedError
+from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
 
-from duracrawl.model.messages import DELETED, CrawlRef, DeadLetters, DeliveryRef, SiteCheck, StoppedSites
+from duracrawl.model.messages import CRAWL_FAILED, DELETED, CrawlRef, DeadLetters, DeliveryRef, SiteCheck, StoppedSites
 from duracrawl.model.wording import printable
 from duracrawl.temporal import names
 from duracrawl.temporal.connection import (
@@ -42,9 +42,9 @@ class Workflows:
     def __init__(self, client: Client, task_queue: str) -> None:
         self.client, self.task_queue = client, task_queue
 
-    async def wake(self, crawl_id: str) -> None:
-        """Have the crawl's workflow read the database again, starting it if it is not running."""
-        await self._signal_with_start(names.CRAWL_WORKFLOW, names.crawl_workflow_id(crawl_id), [], "wake", [])
+    async def wake(self, crawl_id: str) -> str:
+        """Have the crawl's workflow read the database again, starting it if it is not running. Returns its run's id."""
+        return await self._signal_with_start(names.CRAWL_WORKFLOW, names.crawl_workflow_id(crawl_id), [], "wake", [])
 
     async def reparse(self, crawl_id: str) -> None:
         arguments = [CrawlRef(crawl_id=crawl_id)]
@@ -79,6 +79,11 @@ class Workflows:
         with translating_errors(missing_is_fine=False):
             found = self.client.list_workflows("ExecutionStatus = 'Running'", rpc_timeout=RPC_TIMEOUT)
             return [each.id async for each in found]
+
+    async def cancel(self, workflow_id: str, run: str | None) -> None:
+        """If that run is open."""
+        with translating_errors():
+            await self.client.get_workflow_handle(workflow_id, run_id=run).cancel(rpc_timeout=RPC_TIMEOUT)
 
     async def terminate(self, workflow_id: str, reason: str) -> None:
         """If it is running."""
@@ -142,14 +147,16 @@ class Workflows:
             with translating_errors():
                 await self.client.get_workflow_handle(failed.id, run_id=failed.run_id).result()
         except WorkflowFailureError as error:
+            if isinstance(error.cause, ApplicationError) and error.cause.type == CRAWL_FAILED:
+                return ""  # That was an earlier end of the crawl, which has been taken up since.
             return f"its workflow failed ({printable(str(error.cause.__cause__ or error.cause), 300)})"
         return ""
 
     async def _signal_with_start(
         self, workflow: str, workflow_id: str, arguments: Sequence[object], signal: str, payload: Sequence[object]
-    ) -> None:
+    ) -> str:
         with translating_errors(missing_is_fine=False):
-            await self.client.start_workflow(
+            handle = await self.client.start_workflow(
                 workflow,
                 args=arguments,
                 id=workflow_id,
@@ -160,6 +167,7 @@ class Workflows:
                 start_signal_args=payload,
                 rpc_timeout=RPC_TIMEOUT,
             )
+        return handle.result_run_id or ""
 
 
 def _is_running(description: WorkflowExecutionDescription | None) -> bool:

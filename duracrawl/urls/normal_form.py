@@ -6,7 +6,9 @@ fragment only where that makes it another page: an application's route, or the m
 
 import ipaddress
 import re
+from collections.abc import Iterable
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 import ada_url
@@ -15,11 +17,12 @@ from duracrawl.model.errors import InvalidInput
 from duracrawl.model.wording import printable
 
 MAX_URL_LENGTH = 8192
+_MOST_RESOLVED = 10_000
 
 _NORMAL_FORM = re.compile(r"(https?)://(\[[^\]]*\]|[^:/]*)(:\d+)?([^#]*)")
 _CREDENTIALS = re.compile(r"^(https?://)[^/]*@")
 # A way to a folder, and then a path in which the standard would change nothing.
-_PLAIN_REFERENCE = re.compile(r"(/|(?:\.\./){0,20})((?:[\w-][\w.-]*+/?)++(?:#[\w.-]*+)?)|(#)([\w.-]*+)", re.ASCII)
+_PLAIN_REFERENCE = re.compile(r"(/|\./|(?:\.\./){0,20})((?:[\w-][\w.-]*+/?)++(?:#[\w.-]*+)?)|(#)([\w.-]*+)", re.ASCII)
 _ROUTE = re.compile(r"(?:!/?+|/).+", re.DOTALL)
 _HAS_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:(?!\d+(?:[/?#]|$))", re.IGNORECASE)
 
@@ -68,6 +71,12 @@ def resolve(reference: str, base: str | None = None) -> str | None:
     return _CREDENTIALS.sub(r"\1", url) if "@" in url else url
 
 
+def resolve_all(references: Iterable[str], base: str) -> list[str]:
+    """The first distinct ones that lead to another http(s) URL."""
+    urls = (resolve(each, base) for each in dict.fromkeys(references) if not each.startswith(("#", "data:")))
+    return [*dict.fromkeys(islice((url for url in urls if url and len(url) <= MAX_URL_LENGTH), _MOST_RESOLVED))]
+
+
 def route_of(reference: str) -> str:
     """Its fragment with the `#`, if that names a screen of an application, as `#/cart` and `#!cart` do."""
     fragment = reference.partition("#")[2].strip()
@@ -81,6 +90,15 @@ def resolve_with_route(reference: str, base: str | None = None) -> str | None:
 
 def without_fragment(url: str) -> str:
     return url.partition("#")[0]
+
+
+def base_url(stated: str | None, url: str) -> str:
+    """What a page's links are relative to, given the `href` of its `base`."""
+    try:
+        joined = url if stated is None else ada_url.join_url(url, stated)
+    except ValueError:
+        return url
+    return url if joined.startswith(("data:", "javascript:")) else joined
 
 
 def join(reference: str, base: str) -> str:

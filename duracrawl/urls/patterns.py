@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 from typing import Any
+from urllib.parse import unquote
 
 from duracrawl.model.errors import InvalidInput
 from duracrawl.model.wording import printable
@@ -10,16 +11,28 @@ from duracrawl.model.wording import printable
 MATCH_SECONDS = 1.0
 QUICK_SECONDS = 0.005  # Hundreds of times what a usual pattern needs.
 _MOST_PARTS = 200_000  # `regex` writes counted repeats out, which takes time and memory before any bound applies.
+_ESCAPED_LETTER = re.compile(r"%[C-F][0-9A-F](?:%[89AB][0-9A-F])+", re.IGNORECASE)  # In UTF-8.
 _PART = re.compile(r"\\N\{[^}]*\}|\\.|\[\^?\]?(?:\\.|[^\]])*\]|\{(?:(\d+),?\d*|,\d*)\}|.", re.DOTALL)
 
 
-def search(pattern: str, url: str, seconds: float = MATCH_SECONDS) -> bool | None:
-    """Whether the pattern is found in the URL. None if that could not be told in time."""
+def search_url(pattern: str, url: str, seconds: float = MATCH_SECONDS) -> bool | None:
+    """A URL has only ASCII, so a pattern with other letters is held against the URL as an address bar shows it."""
+    if not pattern.isascii():
+        pattern, url = _with_letters(pattern), _with_letters(url)
+    return search(pattern, url, seconds)
+
+
+def _with_letters(text: str) -> str:
+    return _ESCAPED_LETTER.sub(lambda escapes: unquote(escapes[0]), text)
+
+
+def search(pattern: str, text: str, seconds: float = MATCH_SECONDS) -> bool | None:
+    """Whether the pattern is found in the text. None if that could not be told in time."""
     compiled = _compile(pattern)
     # Only a long search lets other threads run, since waiting to go on costs more than a short one.
     for timeout, concurrent in ((QUICK_SECONDS, False), (seconds, True)) if compiled else ():
         try:
-            return compiled.search(url, timeout=timeout, concurrent=concurrent) is not None
+            return compiled.search(text, timeout=timeout, concurrent=concurrent) is not None
         except (TimeoutError, MemoryError):
             continue
     return None

@@ -12,7 +12,9 @@ _LOGIN_PATH = re.compile(
 )
 _LOGIN_QUERY = re.compile(r"[?&](?:action|do|mode|view|route|title)=(?:[\w:%]*?(?:/|user))?log[-_]?in(?:&|$)", re.I)
 _LOGIN_HOSTS = ("login.", "signin.", "sso.", "auth.", "accounts.")
-_NOT_FOUND = re.compile(r"/(?:(?:error|page)[-_/]?)?(?:404|not[-_]?found)(?:[-_]?(?:error|page))?(?:\.\w+|/)?$", re.I)
+NOT_FOUND_PATH = re.compile(
+    r"/(?:(?:error|page)[-_/]?)?(?:404|not[-_]?found)(?:[-_]?(?:error|page))?(?:\.\w+|/)?$", re.I
+)
 _LANGUAGE = r"(?:/[a-z]{2}(?:[-_][a-z]{2})?)?"
 _HOME = re.compile(rf"{_LANGUAGE}(?:/(?:index|default|home|start|main)(?:\.\w+)*)?/*", re.IGNORECASE)
 _INDEX = re.compile(r"(?:index|default)\.\w+$", re.IGNORECASE)
@@ -34,7 +36,7 @@ def is_login_address(url: str, *, seen_from: str | None = None) -> bool:
 
 
 def is_named_not_found(url: str) -> bool:
-    return _NOT_FOUND.search(split(url).path) is not None
+    return NOT_FOUND_PATH.search(split(url).path) is not None
 
 
 def is_home(url: str) -> bool:
@@ -50,7 +52,7 @@ def is_a_way_into(url: str, page: str) -> bool:
 def is_later_page(url: str, first: str) -> bool:
     """Whether `url` is `first` with a page number or an offset, or with another one."""
     (path, parameters), (first_path, first_parameters) = _parts(url), _parts(first)
-    for name, value in parameters - first_parameters:
+    for name, value in sorted(parameters - first_parameters):
         if _PAGE_NUMBER.fullmatch(name) and value.isdecimal() and value.strip("0"):  # Some count from 0.
             return path == first_path or name != "p"  # WordPress has the id of a post there.
         if _OFFSET.fullmatch(name) and value.strip("0"):

@@ -65,7 +65,9 @@ def describe_scope(site: str, folders: Sequence[str], scope: ScopeKind) -> str:
 class UrlRules:
     """A crawl's scope, include, exclude and priority rules. Patterns are searched for in the whole URL."""
 
-    def __init__(self, settings: CrawlSettings, search: Callable[[str, str], bool | None] = patterns.search) -> None:
+    def __init__(
+        self, settings: CrawlSettings, search: Callable[[str, str], bool | None] = patterns.search_url
+    ) -> None:
         self._settings, self._scope, self._search = settings, settings.scope, search
         self._priorities = [split_priority_rule(rule) for rule in settings.priority]
         self.patterns = [*settings.exclude, *settings.include, *(pattern for pattern, _ in self._priorities)]
@@ -81,8 +83,8 @@ class UrlRules:
             return Verdict(f"no link to it was chosen by {chooser}", Cause.NOT_FOLLOWED)
         if verdict := self._first_match(url, "--exclude", self._settings.exclude, Cause.EXCLUDED):
             return verdict
-        if is_link and "actions" not in self._settings.no_guard and (deed := _deed_of(url)):
-            return Verdict(f"it {deed}, to go by its address; --no-guard actions lets it through", Cause.ACTION)
+        if is_link and (verdict := self._as_an_action(url)):
+            return verdict
         if barrier == Cause.NOFOLLOW and not self._settings.ignore_robots:
             return Verdict("linked only from pages marked nofollow", Cause.NOFOLLOW)
         if barrier and (guard := GUARD_OF_CAUSE.get(Cause(barrier))) and guard not in self._settings.no_guard:
@@ -92,9 +94,18 @@ class UrlRules:
             return verdict or Verdict("matches no --include", Cause.NOT_INCLUDED)
         return Verdict(f"within --scope {self._scope}")
 
+    def refusal_beside_pages(self, url: str) -> Verdict | None:
+        """For a resource or a link to check, which may lie anywhere."""
+        return self._first_match(url, "--exclude", self._settings.exclude, Cause.EXCLUDED) or self._as_an_action(url)
+
     def priority(self, url: str) -> int:
         """A rule that takes too long does not count."""
         return next((number for pattern, number in self._priorities if self._search(pattern, url)), 0)
+
+    def _as_an_action(self, url: str) -> Verdict | None:
+        if "actions" not in self._settings.no_guard and (deed := _deed_of(url)):
+            return Verdict(f"it {deed}, to go by its address; --no-guard actions lets it through", Cause.ACTION)
+        return None
 
     def _first_match(self, url: str, option: str, rules: Sequence[str], refusal: Cause | None) -> Verdict | None:
         undecided = None

@@ -177,12 +177,24 @@ print(*(asyncio.run(client.get("{site.url()}")).status for _ in range(2)))
 async def test_a_stub_with_a_refresh_is_followed_and_a_page_with_one_is_not(own_home, site):
     refresh = '<meta http-equiv="refresh" content="0; url=/new"><html lang="en"><p>'
     site.serve(
-        {"/old": Reply(refresh + "Redirecting"), "/long": Reply(refresh + "News of the day. " * 60), "/new": page()}
+        {
+            "/old": Reply(refresh + "Redirecting" + f"<a href=/{'x' * 90}>x</a> " * 12),
+            "/long": Reply(refresh + "News of the day. " * 60),
+            "/new": page(),
+        }
     )
-    assert [(await own_home.client.get(site.url(path))).url for path in ("/old", "/long")] == [
-        site.url("/new"),
-        site.url("/long"),
-    ]
+    for settings in (CrawlSettings(), CrawlSettings(extract="none"), CrawlSettings(content=["h1"])):
+        got = [(await own_home.client.get(site.url(path), settings)).url for path in ("/old", "/long")]
+        assert got == [site.url("/new"), site.url("/long")]
+
+
+def test_data_files_keep_their_values(own_home, site):
+    values = {"a": "<meta charset='iso-8859-1'>café", "b": "one\u2028two\x85\u202ethree"}
+    site.serve({"/j": Reply(json.dumps(values, ensure_ascii=False), headers={"Content-Type": "application/json"})})
+    site.serve({"/t": Reply("abc\tb c\r\n\x1bd\t\r\n", headers={"Content-Type": "text/tab-separated-values"})})
+    printed = own_home.run("get", site.url("/j")).stdout
+    assert json.loads(printed) == values and "\u202e" not in printed
+    assert own_home.run("get", site.url("/t")).stdout == "abc\tb c\n d\t\n"
 
 
 async def test_one_callers_headers_lift_no_rules_for_another(own_home, site):
@@ -222,3 +234,11 @@ def test_json_is_printed_and_nothing_to_print_is_a_failure(own_home, site):
     assert own_home.run("get", site.url("/a")).stdout == '{"é":\n 1}\n'
     assert "--content matched nothing" in own_home.run("get", site.url(), "--content", ".none", expect=1).stderr
     assert "looks like a login page" in own_home.run("get", site.url("/mine")).stderr
+
+
+async def test_a_text_file_is_bounded_by_its_size_and_not_by_how_well_it_packs(own_home, site):
+    plain = {"Content-Type": "text/csv"}
+    site.serve({"/small": Reply("Tides.", headers=plain), "/large": Reply(b"a" * (21 << 20), headers=plain)})
+    assert (await own_home.client.get(site.url("/small"))).text == "Tides."
+    large = await own_home.client.get(site.url("/large"))
+    assert not large.text and large.notes == ["No text is taken from text/csv."]

@@ -95,7 +95,7 @@ async def test_retry_works_in_a_running_crawl(home, site):
     site.serve(tree(3) | {"/1": one_by_one(Reply(status=404), page()), "/2": Reply(status=503)})
     crawl_id = await home.start(site.url(), retry_delays=[3600])
     await home.until(crawl_id, lambda status: status.state == "retrying")
-    assert await home.client.retry(crawl_id) == 1
+    assert await home.client.retry(crawl_id, status=[404]) == 1
     await home.until(crawl_id, lambda status: status.counts["completed"] == 2)
     await home.client.cancel(crawl_id)
 
@@ -148,3 +148,44 @@ async def test_resume_takes_up_a_lost_site_of_a_crawl_that_completed(home, site,
 
     other_site.switch_on()
     assert home.json("resume", status.id)["counts"]["completed"] == 3
+
+
+async def test_urls_that_wait_for_a_retry_are_shown_and_can_be_tried_now(home, site):
+    late = {path: one_by_one(Reply(status=500), page(text=path)) for path in ("/a", "/b")}
+    site.serve({"/robots.txt": one_by_one(Reply(status=500), robots("")), "/": page(*late), **late})
+    crawl_id = await home.start(site.url(), retry_delays=[3600])
+    await home.until(crawl_id, lambda status: status.state == "retrying")
+    assert await home.client.retry(crawl_id) == 1
+    status = await home.until(crawl_id, lambda status: status.counts["retrying"] == 2)
+    assert status.retrying_by_cause == {"HTTP 500": 2}
+    listed = home.run("failed", crawl_id)
+    assert listed.stdout.count("next attempt at") == 2 and "has failed" not in listed.stderr
+    assert not home.run("failed", crawl_id, "--json").stdout
+    assert all(each["retry_at"] for each in home.json_lines("failed", crawl_id, "--json", "--retrying"))
+
+    home.run("retry", crawl_id, "--url", "/a", expect=3)
+    assert (site.page_hits["/a"], site.page_hits["/b"]) == (2, 1)
+    assert home.json("retry", crawl_id)["counts"]["completed"] == 3
+
+
+async def test_a_retry_leaves_a_cancelled_crawl_cancelled(home, site):
+    site.serve({"/": page("/a", "/b"), "/a": one_by_one(Reply(status=404), page()), "/b": Reply(status=500)})
+    crawl_id = await home.start(site.url(), retry_delays=[3600])
+    await home.until(crawl_id, lambda status: status.state == "retrying")
+    await home.client.cancel(crawl_id)
+    said = home.run("retry", crawl_id, "--url", site.url("/a"), expect=3).stderr
+    assert "Requeued 1 URL" in said and "is cancelled" in said and f"resume {crawl_id}" in said
+    assert site.page_hits["/a"] == 1
+    await home.client.resume(crawl_id)
+    await home.until(crawl_id, lambda status: status.counts["completed"] == 2)
+    await home.client.cancel(crawl_id)
+
+
+async def test_a_retry_of_one_url_leaves_the_other_sites_as_they_are(home, site, other_site):
+    site.serve({"/": page("/a")})
+    other_site.serve({"/robots.txt": Reply(status=500)})
+    crawl_id = (await home.crawl([site.url(), other_site.url()], max_attempts=1)).id
+    assert "is empty" in home.run("retry", crawl_id, "--url", "", expect=2).stderr
+    assert await home.client.retry(crawl_id, url="/a") == 1
+    await home.finish(crawl_id)
+    assert (site.page_hits["/a"], other_site.paths) == (2, ["/robots.txt"])

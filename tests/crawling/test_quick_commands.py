@@ -6,7 +6,6 @@ import stat
 import subprocess
 import sys
 
-import psutil
 import pytest
 
 from duracrawl.runtime.embedded import line
@@ -62,8 +61,7 @@ async def test_a_status_is_the_same_with_and_without_the_worker(own_home, site):
 async def test_a_frozen_worker_neither_holds_up_a_start_nor_repeats_it(own_home, site):
     site.serve(tree(3))
     own_home.run("up")
-    worker = psutil.Process(own_home.stack.worker_pid)
-    worker.suspend()
+    worker = await own_home.freeze_worker()
     crawl_id = own_home.run("start", site.url(), "--detach").stdout.strip()
     await eventually(lambda: "a worker" in (own_home.json("status")["waiting_for"] or ""))
     worker.resume()
@@ -75,8 +73,7 @@ async def test_ctrl_c_while_the_worker_has_the_order_leaves_no_crawl_running(own
     site.serve(tree(3))
     site.take(5)
     own_home.run("up")
-    worker = psutil.Process(own_home.stack.worker_pid)
-    worker.suspend()
+    worker = await own_home.freeze_worker()
     used_at = own_home.files.last_used.stat().st_mtime_ns
     command = own_home.spawn("start", site.url())
     await eventually(lambda: own_home.files.last_used.stat().st_mtime_ns != used_at)

@@ -172,7 +172,7 @@ async def test_a_retry_takes_the_batch_back_and_the_first_attempt_can_commit_not
 
     reply = await carry(frontier, attempt=2)
     assert (reply.batches, reply.is_carried) == ([], False)
-    assert "lost batch" in reply.progress.note  # Its window may still be in use.
+    assert "lost batch" in reply.progress.waiting_for  # Its window may still be in use.
     assert frontier.send(first.next_step([late])) == reply
     assert frontier.home.query("SELECT state, crashes FROM urls WHERE kind = 'robots'") == [("pending", 1)]
 

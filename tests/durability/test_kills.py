@@ -1,7 +1,6 @@
 import json
 import os
 import signal
-import sqlite3
 
 import pytest
 
@@ -95,11 +94,9 @@ async def test_a_paused_crawl_stays_paused_across_a_restart(own_home, site):
 async def test_a_locked_database_is_named_by_status_and_costs_nothing(own_home, site):
     follower, released = await start_and_get_midway(own_home, site)
     stored = stored_paths(own_home)
-    intruder = sqlite3.connect(own_home.path / "crawls.db", timeout=30)
-    intruder.execute("BEGIN IMMEDIATE")
-    released.set()
-    await own_home.until("c", lambda status: "database is locked" in (status.waiting_for or ""))
-    intruder.close()
+    with own_home.sqlite_locked():
+        released.set()
+        await own_home.until("c", lambda status: "database is locked" in (status.waiting_for or ""))
     assert follower.wait(120) == 0
     await assert_nothing_lost_or_doubled(own_home, site, stored)
 
@@ -120,10 +117,10 @@ async def test_a_segment_folder_that_takes_no_writes_is_named_by_status_and_cost
 async def test_a_worker_that_is_not_there_is_named_by_status_and_costs_nothing(own_home, site):
     follower, released = await start_and_get_midway(own_home, site)
     stored = stored_paths(own_home)
-    os.kill(own_home.stack.worker_pid, signal.SIGSTOP)
+    worker = await own_home.freeze_worker()
     released.set()
     await own_home.until("c", lambda status: (status.waiting_for or "").startswith("a worker"))
-    os.kill(own_home.stack.worker_pid, signal.SIGCONT)
+    worker.resume()
     assert follower.wait(120) == 0
     await assert_nothing_lost_or_doubled(own_home, site, stored)
 

@@ -129,17 +129,25 @@ async def test_schedules_are_as_they_were_left(own_home, site):
 async def test_runs_that_fell_due_while_the_power_was_off_are_made_up(own_home, site):
     site.serve(tree(1))
     own_home.run("up")
-    due = datetime.now(UTC) + timedelta(seconds=15)
+    began = datetime.now(UTC)
+    await own_home.client.schedules.add("trial", site.url(), every="300d")  # The first one is also the slowest.
+    await own_home.client.schedules.remove("trial")
+    due = datetime.now(UTC) + timedelta(seconds=15) + 2 * (datetime.now(UTC) - began)
     cron = f"@every 24h/{int(due.timestamp()) % 86400}s"
-    await own_home.client.schedules.add("known", site.url(), cron=cron)
+    for name in ("paused", "known"):
+        await own_home.client.schedules.add(name, site.url(), cron=cron)
     earlier = remember_temporal(own_home)
+    await own_home.client.schedules.pause("paused")
     await own_home.client.schedules.add("forgotten", site.url(), cron=cron)
     cut_the_power(own_home, earlier)
-    await eventually(lambda: datetime.now(UTC) > due)
+    assert datetime.now(UTC) < due.replace(microsecond=0), "The runs fell due while the power was still on."
+    await eventually(lambda: datetime.now(UTC) > due, seconds=600)
 
     own_home.run("up")
 
     await eventually(lambda: sorted(own_home.query("SELECT schedule FROM crawls")) == [("forgotten",), ("known",)])
+    await eventually(lambda: own_home.query("SELECT count(*) FROM crawls WHERE NOT closed") == [(0,)])
+    assert not own_home.query("SELECT id FROM crawls WHERE schedule = 'paused'")
 
 
 def test_a_stop_leaves_nothing_to_repair(own_home):

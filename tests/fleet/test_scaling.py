@@ -6,7 +6,7 @@ from duracrawl.runtime.fleet.backlog import Backlog, SiteBacklog, read_backlogs
 from duracrawl.runtime.fleet.scaling import Goal, Scaler, workers_needed
 from duracrawl.runtime.fleet.workers import WorkerOptions
 from tests.support.frontier import Frontier
-from tests.support.site import tree
+from tests.support.site import Reply, tree
 
 GOAL = Goal(
     finish_within=1000,
@@ -76,3 +76,11 @@ async def test_the_backlog_is_read_with_each_hosts_pace_and_the_crawls_limit(tmp
     [read] = read_backlogs(frontier.database)
     assert (read.urls, read.sites) == (40, [SiteBacklog(site=frontier.site, urls=40, top_speed=4, batches=1)])
     assert read.seconds_left >= 10
+
+
+async def test_resources_count_in_the_backlog_whatever_the_limit_on_pages(tmp_path, site):
+    site.serve({"/": Reply("<title>T</title><p>Boats" + "".join(f"<img src=/{number}.png>" for number in range(100)))})
+    frontier = Frontier(tmp_path, site, delay=0.25, max_pages=1, resources=True)
+    await frontier.past_the_seed()
+    [read] = read_backlogs(frontier.database)
+    assert (read.urls, [each.urls for each in read.sites]) == (100, [100])

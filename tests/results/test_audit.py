@@ -33,7 +33,7 @@ def link(rel, href, more=""):
 
 def faulty_site(site):
     def slow():
-        site.closing.wait(3.5)
+        site.closing.wait(0.5)
         return sound("slow")
 
     routes = {
@@ -89,9 +89,16 @@ def named(findings, site):
     }
 
 
-async def test_it_names_the_planted_faults_and_no_others(each_database, crawl, site):
+async def test_it_names_the_planted_faults_and_no_others(each_database, crawl, site, internet):
     faulty_site(site)
-    audit = await (await crawl()).home.client.audit(slow=3)
+    site.serve({"/y.png": Reply(b"", headers={"Content-Type": "image/png"})})
+    internet.site("outside.test", {"/": Reply(status=403)})
+    internet.admit(site)
+    home = (await crawl(check_links=True, network=internet)).home
+    assert ("slow-page", "/slow") in named((await home.client.audit(slow=0.4)).findings, site)
+    # On a busy machine others take that long too.
+    home.query("UPDATE urls SET finished_at = finished_at + 60 WHERE url = ?", site.url("/slow"))
+    audit = await home.client.audit(slow=60)
     found = named(audit.findings, site)
     assert sorted(found.pop(("broken-link", "/dead"))) == ["/a", "/b", "/c"]
     assert found == {
@@ -100,6 +107,7 @@ async def test_it_names_the_planted_faults_and_no_others(each_database, crawl, s
         ("redirect-chain", "/hop"): ["/c"],
         ("redirect-chain", "/round"): ["/c"],
         ("missing-alt", "/x.png"): ["/c"],
+        ("broken-image", "/x.png"): ["/c"],
         ("missing-title", "/untitled"): [],
         ("missing-h1", "/headless"): [],
         ("missing-description", "/undescribed"): [],
@@ -115,7 +123,18 @@ async def test_it_names_the_planted_faults_and_no_others(each_database, crawl, s
         ("slow-page", "/slow"): [],
     }
     assert [check for check, number in audit.counts.items() if not number] == ["mixed-content"]
-    assert audit.findings[0].url == site.url("/dead") and audit.notes[-1].startswith("4 URLs could not be checked")
+    assert audit.findings[0].url == site.url("/dead") and audit.notes[-2].startswith("2 URLs could not be checked: ")
+    assert audit.notes[-1].endswith("outside.test (HTTP 403).")
+
+
+async def test_copies_that_link_to_each_other_and_links_that_are_no_urls(crawl, site):
+    home = sound("home", body='<p>See <a href="/index.html">this</a> or <a href="http://[bad/">that</a>.</p>')
+    site.serve({"/": home, "/index.html": home})
+    found = named((await (await crawl()).home.client.audit(slow=60)).findings, site)
+    assert set(found) == {
+        ("broken-link", "http://[bad/"),
+        *(("duplicate-content", url) for url in ("/", "/index.html")),
+    }
 
 
 async def test_mixed_content(crawl, internet):
@@ -172,8 +191,9 @@ async def test_the_command_its_reports_and_its_exit_code(crawl, site, tmp_path):
     assert [(row["check"], row["pages"].split()) for row in rows] == [
         (each["check"], each["pages"]) for each in findings
     ]
-    for flag, code in {"broken-link": 1, "orphan,missing-h1": 0, "error": 1, "broken-lnik": 2}.items():
-        home.run("audit", "--fail-on", flag, expect=code)
+    for flag, code in {"broken-link": 1, "orphan,broken-image": 0, "error": 1, "broken-lnik": 2}.items():
+        said = home.run("audit", "--fail-on", flag, expect=code).stderr
+        assert ("does not allow a whole check of broken-image" in said) == flag.startswith("orphan")
     home.run("audit", "-o", tmp_path / "r.html")
     async with browser_tab() as tab:
         requests = []
@@ -212,12 +232,19 @@ async def test_every_link_is_exported_with_its_text_and_kind(crawl, site, tmp_pa
     ]
 
 
+async def test_a_link_that_robots_txt_forbids_is_named_and_no_flag_is_advised(crawl, site):
+    site.serve({"/": sound("home", "/private"), "/robots.txt": Reply("User-agent: *\nDisallow: /private")})
+    audit = await (await crawl(resources=True)).home.client.audit(slow=60)
+    assert audit.notes == [f"1 URL could not be checked: {site.url('/private')} (robots.txt forbids it)."]
+
+
 async def test_odd_markup_costs_no_page(crawl, site):
     odd = f'<svg><a xlink:href="/b"><text>B</text></a></svg><img alt="" srcset="a.png,b 1x, c.png{"," * 20_000}">'
     site.serve({"/": Reply('<meta http-equiv="refresh" content="0; /a">'), "/a": sound("a", "/#part", body=odd)})
+    site.serve({"/b": sound("b")})
     home = (await crawl()).home
     audit = await home.client.audit(slow=60)
-    assert (audit.findings, audit.pages_by_clicks) == ([], {0: 1, 1: 1})
+    assert (audit.findings, audit.pages_by_clicks) == ([], {0: 1, 1: 1, 2: 1})
     targets = [row["target"].removeprefix(site.url("")) for row in home.json_lines("export", "--links")]
     assert targets == ["/a", "/b", "/#part", "/a.png,b", "/c.png"]
 

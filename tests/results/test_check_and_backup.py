@@ -11,6 +11,7 @@ import pytest
 from duracrawl import InvalidInput, StorageError
 from duracrawl.crawls import backup, cleaning, control
 from duracrawl.crawls.checking import check
+from duracrawl.store.segments import FolderSegments
 from tests.support import servers
 from tests.support.frontier import Frontier, open_migrated
 from tests.support.home import Home
@@ -185,3 +186,29 @@ async def test_a_backup_has_no_segment_that_was_committed_after_its_moment(tmp_p
     monkeypatch.setattr(backup, "_copy_segments", lambda *stores: frontier.step(*outputs) and copy_segments(*stores))
     report = await Home(Path((await frontier.home.client.backup(tmp_path / "copy")).folder)).client.check()
     assert (report.pages, report.problems) == (1, [])
+
+
+async def test_a_backup_has_the_resources_too(crawl, site, tmp_path):
+    site.serve(
+        {"/": Reply("<p>Tides.<img src=/1.png>"), "/1.png": Reply(b"PNG", headers={"Content-Type": "image/png"})}
+    )
+    backup = await (await crawl(resources=True)).home.client.backup(tmp_path / "copy")
+    report = await Home(tmp_path / "copy").client.check()
+    assert (backup.segments, report.pages, report.problems) == (2, 2, [])
+
+
+async def test_what_a_crawls_clean_up_deletes_meanwhile_is_no_orphan(crawl, site, monkeypatch):
+    site.serve(tree(1))
+    crawled = await crawl()
+    home, list_keys = crawled.home, FolderSegments.keys
+    leftover = home.query("SELECT segment FROM pages")[0][0].replace(".warc", "0.warc")
+    home.segments.write(leftover, io.BytesIO(b"x"))
+    assert [each.segment for each in (await home.client.check()).problems] == [leftover]
+
+    def list_and_then_clean_up(self, *arguments):
+        keys = list(list_keys(self, *arguments))
+        self.delete([leftover])
+        return keys
+
+    monkeypatch.setattr(FolderSegments, "keys", list_and_then_clean_up)
+    assert (await home.client.check()).problems == []

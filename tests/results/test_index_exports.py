@@ -70,7 +70,7 @@ async def test_changed_gives_what_is_new_changed_or_unchecked(crawl, site, tmp_p
 @pytest.mark.parametrize(
     ("choices", "message"),
     [
-        ({"changed": True}, "had no --since"),
+        ({"changed": True}, "built on no other"),
         ({"changed": True, "all_urls": True}, "only stored pages"),
         ({"changed": True, "format": "llms-txt"}, "whole site"),
         ({"chunk_size": 500}, "goes with --format chunks"),

@@ -104,6 +104,15 @@ async def test_what_a_page_requests_is_under_the_guard_and_gets_no_secret_elsewh
 
 
 @needs_chromium
+async def test_a_cookie_outside_ascii_passes_through_the_browser_unchanged(crawl, site):
+    city = "city=Zürich".encode().decode("latin-1")
+    shell = running("fetch('/api').then(() => root.innerHTML = 'Done. <a href=/next>Next</a>')")
+    site.serve({"/": Reply(shell.body, headers={"Set-Cookie": city}), "/api": Reply("."), "/next": shell})
+    await crawl(render="always")
+    assert {each.headers["Cookie"] for each in site.requests if each.path in ("/api", "/next")} == {city}
+
+
+@needs_chromium
 async def test_a_page_with_untidy_headers_is_rendered_beside_a_large_file(crawl, site):
     untidy = {"Content-Type": "text/html", "Cache Control": "no-cache", "X-Frame-Options ": "DENY"}
     shell = running("fetch('/api').then((answer) => answer.text()).then((text) => root.append(text.trim()))")
@@ -256,3 +265,12 @@ async def test_links_follow_a_route_change_and_a_wait_in_vain_is_noted(crawl, si
     crawled = await crawl(render="auto", wait_for=".typo", timeout=8, scope="page")
     assert crawled.pages["/"].links == [site.url("/new/child"), site.url("/new/")]
     assert "--wait-for never matched" in crawled.status.notes[0]
+
+
+@needs_chromium
+async def test_a_rendered_page_keeps_the_encoding_of_its_queries(crawl, site):
+    html = '<meta charset=windows-1251><p><a href="/s?q=я#я">x</a><form><input name=action></form>'
+    site.serve({"/": Reply(html.encode("cp1251"), headers={"Content-Type": "text/html"}), "/s?q=%FF": page()})
+    pages = (await crawl(render="always", field=["to=a@href"])).pages
+    assert pages["/"].fields == {"to": site.url("/s?q=%FF#%D1%8F")}
+    assert sorted(pages) == ["/", "/s?q=%FF"]

@@ -1,10 +1,13 @@
 import json
 
 import pytest
+from selectolax.lexbor import LexborHTMLParser
 
 from duracrawl import Access, InvalidInput
 from duracrawl.crawls import control
 from duracrawl.crawls.inputs.access import capture
+from duracrawl.markup.base import Base
+from duracrawl.markup.forms import Form
 from tests.support.frontier import Frontier
 from tests.support.members import FIELDS, FORM, PASSWORD, Members, with_cookie
 from tests.support.site import Reply, one_by_one, page, redirect, tree
@@ -255,3 +258,10 @@ async def test_a_wrong_logged_in_is_suspected_and_no_private_page_is_quoted(logg
     Members(site)
     reason = (await logged_in(logged_in="a.logot")).status.reason
     assert "--logged-in CSS" in reason and "rope" not in reason
+
+
+@pytest.mark.parametrize("encoding", ["replacement", "x-user-defined"])
+def test_a_form_in_an_encoding_that_cannot_be_written_is_sent_as_utf_8(encoding):
+    document = LexborHTMLParser("<form method=post><input name=user></form>")
+    form = Form(document.css_first("form"), document)
+    assert form.submit({"user": "é"}, "http://site.test/", Base("http://site.test/", encoding)).body == b"user=%C3%A9"

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from playwright.async_api import async_playwright, expect
 
+_PATIENCE = 180_000  # Milliseconds. A step may wait for a whole crawl, on busy cores.
+
 
 @contextlib.asynccontextmanager
 async def browser_tab():
@@ -17,8 +19,10 @@ async def browser_tab():
     async with async_playwright() as playwright:
         only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
         browser = await playwright.chromium.launch(executable_path=chromium, args=[only_loopback])
-        expect.set_options(timeout=60_000)
-        yield await browser.new_page(viewport={"width": 1400, "height": 800})
+        tab = await browser.new_page(viewport={"width": 1400, "height": 800})
+        tab.set_default_timeout(_PATIENCE)
+        expect.set_options(timeout=_PATIENCE)
+        yield tab
         await browser.close()
 
 

@@ -7,6 +7,7 @@ import os
 import sqlite3
 import subprocess
 import sys
+import threading
 from collections import Counter
 from functools import cached_property
 from pathlib import Path
@@ -29,6 +30,7 @@ ROOT = Path(__file__).parents[2]
 
 
 _DATABASES = {}
+_SEEING = threading.RLock()
 
 
 def _database_of(path, *, is_migrated):
@@ -36,6 +38,13 @@ def _database_of(path, *, is_migrated):
         server = servers.shared(servers.Postgresql)
         _DATABASES[path] = server.migrated_database() if is_migrated else server.new_database()
     return _DATABASES[path]
+
+
+@contextlib.contextmanager
+def seeing(variables):
+    """Only Python sees them. Changing the process's own environment crashes a native thread that is reading it."""
+    with _SEEING, mock.patch.object(os, "environ", os.environ | variables):
+        yield
 
 
 class Home:
@@ -53,17 +62,17 @@ class Home:
 
     @property
     def client(self):
-        with mock.patch.dict(os.environ, self.environment):
+        with seeing(self.environment):
             return Client(self.path)
 
     @property
     def config(self):
-        with mock.patch.dict(os.environ, self.environment):
+        with seeing(self.environment):
             return Config.from_environment()
 
     @cached_property
     def segments(self):
-        with mock.patch.dict(os.environ, self.environment):
+        with seeing(self.environment):
             return open_segments(self.config)
 
     def spawn(self, *arguments, env=None, **options):
@@ -120,8 +129,17 @@ class Home:
             with psycopg.connect(url) as database:
                 cursor = database.execute(sql.replace("%", "%%").replace("?", "%s"), parameters)
                 return cursor.fetchall() if cursor.description else []
-        with contextlib.closing(sqlite3.connect(self.path / "crawls.db", timeout=30)) as database, database:
+        with self._sqlite() as database, database:
             return database.execute(sql, parameters).fetchall()
+
+    def _sqlite(self):
+        return contextlib.closing(sqlite3.connect(self.path / "crawls.db", timeout=30))
+
+    @contextlib.contextmanager
+    def sqlite_locked(self):
+        with self._sqlite() as database:
+            database.execute("BEGIN IMMEDIATE")
+            yield
 
     def assert_counters_equal_rows(self, status):
         rows = dict(
@@ -139,6 +157,7 @@ class Home:
         used = self.query(
             "SELECT DISTINCT segment FROM pages JOIN urls ON id = url_id WHERE urls.crawl_id = ?", crawl_id
         )
+        used += self.query("SELECT DISTINCT segment FROM captures WHERE crawl_id = ?", crawl_id)
         assert set(self.segments.keys(crawl_id)) == {key for (key,) in used}
 
     @property
@@ -150,6 +169,14 @@ class Home:
 
     def processes(self):
         return Stack(Config(home=self.path), print)._members()
+
+    async def freeze_worker(self):
+        """Between two of its transactions. Inside one, it would keep everyone from writing to SQLite."""
+        worker = psutil.Process(self.stack.worker_pid)
+        with contextlib.nullcontext() if "DURACRAWL_DATABASE_URL" in self.environment else self.sqlite_locked():
+            worker.suspend()
+            await eventually(lambda: worker.status() == psutil.STATUS_STOPPED)
+        return worker
 
     def kill_stack(self):
         while processes := self.processes():

@@ -12,6 +12,7 @@ from tests.support.site import Site
 class FakeInternet(Network):
     def __init__(self, folder):
         self.names, self.attempts, self._sites = {}, [], {}
+        self._guests = set()
         self._authority, self.ca_bundle = trustme.CA(), folder / "ca.pem"
         self._authority.cert_pem.write_to_path(self.ca_bundle)
 
@@ -26,6 +27,10 @@ class FakeInternet(Network):
         served.serve(routes)
         return served
 
+    def admit(self, served):
+        """A site on loopback, under its own address."""
+        self._guests.add(("127.0.0.1", served.port))
+
     async def resolve(self, host, port):
         if host not in self.names:
             raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
@@ -34,6 +39,8 @@ class FakeInternet(Network):
     def route(self, addresses, port):
         for address in addresses:
             self.attempts.append(address)
+            if (address, port) in self._guests:
+                return [address], port
             if (address, port) in self._sites:
                 return ["127.0.0.1"], self._sites[address, port].port
         raise ConnectionRefusedError

@@ -30,6 +30,7 @@ from tests.support.scratch import scratch_root
 
 # The versions in docker-compose.yml.
 PACKAGES = {"postgresql": "18.4", "redis-server": "8.8.0", "seaweedfs": "4.18", "docker-compose": "5.5.1"}
+REPLAY_TOOLS = ("pywb==2.10.0", "wacz==0.6.0")
 # Not under the home folder: as root, PostgreSQL has to be run by a user who may not look there.
 _CACHE = Path(tempfile.gettempdir(), f"duracrawl-test-servers-{os.getuid()}")
 _INSTALL = """
@@ -49,20 +50,34 @@ def program(package, name):
     return str(_CACHE / f"{package}-{PACKAGES[package]}" / "bin" / name)
 
 
-@cache
 def _install(package):
     prefix = _CACHE / f"{package}-{PACKAGES[package]}"
+    return _once(prefix, (sys.executable, "-c", _INSTALL, f"{package}=={PACKAGES[package]}", prefix, _CACHE / "cache"))
+
+
+@cache
+def _once(prefix, *commands):
+    """Fills the folder by these commands, and returns the problem if there is one."""
     _CACHE.mkdir(mode=0o755, exist_ok=True)
     assert _CACHE.lstat().st_uid == os.getuid(), f"{_CACHE} belongs to someone else."
     with file_lock(_CACHE / "lock"):
         if not (prefix / "installed").exists():
             shutil.rmtree(prefix, ignore_errors=True)
-            command = [sys.executable, "-c", _INSTALL, f"{package}=={PACKAGES[package]}", prefix, _CACHE / "cache"]
-            result = subprocess.run(command, capture_output=True, text=True, umask=0o022)
-            if result.returncode:
-                return result.stderr[-300:]
+            for command in commands:
+                result = subprocess.run(command, capture_output=True, text=True, umask=0o022)
+                if result.returncode:
+                    return result.stderr[-300:]
             (prefix / "installed").touch()
     return None
+
+
+def replay_tool(name):
+    """A program of pywb or wacz. They need old versions of many libraries, so they get an environment of their own."""
+    prefix = _CACHE / "-".join(REPLAY_TOOLS).replace("==", "-")
+    pip = [prefix / "bin" / "python", "-m", "pip", "install", "--quiet", *REPLAY_TOOLS, "setuptools<81"]
+    if problem := _once(prefix, (sys.executable, "-m", "venv", prefix), tuple(pip)):
+        pytest.skip(f"pywb and wacz cannot be had from PyPI: {problem}")
+    return str(prefix / "bin" / name)
 
 
 class Server:
@@ -231,6 +246,27 @@ class S3(Server):
 
 
 _S3_ARGUMENTS = ("endpoint_url", "aws_access_key_id", "aws_secret_access_key")
+
+
+class Pywb(Server):
+    """Replays a WACZ file by the index in it."""
+
+    def __init__(self, wacz):
+        self._manager, self._wacz = replay_tool("wb-manager"), wacz
+        super().__init__()
+
+    def command(self):
+        # Or each page would be left half-loaded, for a frame around it.
+        (self.folder / "config.yaml").write_text("framed_replay: false")
+        for arguments in (["init", "site"], ["add", "--unpack-wacz", "site", self._wacz]):
+            subprocess.run([self._manager, *arguments], cwd=self.folder, check=True, capture_output=True)
+        return [replay_tool("wayback"), "--bind", "127.0.0.1", "--port", str(self.port)]
+
+    def check(self):
+        socket.create_connection(("127.0.0.1", self.port)).close()
+
+    def url(self, original, modifier=""):
+        return f"http://127.0.0.1:{self.port}/site/{modifier and modifier + '/'}{original}"
 
 
 class Temporal(Server):

@@ -59,7 +59,7 @@ async def test_a_new_epoch_frees_the_old_batches_and_waits_out_their_window(tmp_
 
     reply = frontier.step()
     assert (reply.batches, reply.progress.counts["in_progress"]) == ([], 0)
-    assert "lost batch" in reply.progress.note
+    assert "lost batch" in reply.progress.waiting_for
     assert frontier.send(late).stale
 
     let_lost_leases_run_out(frontier)

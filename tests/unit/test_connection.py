@@ -29,7 +29,7 @@ async def get(url, timeout=30, proxies=None, network=None, **options):
     try:
         return await connection.send(url, lambda: None, **options)
     finally:
-        await connection.close()
+        connection.hang_up()
 
 
 def encoded(name, body):

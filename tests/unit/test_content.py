@@ -1,8 +1,13 @@
+import base64
+
 import pytest
 
 from duracrawl.markup.decoding import decode_html
 from duracrawl.model.parsing import ParseJob
+from duracrawl.model.responses import Response
 from duracrawl.parse.page import parse_page
+from duracrawl.plugins.pages import unparsed_page
+from duracrawl.store.surveys import links_in
 
 PROSE = "The harbour opens at nine and closes at dusk, and visiting boats moor along the north wall by the steps. "
 RUSSIAN = "Гавань открывается в девять часов утра и закрывается на закате. Лодки гостей стоят у северной стены."
@@ -49,8 +54,61 @@ def test_links_come_from_everything_a_visitor_can_follow():
 
 
 def test_a_query_is_encoded_in_the_encoding_of_its_page():
-    page = parse('<meta charset=windows-1251><a href="/я?q=я">x</a>'.encode("cp1251"))
-    assert page.links == ["http://site.test/%D1%8F?q=%FF"]
+    html, url = '<p><a href="/я?q=я">x</a> <img src="/я?q=я" alt=y>', "http://site.test/%D1%8F?q=%FF"
+    body = f"<meta charset=windows-1251>{html}<form method=post action='/я?q=я'></form>".encode("cp1251")
+    page = parse(body, fields=["to=a@href", "picture=xpath://img/@src"], with_links=True, with_images=True)
+    assert (page.links, page.fields) == ([url], {"to": url, "picture": url})
+    assert page.text == f"[x]({url}) ![y]({url})"
+    for_a_hook = unparsed_page(
+        "http://site.test/", Response(status=200, headers=[(b"Content-Type", b"text/html")], body=body)
+    )
+    assert for_a_hook.get("a@href") == for_a_hook.form("form").url == url
+
+
+def test_a_letters_second_byte_is_escaped_only_if_a_browser_would():
+    page = parse('<meta charset=shift_jis><a href="/?q=急須">x</a>'.encode("shift_jis"))
+    assert page.links == ["http://site.test/?q=%8B}%90{"]
+
+
+def test_a_query_that_is_not_for_the_web_is_always_utf_8():
+    page = parse('<p><a href="mailto:a@site.test?subject=R&eacute;servation">x</a>', with_links=True)
+    assert page.text == "[x](mailto:a@site.test?subject=R%C3%A9servation)"
+
+
+def test_a_refresh_and_a_canonical_name_the_url_that_the_same_link_would():
+    head = '<meta charset=windows-1252><link rel=canonical href="/q?n=é"><meta http-equiv=refresh content="0;/r?n=é">'
+    page = parse(f'{head}<a href="/q?n=é#é">x</a><a href="/f#é?é">x</a>'.encode("cp1252"))
+    assert page.links == ["http://site.test/r?n=%E9", "http://site.test/q?n=%E9", "http://site.test/f"]
+    assert [page.refreshes_to, page.canonical] == page.links[:2]
+    assert [address for _, address, *_ in surveyed(page)][1:3] == ["/q?n=%E9#é", "/f#é?é"]
+    page = parse("<base href=/other/>", refresh="0;url=next")
+    assert [page.refreshes_to] == page.links == ["http://site.test/a/next"]
+
+
+def surveyed(page):
+    return links_in(base64.b64decode(page.survey))
+
+
+def test_a_heading_and_a_link_read_as_they_show():
+    icon = "<svg><style>.a{fill:red}</style></svg>"
+    links = f"<a href=/1><h2>Title</h2>Teaser</a><a href=/2 aria-label=Home>{icon}</a><a href=/3><b>B</b>oats</a>"
+    page = parse(f"<h1>{icon}Annual<br>report</h1>{links}<svg><a xlink:href=/4><text>Map</text></a></svg>")
+    assert page.title == "Annual report"
+    assert [text for _, _, text, _ in surveyed(page)] == ["Title Teaser", "Home", "Boats", "Map"]
+    assert page.links[-1] == "http://site.test/4"
+
+
+def test_images_that_load_late_are_checked_too():
+    html = '<img src="data:," data-src=/1.png data-srcset="/2.png 2x"><video><source data-src=/film.mp4></video>'
+    html += '<img src=/1.png data-src="/a_{width}x.jpg" data-srcset="/a_%7bwidth%7dx.jpg 2x">'
+    assert parse(html, resources=True).resources[:2] == parse(html, check_links=True).resources
+    assert "width" not in str(parse(html, resources=True).resources)
+    assert parse(html, check_links=True).resources == ["http://site.test/1.png", "http://site.test/2.png"]
+
+
+@pytest.mark.parametrize("target", ["/404.html", "/error404.html", "/404-page", "page_not_found", "/PageNotFound.aspx"])
+def test_a_script_that_leaves_for_an_error_page_is_a_sign(target):
+    assert parse(f'<script>location.replace("{target}")</script>').gist.not_found == target.lower()
 
 
 def test_text_can_be_plain_or_left_out():

@@ -1,6 +1,8 @@
+import contextlib
 import csv
 import io
 
+import ada_url
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -8,7 +10,7 @@ from duracrawl import CrawlSettings, InvalidInput
 from duracrawl.crawls.inputs.seed_lists import parse_seed_list
 from duracrawl.model.parsing import ParseJob
 from duracrawl.parse.page import parse_page
-from duracrawl.urls.normal_form import parse_seed, resolve, split
+from duracrawl.urls.normal_form import join, parse_seed, resolve, split
 from duracrawl.urls.scope import UrlRules, seed_folder, site_key
 from duracrawl.urls.tracking_and_sessions import without_noise
 from duracrawl.urls.traps import is_plain, repetitions
@@ -39,6 +41,18 @@ def test_normalising_twice_changes_nothing(reference):
 def test_a_url_that_passes_for_plain_has_nothing_for_a_guard_to_find(reference):
     if (url := resolve(reference, "http://site.test/a/")) and is_plain(url):
         assert (without_noise(url, ()), repetitions(url)) == ((url, ""), 1)
+
+
+@seeded
+@given(
+    st.sampled_from(["http://site.test/", "https://site.test/a/b?c/d#e", "http://site.test/a//b/"]),
+    st.lists(st.sampled_from(["./", "../", "/", ".", "a", "-", "#", "?"]), max_size=6).map("".join),
+)
+def test_the_short_way_for_plain_links_agrees_with_the_url_parser(base, reference):
+    expected = reference
+    with contextlib.suppress(ValueError):
+        expected = ada_url.join_url(base, reference)
+    assert join(reference, base) == expected
 
 
 @seeded

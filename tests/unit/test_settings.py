@@ -7,10 +7,13 @@ import pytest
 
 from duracrawl import CrawlSettings, InvalidInput
 from duracrawl.api.bodies import NewCrawl
+from duracrawl.cli.options import added_to
 from duracrawl.cli.start_request import StartRequest
 from duracrawl.frontier.retry import retry_delay
 from duracrawl.hosts.pace import Pace, pace_for
 from duracrawl.model.durations import format_duration
+from duracrawl.plugins.hooks import hooks_in_settings
+from duracrawl.runtime.embedded.state import worker_settings
 from duracrawl.store.batch_files import Failure
 from tests.support.home import ROOT
 
@@ -132,3 +135,21 @@ def test_retry_delays_have_jitter_and_the_last_one_repeats():
     assert all(10 <= delay <= 12 for delay in delays)
     assert len(set(delays)) > 1
     assert retry_delay(busy, 503, 5, settings) is None
+
+
+def test_an_update_adds_each_value_once_and_new_priorities_first():
+    old = CrawlSettings(exclude=["a", "b"], retry_status=[403], priority=["/x=1"], field=["n=h1", "p=b"])
+    given = {"exclude": ["b", "c"], "retry_status": ["403,404"], "priority": ["/y=2", "/x=1"], "field": ["n=h2"]}
+    new = old.changed(added_to(old, given, given))
+    assert (new.exclude, new.retry_status) == (("a", "b", "c"), (403, 404))
+    assert (new.priority, new.field) == (("/y=2", "/x=1"), ("n=h2", "p=b"))
+
+
+def test_hooks_reach_the_stack_from_a_folder_with_a_comma(tmp_path, monkeypatch):
+    (folder := tmp_path.resolve() / "a,b").mkdir()
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("DURACRAWL_HOOKS", "shop=shop.py, other.py:log_in,m=my.module")
+    wanted = {"shop": f"{folder}/shop.py", "log_in": f"{folder}/other.py:log_in", "m": "my.module"}
+    assert hooks_in_settings() == wanted
+    monkeypatch.setenv("DURACRAWL_HOOKS", worker_settings()["DURACRAWL_HOOKS"])
+    assert hooks_in_settings() == wanted

@@ -63,7 +63,7 @@ async def connection():
     secrets = Secrets(ca_bundle=AUTHORITY.cert_pem.bytes().decode())
     opened = Connection(Visitor(Identity(host_key="", secrets=secrets, private_hosts=["127.0.0.1"])), 30)
     yield opened
-    await opened.close()
+    opened.hang_up()
 
 
 async def body_of(connection, url, **options):

@@ -28,11 +28,14 @@ SIZED = b"Content-Length: %d\r\n\r\n%s" % (len(PAGE), PAGE)
 CHUNKED = b"\r\n%x\r\n%s\r\n0\r\n" % (len(PAGE), PAGE)
 
 
-def connected(secrets=None, network=None, timeout=30):
+@contextlib.asynccontextmanager
+async def connected(secrets=None, network=None, timeout=30):
     identity = Identity(host_key="", secrets=secrets or Secrets(), private_hosts=["127.0.0.1", "site.test"])
     connection = Connection(Visitor(identity, network), timeout)
-    connection.aclose = connection.close
-    return contextlib.aclosing(connection)
+    try:
+        yield connection
+    finally:
+        connection.hang_up()
 
 
 async def get(url, **options):

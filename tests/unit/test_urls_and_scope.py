@@ -3,6 +3,7 @@ import pytest
 from duracrawl import CrawlSettings, InvalidInput
 from duracrawl.network.proxies import capture_proxies, proxy_for
 from duracrawl.urls.normal_form import parse_seed, resolve
+from duracrawl.urls.roles import is_later_page
 from duracrawl.urls.scope import UrlRules, seed_folder, site_key
 
 
@@ -95,3 +96,9 @@ def test_proxy_variables_are_captured_with_their_exceptions(monkeypatch):
     assert [
         proxy_for(url, proxies) for url in ("http://site.test/", "https://a.inside.test/", "https://localhost/")
     ] == [None] * 3
+
+
+def test_of_several_page_numbers_the_same_one_always_decides():
+    assert {is_later_page(f"http://site.test/b?p=2&page={page}", "http://site.test/a") for page in range(2, 40)} == {
+        False
+    }

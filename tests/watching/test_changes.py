@@ -44,6 +44,7 @@ def step(name, old, new):
         ("<b class=price>$99</b>", "<b class=price>$49</b>", step("price", "$99", "$49")),
         ("<b class=price>$99</b>", "", step("price", "$99", None)),
         ("<title>Kettle</title>", "<title>Teapot</title>", step("title", "Kettle", "Teapot")),
+        ("<title>Blackbird</title>", "<title>Black bird</title>", step("title", "Blackbird", "Black bird")),
         (offer(price="99.00"), offer(price=49), step("price", "99.00", 49)),
         (offer(price="99.00", priceValidUntil="2030"), offer(price=99), None),
         (offer(priceSpecification={"price": 9}), offer(lowPrice=7, highPrice=9), step("price", 9, "7 to 9")),

@@ -189,3 +189,22 @@ async def test_a_page_that_was_stored_without_a_hash_is_unchecked(home, site, ag
         "%.mp3",
     )
     assert await changes(home, "a", "b") == await changes(home, "b", "a") == {"/song.mp3": "unchecked"}
+
+
+async def test_since_last_names_the_crawl_that_it_passes_over_and_the_flag(crawl, site):
+    site.serve({"/": page()})
+    first = (await crawl(remove=[".ads"])).status
+    second = (await crawl(since="last")).status
+    assert second.notes == [f"Crawl {first.id} has another --remove, so this one fetches everything."]
+    third = (await crawl(since="last", remove=[".ads"])).status
+    assert third.notes == [f"Crawl {second.id} has another --remove, so this one builds on {first.id}."]
+    assert (await crawl(since="last", remove=[".ads"])).status.notes == []
+
+
+async def test_a_space_in_a_title_is_a_change_unless_an_upgrade_made_it(home, site, again):
+    for crawl_id, title in [("a", "Blackbird"), ("b", "Black bird")]:
+        site.serve({"/": Reply(f"<title>{title}</title><p>It sings at dusk.")})
+        await again(crawl_id, watch=["title"])
+    assert await changes(home, "a", "b") == {"/": "changed"}
+    home.query("UPDATE pages SET text_version = 1 WHERE title = 'Blackbird'")
+    assert await changes(home, "a", "b") == {}

@@ -110,6 +110,56 @@ async def test_cron_follows_its_time_zone_and_a_schedule_can_be_paused_and_repla
     home.run("schedule", "remove", name)
 
 
+async def test_an_update_changes_only_what_it_is_given(home, site, other_site):
+    site.serve(tree(3))
+    other_site.serve({"/": Reply()})
+    name, schedules = f"update-{site.port}", home.client.schedules
+    access, webhook = Access(header={"X-Key": "hunter2", "X-Old": "1"}), Webhook(other_site.url(), SECRET)
+    details = {"keep": 3, "labels": {"a": "b"}, "access": access, "webhook": webhook}
+    settings = CrawlSettings(max_pages=1, max_depth=5)
+    await schedules.add(name, site.url("/1"), settings, cron="0 3 1 1 *", time_zone="Asia/Kolkata", **details)
+
+    now = await schedules.update(
+        name, cron="30 4 1 1 *", max_pages=None, seeds=site.url(), access=Access(header=["X-Old: 2"])
+    )
+    assert f"{now.next_run_at.astimezone(ZoneInfo('Asia/Kolkata')):%H:%M}" == "04:30"
+    assert (now.keep, now.labels, now.settings.max_pages, now.settings.max_depth) == (3, {"a": "b"}, None, 5)
+    assert (now.has_credentials, now.has_webhook, now.has_alerts) == (True, True, False)
+    assert "hunter2" not in repr(now) and await schedules.seeds(name) == [site.url()]
+    assert (await home.finish(await schedules.run(name))).counts["completed"] == 3
+    assert {(each.headers["X-Key"], each.headers["X-Old"]) for each in site.requests} == {("hunter2", "2")}
+    await eventually(lambda: other_site.requests)
+
+    for bad in ({"cron": "61 3 * * *", "keep": 9}, {"every": "1h", "keep": 0}, {"every": "1h", "max_page": 1}):
+        with pytest.raises(InvalidInput):
+            await schedules.update(name, **bad)
+    unchanged = await schedules.status(name)
+    assert (unchanged.next_run_at, unchanged.keep) == (now.next_run_at, 3)
+
+    now = await schedules.update(name, every="2h", keep=None, labels={}, access=False, webhook=False)
+    assert (now.when, now.cron, now.keep, now.labels) == ("every 2h", None, None, {})
+    assert (now.has_credentials, now.has_webhook) == (False, False)
+    await schedules.remove(name)
+
+
+def test_the_update_command_adds_to_what_is_there_unless_told_to_clear(home, site):
+    name, flags = f"flags-{site.port}", ["--exclude=a", "--field=x=p", "--label=a=b", "--cookie=k=hunter2", "--keep=3"]
+    home.run("schedule", "add", name, site.url(), "--every=300d", *flags)
+
+    flags = ["--exclude=b", "--field=x=h1", "--label=c=d", "--seed", site.url("/2"), "--cron=@yearly"]
+    now = home.json("schedule", "update", name, *flags)
+    assert (now["settings"]["exclude"], now["settings"]["field"], now["keep"]) == (["a", "b"], ["x=h1"], 3)
+    assert (now["labels"], now["seed_count"], now["has_credentials"]) == ({"a": "b", "c": "d"}, 2, True)
+
+    flags = [f"--clear={each}" for each in ("exclude", "keep", "seed", "label", "credentials")]
+    said = home.run("schedule", "update", name, *flags, "--exclude=c", "--seed", site.url("/3")).stderr
+    for line in ("@yearly in UTC", "--exclude: c\n", "--keep: default", f"seeds: {site.url('/3')}\n", "no credentials"):
+        assert line in said
+    assert "Say what to change" in home.run("schedule", "update", name, expect=2).stderr
+    assert "no setting 'every'" in home.run("schedule", "update", name, "--clear=every", expect=2).stderr
+    home.run("schedule", "remove", name)
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [

@@ -1,8 +1,10 @@
 import gzip
+from urllib.parse import quote
 
 import pytest
 
 from duracrawl.frontier import admission
+from duracrawl.hosts.robots import decode_robots, parse_robots
 from duracrawl.model.parsing import MAX_SITEMAP_BYTES
 from duracrawl.parse.sitemaps import read_sitemap
 from duracrawl.store.rows import CHUNK
@@ -239,3 +241,26 @@ async def test_a_sitemap_that_redirects_in_a_loop_is_reported(crawl, site):
         }
     )
     assert "redirects in a loop" in (await crawl()).status.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("declared", "codec", "word"),
+    [
+        *[
+            ("Shift_JIS", "cp932", "日本"),
+            ("GB2312", "gbk", "北京"),
+            ("koi8-r", "koi8-r", "да"),
+            ("latin1", "cp1252", "é"),
+        ],
+        *[("UTF-16", "utf-8", "é"), ("UTF-16", "utf-16", "é"), ("US-ASCII", "utf-8", "é"), ("nonsense", "utf-8", "é")],
+    ],
+)
+def test_a_sitemap_is_read_in_the_encoding_that_it_has(declared, codec, word):
+    text = f'<?xml version="1.0" encoding="{declared}"?><urlset><url><loc>http://site.test/{word}</loc></url></urlset>'
+    assert read_sitemap(text.encode(codec), "http://site.test/").pages == [f"http://site.test/{quote(word)}"]
+
+
+@pytest.mark.parametrize("end", [b"\n", b"\r", b"\r\n"])
+def test_a_robots_txt_that_is_too_long_keeps_its_first_rules(end):
+    text = decode_robots(end.join([b"User-agent: *", b"Disallow: /p", *[b"# padding"] * 100_000]))
+    assert not parse_robots(text, None).allows("http://site.test/p")

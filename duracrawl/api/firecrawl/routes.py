@@ -30,7 +30,7 @@ IdempotencyKey = Annotated[str | None, Header(alias="x-idempotency-key", max_len
 @router.post("/scrape")
 async def scrape(body: bodies.Scrape, client: TheClient, allow_private: AllowsPrivate) -> Response:
     formats, settings = body.format_names, body.settings(await usual_rendering())
-    refuse_private([] if allow_private else [body.url])
+    refuse_private([body.url], allow_private=allow_private)
     seconds = body.timeout / 1000 if body.timeout else _SCRAPE_SECONDS
     try:
         async with asyncio.timeout(seconds):
@@ -45,7 +45,7 @@ async def scrape(body: bodies.Scrape, client: TheClient, allow_private: AllowsPr
 
 @router.post("/map")
 async def map_a_site(body: bodies.Map, client: TheClient, allow_private: AllowsPrivate) -> Response:
-    refuse_private([] if allow_private else [body.url])
+    refuse_private([body.url], allow_private=allow_private)
     access, notes = bodies.PageOptions().access(allow_private=allow_private), list[str]()
     settings, found = body.settings(), []
     # URLs that are left out must not use up the limit.
@@ -67,7 +67,7 @@ async def crawl_a_site(
 ) -> Response:
     options = body.scrape_options
     labels = jobs.labels_of_a_job(options.format_names, drops_similar_urls=body.deduplicate_similar_urls)
-    refuse_private([] if allow_private else [body.url])
+    refuse_private([body.url], allow_private=allow_private)
     settings, access = body.settings(await usual_rendering(client)), options.access(allow_private=allow_private)
     status = await client.start(body.url, settings, access=access, labels=labels, idempotency_key=key)
     return _success(id=status.id, url=f"{request.url}/{status.id}")
@@ -135,7 +135,7 @@ def _sort_urls(body: bodies.BatchScrape, *, allow_private: bool) -> tuple[list[s
     valid, invalid, first_error = [], [], None
     for url in body.urls:
         try:
-            refuse_private([] if allow_private else [url])
+            refuse_private([url], allow_private=allow_private)
             valid.append(parse_seed(url))
         except InvalidInput as error:
             invalid.append(url)

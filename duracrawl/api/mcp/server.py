@@ -9,6 +9,7 @@ from duracrawl.api.mcp.tools import Tools
 from duracrawl.client import Client
 from duracrawl.model.errors import DuracrawlError, ServiceUnavailable
 from duracrawl.model.version import __version__
+from duracrawl.model.wording import lacks_extra
 
 if TYPE_CHECKING:
     from mcp.server.mcpserver import MCPServer
@@ -26,7 +27,7 @@ def make_server(client: Client, *, allow_private: bool, command: str = "mcp") ->
         from mcp.server.mcpserver.exceptions import ToolError
         from mcp.types import ToolAnnotations
     except ImportError as error:
-        raise ServiceUnavailable(f"MCP needs duracrawl's [mcp] extra, which cannot be loaded ({error}).") from error
+        raise ServiceUnavailable(f"{lacks_extra('MCP', 'mcp')} ({error})") from error
 
     def explaining(tool: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
         @functools.wraps(tool)

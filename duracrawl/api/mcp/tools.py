@@ -169,7 +169,7 @@ class Tools:
         return {"total": number, **part_of_list("changes", changes, offset), **_unless_ended(status)}
 
     def _access_to(self, url: str) -> Access:
-        refuse_private([] if self._allow_private else [url], self._command)
+        refuse_private([url], allow_private=self._allow_private, command=self._command)
         return Access(allow_private=self._allow_private)
 
 

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from duracrawl.crawls.webhooks.occasions import parse_occasions
 from duracrawl.model.errors import InvalidInput, ServiceUnavailable
 from duracrawl.model.values import as_list
+from duracrawl.model.wording import lacks_extra
 
 _MOST_ADDRESSES = 10
 # Apprise can also read files and call on the desktop, so someone who is not trusted gets only these.
@@ -52,9 +53,7 @@ def service_for(url: str) -> Any:
     try:
         import apprise
     except ImportError:
-        raise ServiceUnavailable(
-            "--notify needs duracrawl's [notify] extra; install it with pip, or with `scripts/setup all`."
-        ) from None
+        raise ServiceUnavailable(lacks_extra("--notify", "notify")) from None
     logging.getLogger("apprise").propagate = False  # It logs addresses.
     service = apprise.Apprise.instantiate(url, asset=apprise.AppriseAsset(app_id="duracrawl", async_mode=False))
     if service is not None:

@@ -70,7 +70,7 @@ async def _post(delivery: Delivery, network: Network | None) -> _Outcome:
     except FetchError as failure:
         return _Outcome(printable(failure.reason, 300), is_final=failure.cause == Cause.PRIVATE_ADDRESS)
     finally:
-        await connection.close()
+        connection.hang_up()
     if answer.is_success:
         return _Outcome("", is_final=True)
     return _Outcome(f"HTTP {answer.status}", answer.status == 410, min(answer.retry_after(time.time()), _LONGEST_WAIT))

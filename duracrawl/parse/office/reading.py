@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from selectolax.lexbor import LexborHTMLParser
 
+from duracrawl.markup.base import Base
 from duracrawl.model.document_types import EXCEL, POWERPOINT, WORD
 from duracrawl.model.parsing import ParsedPage, ParseJob
 from duracrawl.model.wording import printable
@@ -45,7 +46,7 @@ def parse_office(job: ParseJob, kind: str | None) -> ParsedPage:
         title = printable(" ".join(heading.text().split()), 1000) or None
     try:
         with _limited_time(max(give_up_at - time.process_time(), 1)):
-            text = extract_text(document, replace(job, content=["body"], remove=[]), job.url)
+            text = extract_text(document, replace(job, content=["body"], remove=[]), Base(job.url))
     except _OutOfTime:
         return ParsedPage(title=title, problem="it could not be read in time")
     language = detect_language(text.text)

@@ -3,8 +3,8 @@
 import re
 from urllib.parse import quote
 
+from duracrawl.markup.base import Base
 from duracrawl.parse.text.tree import Node
-from duracrawl.urls.normal_form import join
 
 _WEB = ("http://", "https://")
 _HARMLESS = (*_WEB, "mailto:", "tel:", "ftp://")
@@ -18,7 +18,7 @@ _LARGEST_ICON = 24
 
 
 class Addresses:
-    def __init__(self, base: str, *, links: bool, images: bool) -> None:
+    def __init__(self, base: Base, *, links: bool, images: bool) -> None:
         self._base, self._links, self._images, self._room = base, links, images, _ROOM
 
     def of_link(self, link: Node) -> str | None:
@@ -39,8 +39,8 @@ class Addresses:
     def _absolute(self, reference: str, schemes: tuple[str, ...]) -> str | None:
         if len(reference) > _LONGEST or self._room < 0:
             return None
-        address = join(reference, self._base)
-        self._room -= max(len(address), len(self._base))
+        address = self._base.join(reference)
+        self._room -= max(len(address), len(self._base.url))
         if len(address) > _LONGEST or not address.startswith(schemes):
             return None
         address = _CREDENTIALS.sub(r"\1", address) if "@" in address else address

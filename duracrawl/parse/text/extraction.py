@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from selectolax.lexbor import LexborHTMLParser
 
+from duracrawl.markup.base import Base
 from duracrawl.model.parsing import ParseJob
 from duracrawl.parse.text import idioms
 from duracrawl.parse.text.addresses import Addresses
@@ -35,7 +36,7 @@ class Text:
     is_unmatched: bool = False
 
 
-def extract_text(document: LexborHTMLParser, job: ParseJob, base: str) -> Text:
+def extract_text(document: LexborHTMLParser, job: ParseJob, base: Base) -> Text:
     found = _extract(document, job, base)
     if found.text or job.content or document.css_first(_CONTENT_MAY_COME):
         return found
@@ -43,12 +44,12 @@ def extract_text(document: LexborHTMLParser, job: ParseJob, base: str) -> Text:
     return _extract(document, replace(job, content=["body"]), base)
 
 
-def _extract(document: LexborHTMLParser, job: ParseJob, base: str) -> Text:
+def _extract(document: LexborHTMLParser, job: ParseJob, base: Base) -> Text:
     with contextlib.closing(Tree(document)) as tree:
         return _text_of(tree, job, base)
 
 
-def _text_of(tree: Tree, job: ParseJob, base: str) -> Text:
+def _text_of(tree: Tree, job: ParseJob, base: Base) -> Text:
     # One by one, since each is known to be a selector only by itself.
     wanted = [node for selector in job.content for node in tree.select(selector)]
     if job.content and not wanted:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import islice, pairwise
 from urllib.parse import unquote
 
-from duracrawl.parse.text.tree import HEADINGS, NOT_TEXT, Node, Tree, element, words_of
+from duracrawl.parse.text.tree import HEADINGS, Node, Tree, element, one_line, words_of
 
 CALLOUT = re.compile(
     r" (?:(?:\w+-)?(?:admonition|callout)|admonitionblock|sidebarblock|note|tip|hint|warning|caution|important|danger"
@@ -68,7 +68,7 @@ def spell_out(tree: Tree) -> None:
     for image in tree.tagged("img"):
         is_emoji = "emoji" in image["class"] or "smil" in image["class"]
         if is_emoji or (image["alt"].isdigit() and "callout" in image["src"]):
-            image.become("span", [_one_line(image["alt"] if is_emoji else f"({image['alt']})")])
+            image.become("span", [one_line(image["alt"] if is_emoji else f"({image['alt']})")])
     for cell in tree.tagged("td", "th"):
         if not cell.size and not cell.find("checkbox") and (meaning := _meaning_of(cell)):
             cell.become(cell.tag, [meaning], **cell.attributes)
@@ -89,13 +89,7 @@ def _meaning_of(cell: Node) -> str:
     inside = list(cell.walk())[1:]
     said = (node[name] for node in inside for name in ("alt", "aria-label", "title"))
     classes = " ".join(words_of(node["class"]) for node in inside if node.tag in ("i", "svg", "span"))
-    return _one_line(next(filter(None, said), "")) or next(
-        (s for s, name in _TICKS.items() if name.search(classes)), ""
-    )
-
-
-def _one_line(text: str) -> str:
-    return " ".join(NOT_TEXT.sub("", text).split())
+    return one_line(next(filter(None, said), "")) or next((s for s, name in _TICKS.items() if name.search(classes)), "")
 
 
 def mark_callouts(tree: Tree, notes: Iterable[Node]) -> None:

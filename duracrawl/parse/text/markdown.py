@@ -8,7 +8,7 @@ import re
 
 from duracrawl.parse.text.addresses import Addresses
 from duracrawl.parse.text.plain import LINE_BREAK, PlainWriter, is_an_outline
-from duracrawl.parse.text.tree import HEADINGS, NOT_TEXT, Node, element
+from duracrawl.parse.text.tree import HEADINGS, Node, element, one_line
 
 _RAW, _END_RAW, _CODE, _END_CODE, _LINK, _END_LINK = "\ufdd1\ufdd2\ufdd3\ufdd4\ufdd5\ufdd6"
 _STRESSES = {"**": "\ufde0\ufde1", "*": "\ufde2\ufde3", "~~": "\ufde4\ufde5"}  # The marks that open and close each.
@@ -194,7 +194,7 @@ class MarkdownWriter(PlainWriter):
     def _image(self, node: Node) -> str:
         if not (address := self._addresses.of_image(node)):
             return ""
-        description = " ".join(NOT_TEXT.sub("", node["alt"]).split())
+        description = one_line(node["alt"])
         return f"{_raw('!')}{_LINK}{description}{_END_LINK}{_raw(f'({address})')}"
 
 

@@ -182,6 +182,10 @@ def common_ancestor(nodes: list[Node]) -> Node:
     return around[max(next((places[up] for up in (node, *node.ancestors()) if up in places), 0) for node in nodes)]
 
 
+def one_line(text: str) -> str:
+    return " ".join(NOT_TEXT.sub("", text).split())
+
+
 @lru_cache(maxsize=4096)
 def words_of(name: str) -> str:
     """Classes in one spelling: `postBody nav__item` gives ` post-body nav-item `."""

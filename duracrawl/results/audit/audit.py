@@ -26,6 +26,7 @@ _LEFT_OUT = (
     Cause.SKIPPED_BY_HOOK,
     Cause.SLOW_PATTERN,
 )
+_HOSTS_NAMED = 10
 _BY_ALL_LINKS = ("orphan", "deep-page")
 _BY_SURVEYS = ("broken-anchor", "mixed-content", "missing-title", "missing-h1", "missing-alt", "bad-hreflang")
 
@@ -35,7 +36,7 @@ def audit(database: Database, crawl_id: str | None, since: str | None, max_click
         crawl = get_crawl(session, crawl_id)
         earlier = get_crawl(session, since or crawl.since) if since or crawl.since else None
     before = _audit(database, earlier, max_clicks, slow)[0] if earlier else None
-    now, addresses, pages = _audit(database, crawl, max_clicks, slow)
+    now, addresses, pages, links = _audit(database, crawl, max_clicks, slow)
     if before is None:
         return now
     old, new = ({(each.check, each.url) for each in side.findings} for side in (before, now))
@@ -47,9 +48,11 @@ def audit(database: Database, crawl_id: str | None, since: str | None, max_click
             return False
         if finding.check == "slow-page" and numbers[0] in pages.unchanged:  # A 304 is always quick.
             return False
+        if finding.check in ("broken-link", "broken-image", "redirect-chain") and links.has_not_checked(finding.url):
+            return False
         if _has_every_link(crawl):
             return addresses.unread.isdisjoint(numbers)
-        return all(number in addresses.pages for number in numbers)
+        return all(number in addresses.pages or number in addresses.working for number in numbers)
 
     def is_new(finding: Finding) -> bool:
         return (finding.check, finding.url) not in old and finding.check not in before.skipped
@@ -62,7 +65,7 @@ def audit(database: Database, crawl_id: str | None, since: str | None, max_click
     )
 
 
-def _audit(database: Database, crawl: Crawl, max_clicks: int, slow: float) -> tuple[Audit, Addresses, Pages]:
+def _audit(database: Database, crawl: Crawl, max_clicks: int, slow: float) -> tuple[Audit, Addresses, Pages, Links]:
     addresses = Addresses(database, crawl)
     pages = Pages(database, crawl.id, addresses)
     links, is_whole = Links(database, crawl.id, addresses, pages), _has_every_link(crawl)
@@ -81,6 +84,7 @@ def _audit(database: Database, crawl: Crawl, max_clicks: int, slow: float) -> tu
     )
     findings.sort(key=lambda each: (_ORDER[each.check], -len(each.pages)))
     skipped = [*_BY_ALL_LINKS * (not is_whole), *_BY_SURVEYS * bool(pages.without_survey)]
+    skipped += ["broken-image"] * (not (crawl.crawl_settings.check_links or crawl.crawl_settings.resources))
     notes = [*_notes(crawl, addresses, pages, links, has_orphans=any(each.check == "orphan" for each in findings))]
     if lacks_lists(database, crawl.id):
         skipped += ("orphan", "sitemap-error")
@@ -95,7 +99,7 @@ def _audit(database: Database, crawl: Crawl, max_clicks: int, slow: float) -> tu
         skipped=[check for check in CHECKS if check in skipped],
         notes=notes,
     )
-    return result, addresses, pages
+    return result, addresses, pages, links
 
 
 def _notes(crawl: Crawl, addresses: Addresses, pages: Pages, links: Links, *, has_orphans: bool) -> Iterator[str]:
@@ -105,7 +109,20 @@ def _notes(crawl: Crawl, addresses: Addresses, pages: Pages, links: Links, *, ha
         yield f"{count_of(closed, 'URL')} of the site could not be read. An orphan may be linked from there."
     if links.unchecked:
         number = "At least " * (links.unchecked == MOST_COUNTED) + count_of(links.unchecked, "URL")
-        yield f"{number} could not be checked: images, links that lead outside, and those that refuse crawlers."
+        settings = crawl.crawl_settings
+        remedies = ["--check-links asks for outside links and images"] * (
+            links.lacks_checks and not settings.check_links
+        )
+        remedies += ["--resources fetches scripts, style sheets and media"] * (
+            links.lacks_parts and not settings.resources
+        )
+        remedy = f" In a crawl, {', and '.join(remedies)}." if remedies else ""
+        lead = ":" if links.unchecked == len(links.unchecked_examples) else ", such as"
+        yield f"{number} could not be checked{lead} {', '.join(links.unchecked_examples)}.{remedy}"
+    if refused := [f"{host} ({cause})" for host, cause in addresses.refused.items()]:
+        rest = f" and {len(refused) - _HOSTS_NAMED:,} more" if refused[_HOSTS_NAMED:] else ""
+        hosts = ", ".join(refused[:_HOSTS_NAMED]) + rest
+        yield f"Could not check links to hosts that refuse crawlers or may not be asked: {hosts}."
     if pages.without_survey:
         old = count_of(pages.without_survey, "page")
         yield f"{old} from an earlier release had only some of the checks; `crawl reparse {crawl.id}` mends that."

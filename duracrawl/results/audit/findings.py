@@ -15,6 +15,7 @@ class Check(NamedTuple):
 
 CHECKS = {
     "broken-link": Check("error", "Broken links", "Visitors who follow one get an error in the place of a page."),
+    "broken-image": Check("error", "Broken images", "Visitors see a gap in the place of a picture."),
     "mixed-content": Check(
         "error", "Mixed content", "Browsers block, or warn of, what a secure page loads without HTTPS."
     ),

@@ -9,7 +9,7 @@ from functools import partial
 from sqlalchemy import case
 from sqlmodel import col
 
-from duracrawl.model.wording import count_of
+from duracrawl.model.wording import count_of, printable
 from duracrawl.results.audit.addresses import Addresses
 from duracrawl.results.audit.findings import Finding
 from duracrawl.results.audit.languages import is_language_tag
@@ -20,9 +20,11 @@ from duracrawl.store.tables import Page
 from duracrawl.urls.normal_form import resolve, route_of
 
 _FROM_THE_TOP = re.compile(r"/|https?://").match
+_IS_WEB_ADDRESS = re.compile(r"https?://").match
 _CLICKED = ("link", "frame")
 _LOADED = ("frame", "image", "script", "style", "media")
 MOST_COUNTED = 100_000
+_EXAMPLES = 3
 _RESOLVED_KEPT = 50_000
 
 
@@ -35,6 +37,9 @@ class Links:
         self._translations: dict[int, array[int]] = {}
         self._resolved: dict[tuple[str, str], str | None] = {}
         self._unchecked: set[int] = set()
+        self.unchecked_examples: list[str] = []
+        self.lacks_checks = False  # Some of the unchecked are not just pages that the site kept from the crawl.
+        self.lacks_parts = False  # Scripts, style sheets or media that were never requested.
         only_if_old = case((col(Page.survey).is_(None), col(Page.links))).label("links")
         for number, page in stored_pages(database, crawl_id, addresses, Page.survey, only_if_old):
             old: list[Link] = [("link", url, None, False) for url in page.links or ()]
@@ -47,6 +52,9 @@ class Links:
     def unchecked(self) -> int:
         """The URLs that links or images name, and that gave the crawl no clear answer or were never requested."""
         return len(self._unchecked)
+
+    def has_not_checked(self, url: str) -> bool:
+        return hash(url) in self._unchecked
 
     def findings(self) -> Iterator[Finding]:
         for (check, url, detail), pages in self._found.items():
@@ -80,6 +88,10 @@ class Links:
             if (
                 target := self._resolve(reference + mark, base, origin if _FROM_THE_TOP(reference) else folder)
             ) is None:
+                if _IS_WEB_ADDRESS(address := address.strip()):
+                    self._note(
+                        "broken-image" if kind == "image" else "broken-link", address, "It is no valid URL.", page
+                    )
                 continue
             if kind in _CLICKED:
                 number = numbers.get(target + route_of(address)) if fragment[:1] in ("/", "!") else None
@@ -92,9 +104,12 @@ class Links:
             elif kind == "hreflang":
                 self._check_translation(page, target, text or "")
             elif kind == "image":
-                self._leave_unchecked(target)
+                self._check_part(page, kind, target)
                 if text is None:
                     self._note("missing-alt", target, "", page)
+            else:
+                self.lacks_parts |= target not in numbers
+                self._check_part(page, kind, target)
             if kind in ("canonical", "hreflang") and target not in numbers:
                 self._leave_unchecked(target)
             if kind in _LOADED and target.startswith("http:") and url.startswith("https:"):
@@ -128,9 +143,25 @@ class Links:
         if end in addresses.broken:
             via = f"It redirects to {steps[-1]}: " if steps[1:] else ""
             self._note("broken-link", steps[0], via + addresses.broken[end], page)
-        elif end not in addresses.pages and not is_loop:
+        elif not (end in addresses.pages or end in addresses.working or is_loop):
             self._leave_unchecked(steps[0])
         return end if end in addresses.pages else None
+
+    def _check_part(self, page: int, kind: str, url: str) -> None:
+        """An image, a script, a style sheet or a media file."""
+        addresses, check = self._addresses, "broken-image" if kind == "image" else "broken-link"
+        steps, end, is_loop = (
+            addresses.way_from(addresses.numbers[url]) if url in addresses.numbers else ([], None, False)
+        )
+        via = f"It redirects to {steps[-1]}: " if steps[1:] else ""
+        if is_loop:
+            self._note(check, url, "It redirects without end.", page)
+        elif end in addresses.broken:
+            self._note(check, url, via + addresses.broken[end], page)
+        elif end in addresses.html and kind == "image" and url != addresses.urls[page]:
+            self._note(check, url, via + "an HTML page comes in its place", page)
+        elif not (end in addresses.pages or end in addresses.working):
+            self._leave_unchecked(url)
 
     def _check_canonical(self, page: int, canonicals: set[str]) -> None:
         url, problem = self._addresses.urls[page], None
@@ -163,6 +194,13 @@ class Links:
                     self._note("bad-hreflang", urls[page], f"It names {urls[target]}, which does not name it.", None)
 
     def _leave_unchecked(self, url: str) -> None:
+        if hash(url) in self._unchecked:
+            return
+        number = self._addresses.numbers.get(url)
+        is_forbidden = number in self._addresses.forbidden
+        self.lacks_checks |= not (is_forbidden or number in self._addresses.unread)
+        if len(self.unchecked_examples) < _EXAMPLES:
+            self.unchecked_examples.append(printable(url, 200) + " (robots.txt forbids it)" * is_forbidden)
         if len(self._unchecked) < MOST_COUNTED:
             self._unchecked.add(hash(url))
 

@@ -42,8 +42,10 @@ class Pages:
         self.without_survey = 0
         self._anchors: dict[int, array[int]] = {}
         by_text, by_title = defaultdict[int, list[int]](list), defaultdict[str, list[int]](list)
+        # A text's hash leaves out the page's own URL, so equal bytes can differ in it.
+        by_response: dict[int, int] = {}
         columns = (Url.content_type, Page.title, Page.description, Page.hash, Page.canonical, Page.noindex, Page.survey)
-        for number, page in stored_pages(database, crawl_id, addresses, *columns, Page.is_unchanged):
+        for number, page in stored_pages(database, crawl_id, addresses, *columns, Page.is_unchanged, Page.signature):
             if page.is_unchanged:
                 self.unchanged.add(number)
             if page.canonical not in (None, page.url.partition("#")[0]):
@@ -57,7 +59,7 @@ class Pages:
                 continue
             has_title = self._look_at(number, page, survey)
             if not (page.noindex or number in self.canonicals):
-                alike = by_text[hash(page.hash or page.url)]
+                alike = by_text[by_response.setdefault(hash(page.signature or page.url), hash(page.hash or page.url))]
                 alike.append(number)
                 if has_title and len(alike) == 1:  # A copy of a page has its title as a matter of course.
                     by_title[page.title].append(number)

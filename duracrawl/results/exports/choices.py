@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,7 +17,7 @@ from duracrawl.model.wording import printable
 if TYPE_CHECKING:  # `crawl start -o` checks its output without loading the database's libraries.
     from duracrawl.model.records import Record
 
-ExportFormat = Literal["jsonl", "csv", "markdown", "parquet", "warc", "chunks", "llms-txt"]
+ExportFormat = Literal["jsonl", "csv", "markdown", "parquet", "warc", "chunks", "llms-txt", "wacz", "mirror", "files"]
 Layout = Literal["flat", "tree"]
 Rows = list[dict[str, Any]]
 
@@ -29,12 +30,17 @@ ALL_COLUMNS = (*PAGE_COLUMNS, "attempts", "reason")
 LINK_COLUMNS = ("url", "target", "text", "kind", "nofollow")
 FIELD_PREFIX = "fields."
 ITEM_FORMATS = ("jsonl", "csv", "parquet")
+FOLDER_FORMATS = ("markdown", "mirror", "files")
+BINARY_FORMATS = ("parquet", "warc", "wacz")
+RAW_FORMATS = ("warc", "wacz", "mirror", "files")  # Made of responses.
+FILE_LIST = ".duracrawl-files"  # In a folder whose files cannot show that an export wrote them. Its format comes first.
 _FRONT_MATTER = ("url", "title", "description", "language", "published", "fetched_at", "fields")
 _EXTENSIONS: dict[str, ExportFormat] = {
     ".csv": "csv",
     ".parquet": "parquet",
     ".warc": "warc",
     ".warc.gz": "warc",
+    ".wacz": "wacz",
     ".chunks.jsonl": "chunks",
     "llms.txt": "llms-txt",
 }
@@ -66,13 +72,23 @@ def choose_format(
             raise InvalidInput(f"--format takes one of {', '.join(get_args(ExportFormat))}, not {requested!r}.")
         return cast(ExportFormat, requested)
     name = os.fspath(path or "").lower()
+    if path and not layout and (earlier := _format_of_folder(Path(path))):
+        return earlier
     if name.endswith("/") or ((layout or (path and Path(path).is_dir())) and "." not in Path(name).name):
         return "markdown"
     if name.endswith((".md", ".xlsx", ".zip", ".gz")) and not name.endswith(".warc.gz"):
         raise InvalidInput(
-            f"No format goes with {Path(name).suffix}; use .jsonl, .csv, .parquet, .warc.gz, or a folder/."
+            f"No format goes with {Path(name).suffix}; use .jsonl, .csv, .parquet, .warc.gz, .wacz, or a folder/."
         )
     return next((found for extension, found in _EXTENSIONS.items() if name.endswith(extension)), "jsonl")
+
+
+def _format_of_folder(folder: Path) -> ExportFormat | None:
+    """So that a mirror is renewed as a mirror, and does not become Markdown for want of a flag."""
+    with contextlib.suppress(OSError, ValueError), (folder / FILE_LIST).open(encoding="utf-8") as file:
+        if (name := file.readline(20).strip()) in FOLDER_FORMATS:
+            return cast(ExportFormat, name)
+    return None
 
 
 def choose_chunk_size(requested: int | None, export_format: ExportFormat) -> int:
@@ -105,9 +121,11 @@ def choose_columns(
 ) -> list[str]:
     if export_format == "warc" and requested:
         raise InvalidInput("A WARC file has whole responses, so it takes no --columns.")
+    if export_format in RAW_FORMATS and requested:
+        raise InvalidInput(f"--format {export_format} writes whole responses, so it takes no --columns.")
     if export_format in ("chunks", "llms-txt") and requested:
         raise InvalidInput(f"{export_format} has a fixed form, so it takes no --columns.")
-    if export_format in ("warc", "markdown", "chunks", "llms-txt") and all_urls:
+    if export_format in (*RAW_FORMATS, "markdown", "chunks", "llms-txt") and all_urls:
         raise InvalidInput(f"{export_format} has only pages, so it goes with neither --all nor a --status outside 2xx.")
     names = [] if settings.item else settings.field_names
     if not requested:

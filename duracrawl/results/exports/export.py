@@ -12,8 +12,12 @@ from typing import IO, TYPE_CHECKING, Any
 
 from duracrawl.model.errors import InvalidInput, ServiceUnavailable
 from duracrawl.model.settings import CrawlSettings
+from duracrawl.model.wording import lacks_extra
 from duracrawl.results.exports import output_files, output_folders
 from duracrawl.results.exports.choices import (
+    BINARY_FORMATS,
+    FOLDER_FORMATS,
+    RAW_FORMATS,
     ExportFormat,
     Layout,
     Rows,
@@ -34,6 +38,7 @@ from duracrawl.results.json_text import to_json
 
 if TYPE_CHECKING:  # `crawl start -o` checks its output without loading the database's libraries.
     from duracrawl.model.records import Record
+    from duracrawl.results.copies.copy import Copy
     from duracrawl.results.selection import Selection
     from duracrawl.store.database import Database
     from duracrawl.store.segments import SegmentStore
@@ -42,19 +47,17 @@ if TYPE_CHECKING:  # `crawl start -o` checks its output without loading the data
 
 def check_format(export_format: ExportFormat, settings: CrawlSettings) -> None:
     """Also called before a crawl whose results are to be exported at its end."""
-    if export_format == "warc" and not settings.keep_raw:
-        raise InvalidInput("A crawl with --no-keep-raw has no responses for a WARC file.")
+    if export_format in RAW_FORMATS and not settings.keep_raw:
+        raise InvalidInput(f"A crawl with --no-keep-raw has no responses for --format {export_format} to write.")
     if export_format == "chunks" and settings.extract == "none":
         raise InvalidInput("A crawl with --extract none has no text to make chunks of.")
     if export_format == "parquet" and importlib.util.find_spec("pyarrow") is None:
-        raise ServiceUnavailable(
-            "Parquet needs duracrawl's [parquet] extra; install it with pip, or with `scripts/setup all`."
-        )
+        raise ServiceUnavailable(lacks_extra("Parquet", "parquet"))
 
 
 def check_writable(path: Path, export_format: ExportFormat) -> None:
     """So that a crawl does not run for an hour and then find that it cannot deliver."""
-    output_folders.check_folder(path) if export_format == "markdown" else output_files.check_file(path)
+    output_folders.check_folder(path) if export_format in FOLDER_FORMATS else output_files.check_file(path)
 
 
 class Export:
@@ -95,7 +98,21 @@ class Export:
             pages = dataclasses.replace(selection, duplicates=True).chunks(database, crawl)
             self._pages = with_one_item_each(pages, duplicates=selection.duplicates)
         self._chunks = self._counting(self._pages)
-        self.records = 0
+        self._records = 0
+        self._copy: Copy | None = None
+        if segments and export_format in RAW_FORMATS and (export_format != "warc" or settings.resources):
+            from duracrawl.results.copies import copy
+
+            self._copy = copy.Copy(database, segments, crawl, selection)
+
+    @property
+    def records(self) -> int:
+        return self._copy.records if self._copy else self._records
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know of it, once it is written."""
+        return self._copy.notes if self._copy else []
 
     def parts(self, *, is_file: bool = True, name: str | None = None) -> Iterator[bytes]:
         rows: Iterator[Rows] = ([values_of(record, self._columns) for record in chunk] for chunk in self._chunks)
@@ -121,6 +138,12 @@ class Export:
                 from duracrawl.results.exports.llms_txt import as_llms_txt
 
                 return self._counted(as_llms_txt(self._pages, is_plain=self._is_plain))
+            case "wacz" if self._copy:
+                return self._copy.as_wacz()
+            case "warc" if self._copy:
+                return self._copy.as_warc(name or f"{self._crawl.id}.warc.gz")
+            case "mirror" | "files":
+                raise InvalidInput(f"--format {self._format} writes a folder; name it, as in -o site/.")
             case "warc" if self._segments:
                 from duracrawl.results.exports.warc import as_warc
 
@@ -131,12 +154,16 @@ class Export:
     def write(self, output: str | os.PathLike[str] | IO[Any]) -> Iterator[object]:
         if not isinstance(output, str | os.PathLike):
             is_text = isinstance(output, io.TextIOBase)
-            if is_text and self._format in ("parquet", "warc"):
+            if is_text and self._format in BINARY_FORMATS:
                 raise InvalidInput(f"A {self._format} export needs a path, or a file that was opened for bytes.")
             yield from (output.write(part.decode() if is_text else part) for part in self.parts(is_file=False))
         elif self._format == "markdown":
             with output_folders.replacing_folder(Path(output)) as folder:
                 yield from self._write_folder(folder, self._layout or output_folders.layout_of(Path(output)))
+        elif self._copy and self._format in FOLDER_FORMATS:
+            with output_folders.replacing_folder(Path(output)) as folder:
+                yield from (self._copy.write_mirror if self._format == "mirror" else self._copy.write_files)(folder)
+                self._copy.check_replacing(*map(output_folders.count_files, (Path(output), folder)))
         else:
             path = Path(output)
             with output_files.replacing(path) as file:
@@ -147,7 +174,7 @@ class Export:
         from duracrawl.results.links import link_rows
 
         for rows in link_rows(self._pages, self._database, self._crawl.id):
-            self.records += len(rows)
+            self._records += len(rows)
             yield [{name: row[name] for name in self._columns} for row in rows]
 
     def _write_folder(self, folder: Path, layout: Layout) -> Iterator[None]:
@@ -175,10 +202,10 @@ class Export:
     def _counted(self, parts: Iterable[tuple[bytes, int]]) -> Iterator[bytes]:
         """For a format in which a page is not one record."""
         for part, records in parts:
-            self.records += records
+            self._records += records
             yield part
 
     def _counting(self, chunks: Iterator[list[Record]]) -> Iterator[list[Record]]:
         for chunk in chunks:
-            self.records += len(chunk)
+            self._records += len(chunk)
             yield chunk

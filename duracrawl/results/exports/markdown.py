@@ -18,7 +18,7 @@ from duracrawl.results.json_text import to_json
 if TYPE_CHECKING:  # `crawl start -o` checks its output without loading the database's libraries.
     from duracrawl.model.records import Record
 
-FILE_NAME = re.compile(r"[a-z0-9-]+-[0-9a-f]{16}\.(?:md|png)")
+_FLAT_NAME = re.compile(r"[a-z0-9-]+-[0-9a-f]{16}\.md")
 _TREE_FILE_START = re.compile(rb'---\r?\nurl: "(https?://[!-.0-~]+)/')  # git may have changed the ends of lines.
 
 
@@ -29,14 +29,17 @@ def file_name(url: str) -> str:
     return f"{words or 'page'}-{hashlib.sha256(url.encode()).hexdigest()[:16]}.md"
 
 
-def is_tree_file(folder: Path, name: Path) -> bool:
-    """Whether an export wrote it: it begins with its URL, and lies under that URL's host."""
+def is_markdown_file(folder: Path, name: Path) -> bool:
+    """Whether an export wrote it. In a tree, it begins with its URL and lies under that URL's host."""
     if name.suffix == ".png" and (folder / name.with_suffix(".md")).is_file():  # Its screenshot.
         name = name.with_suffix(".md")
     if name.suffix != ".md":
         return False
     with (folder / name).open("rb") as file:
-        start = _TREE_FILE_START.match(file.read(400))
+        head = file.read(400)
+    if _FLAT_NAME.fullmatch(str(name)):
+        return head.startswith(b"---")
+    start = _TREE_FILE_START.match(head)
     return start is not None and host_folder(start[1].decode()) == name.parts[0]
 
 

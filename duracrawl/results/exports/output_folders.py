@@ -1,15 +1,39 @@
-"""Replacing the folder of a Markdown export. Hidden entries, such as `.git`, stay where they are."""
+"""Replacing the folder of an export. Hidden entries, such as `.git`, stay where they are."""
 
 import contextlib
 import filecmp
 import os
 import shutil
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Self
 
-from duracrawl.results.exports.choices import Layout
-from duracrawl.results.exports.markdown import FILE_NAME, is_tree_file
+from duracrawl.results.exports.choices import FILE_LIST, ExportFormat, Layout
+from duracrawl.results.exports.markdown import is_markdown_file
 from duracrawl.results.exports.output_files import draft_for, translating_errors
+from duracrawl.results.exports.scratch import scratch_table
+
+
+class ListedFolder:
+    """A draft whose files may hold anything. It lists them, so that the next export knows which it may delete."""
+
+    def __init__(self, path: Path, export_format: ExportFormat) -> None:
+        self._path, self._list = path, (path / FILE_LIST).open("x", encoding="utf-8", newline="")
+        self._list.write(f"{export_format}\n")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._list.close()
+
+    def write(self, name: str, pieces: Iterable[bytes]) -> Iterator[object]:
+        """It never writes over a file, even if a disk takes two names for one in a way that was not foreseen."""
+        (path := self._path / name).parent.mkdir(parents=True, exist_ok=True)
+        self._list.write(f"{name}\n")
+        with path.open("xb") as file:
+            yield from map(file.write, pieces)
 
 
 def check_folder(path: Path) -> None:
@@ -24,6 +48,10 @@ def layout_of(folder: Path) -> Layout:
     with translating_errors(folder):
         first = next((entry for entry in _entries(folder) if not _is_hidden(entry)), None)
     return "tree" if first and Path(first.path).parent != folder else "flat"
+
+
+def count_files(folder: Path) -> int:
+    return sum(not _is_hidden(entry) for entry in _entries(folder))
 
 
 @contextlib.contextmanager
@@ -51,27 +79,48 @@ def replacing_folder(path: Path) -> Iterator[Path]:
 def _check_replaceable(folder: Path) -> bool:
     """Returns whether it has hidden entries. With those, the folder itself stays."""
     has_hidden = False
-    for entry in _entries(folder):
-        name = Path(entry.path).relative_to(folder)
-        if _is_hidden(entry):
-            has_hidden = has_hidden or entry.name != ".DS_Store"
-        elif not entry.is_file(follow_symlinks=False) or not (
-            FILE_NAME.fullmatch(str(name)) or is_tree_file(folder, name)
-        ):
-            raise OSError(0, f"It is a folder with {name} in it, which no export wrote")
+    with _listed_in(folder) as is_listed:
+        for entry in _entries(folder):
+            name = Path(entry.path).relative_to(folder)
+            if _is_hidden(entry):
+                has_hidden = has_hidden or not (entry.name == ".DS_Store" or str(name) == FILE_LIST)
+            elif not entry.is_file(follow_symlinks=False) or not (is_listed(name) or is_markdown_file(folder, name)):
+                raise OSError(0, f"It is a folder with {name} in it, which no export wrote")
     if not has_hidden and Path.cwd().is_relative_to(folder.resolve()):
         raise OSError(0, "It is a folder that this command runs in")
     return has_hidden
 
 
+@contextlib.contextmanager
+def _listed_in(folder: Path) -> Iterator[Callable[[Path], bool]]:
+    with scratch_table("listed (name BLOB PRIMARY KEY) WITHOUT ROWID") as listed:
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError), (folder / FILE_LIST).open("rb") as lines:
+            lines.readline()  # Its format.
+            names = ((line.rstrip(b"\r\n"),) for line in lines)
+            listed.executemany("INSERT OR IGNORE INTO listed VALUES (?)", names)
+
+        def is_listed(name: Path) -> bool:
+            spelt = unicodedata.normalize("NFC", name.as_posix()).encode(errors="replace")
+            return listed.execute("SELECT 1 FROM listed WHERE name = ?", (spelt,)).fetchone() is not None
+
+        yield is_listed
+
+
 def _update(folder: Path, draft: Path) -> None:
     """File by file, so that a repository is never moved. If this is cut short, the next export puts it right."""
     for entry in _entries(folder):
-        if not (_is_hidden(entry) or (draft / Path(entry.path).relative_to(folder)).exists()):
+        if not (_is_hidden(entry) or (draft / Path(entry.path).relative_to(folder)).is_file()):
             Path(entry.path).unlink()
     _remove_empty_folders(folder)
+    # What is left is on the new list too, so that goes first.
+    if (folder / FILE_LIST).is_symlink() or not (draft / FILE_LIST).exists():  # A move may write through a link.
+        (folder / FILE_LIST).unlink(missing_ok=True)
+    if (draft / FILE_LIST).exists():
+        shutil.move(draft / FILE_LIST, folder / FILE_LIST)
     for entry in _entries(draft):
         target = folder / Path(entry.path).relative_to(draft)
+        if target.is_dir():
+            raise OSError(0, f"The folder {target} has hidden files, and a file needs its name")
         if not (target.exists() and filecmp.cmp(entry.path, target, shallow=False)):
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.move(entry.path, target)

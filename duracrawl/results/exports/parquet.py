@@ -1,6 +1,5 @@
 """Parquet, a row group at a time."""
 
-import io
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -8,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from duracrawl.results.exports.choices import Rows
+from duracrawl.results.exports.outlet import Outlet
 from duracrawl.results.json_text import to_json
 
 _GROUP_BYTES = 16 * 1024 * 1024
@@ -20,24 +20,8 @@ _TYPES = {
 }
 
 
-class _Outlet(io.RawIOBase):
-    def __init__(self) -> None:
-        self._parts: list[bytes] = []
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: Any) -> int:
-        self._parts.append(bytes(data))
-        return len(self._parts[-1])
-
-    def drain(self) -> bytes:
-        parts, self._parts = self._parts, []
-        return b"".join(parts)
-
-
 def as_parquet(chunks: Iterable[Rows], columns: list[str]) -> Iterator[bytes]:
-    schema, outlet, group = pa.schema((name, _TYPES.get(name, pa.string())) for name in columns), _Outlet(), []
+    schema, outlet, group = pa.schema((name, _TYPES.get(name, pa.string())) for name in columns), Outlet(), []
     with pq.ParquetWriter(outlet, schema, compression="zstd") as writer:
         for rows in chunks:
             group.append(

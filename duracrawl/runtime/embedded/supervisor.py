@@ -36,7 +36,7 @@ LOG_BYTES = 5 * 1024 * 1024
 LOG_BACKUPS = 2
 _START_SECONDS = 60
 _FAILED_STARTS = 4
-_STOP_SECONDS = 8
+_STOP_SECONDS = 11  # A worker ends itself after 10.
 
 log = logging.getLogger("supervisor")
 

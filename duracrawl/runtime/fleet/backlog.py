@@ -9,11 +9,11 @@ from sqlmodel import Session, col, select
 from duracrawl.frontier import limits, speed
 from duracrawl.hosts.leases import BATCHES_IN_FLIGHT
 from duracrawl.hosts.pace import current_pace
-from duracrawl.model.states import ACTIVE_CRAWL_STATES, SiteState, UrlState
+from duracrawl.model.states import ACTIVE_CRAWL_STATES, BESIDE_PAGES, SiteState, UrlState
 from duracrawl.store.database import Database
 from duracrawl.store.rows import CHUNK
 from duracrawl.store.tables import Crawl, Host, Site
-from duracrawl.store.tally import count, counts_by_state, still_to_fetch
+from duracrawl.store.tally import count, counts_by_state, still_to_fetch, unfinished_beside_pages
 
 _UNKNOWN_ANSWER_SECONDS = 0.5
 _FASTEST_ANSWER_SECONDS = 0.005
@@ -47,7 +47,8 @@ def read_backlogs(database: Database) -> list[Backlog]:
 
 def _backlog(session: Session, crawl: Crawl) -> Backlog:
     settings, now, known = crawl.crawl_settings, time.time(), still_to_fetch(crawl.tally)
-    urls = int(min(known, limits.pages_left_to_lease(crawl, settings) + count(crawl.tally, UrlState.IN_PROGRESS)))
+    pages = int(min(known, limits.pages_left_to_lease(crawl, settings) + count(crawl.tally, UrlState.IN_PROGRESS)))
+    urls = pages + unfinished_beside_pages(crawl.tally)
     with_work: Any = (
         select(Site.key, Site.tally, Site.crawl_delay, Host)
         .outerjoin(Host, col(Host.key) == Site.key)
@@ -57,7 +58,8 @@ def _backlog(session: Session, crawl: Crawl) -> Backlog:
     for key, tally, crawl_delay, host in session.exec(with_work.execution_options(yield_per=CHUNK)):
         pace = current_pace(host, key, settings, crawl_delay)
         answer_seconds = max((host and host.usual_wait) or _UNKNOWN_ANSWER_SECONDS, _FASTEST_ANSWER_SECONDS)
-        if ready := (still_to_fetch(tally) - count(tally, UrlState.RETRYING)) * urls / max(known, 1):
+        beside = unfinished_beside_pages(tally) - sum(count(tally, UrlState.RETRYING, kind=k) for k in BESIDE_PAGES)
+        if ready := (still_to_fetch(tally) - count(tally, UrlState.RETRYING)) * pages / max(known, 1) + beside:
             top_speed = 1 / max(pace.delay, answer_seconds / pace.concurrency)
             batches = 1 if pace.delay else BATCHES_IN_FLIGHT
             sites.append(SiteBacklog(site=key, urls=ready, top_speed=top_speed, batches=batches))
