@@ -69,3 +69,10 @@ def test_the_python_example_runs(home, site):
     code = re.search(r"```python\n(.*?)```", doc("python"), re.DOTALL)[1].replace("example.com", site.url())
     output = subprocess.check_output([sys.executable, "-c", code], env=os.environ | home.environment, text=True)
     assert output.splitlines() == ["completed 2", f"{site.url()} T", f"{site.url('/1')} T"]
+
+
+def test_help_has_a_group_for_every_entry_and_begins_with_the_basics(own_home):
+    for command, basics in {(): ("start", "export"), ("start",): ("SEED", "--output", "--max-pages")}.items():
+        text = own_home.run(*command, "--help").stdout
+        assert "\nOther:" not in text and "..\n" not in text.replace("]...\n", "").replace("//...", "")
+        assert all(word in "".join(text.splitlines()[:24]) for word in basics)
