@@ -7,12 +7,11 @@ import zoneinfo
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from pydantic import TypeAdapter
-
 from duracrawl.crawls.inputs.access import Access, capture
 from duracrawl.crawls.reach import Guard
 from duracrawl.crawls.webhooks.notify import Notify
 from duracrawl.crawls.webhooks.webhook import Webhook, stored
+from duracrawl.frontier.trust import secrets_of
 from duracrawl.model.durations import parse_duration
 from duracrawl.model.errors import InvalidInput
 from duracrawl.model.identity import Secrets
@@ -66,10 +65,6 @@ def _interval(every: float | str) -> int:
 
 def parse_keep(keep: int | str | None) -> int | None:
     return None if keep is None else parse_whole_number(keep, "--keep", 1, 100_000)
-
-
-def secrets_of(schedule: Schedule) -> Secrets:
-    return TypeAdapter(Secrets).validate_python(schedule.secrets)
 
 
 def changed_secrets(

@@ -7,9 +7,9 @@ from itertools import count
 from sqlmodel import Session, col, select
 
 from duracrawl.crawls import creation
-from duracrawl.crawls.schedule_edits import secrets_of
 from duracrawl.crawls.seeding import Seeds
 from duracrawl.frontier import matches
+from duracrawl.frontier.trust import secrets_of
 from duracrawl.model.messages import DELETED, ScheduledRun
 from duracrawl.model.states import ENDED_CRAWL_STATES, CrawlState
 from duracrawl.model.wording import printable

@@ -3,12 +3,11 @@
 from duracrawl.hosts.robots import MAX_ROBOTS_BYTES
 from duracrawl.model.parsing import MAX_SITEMAP_BYTES
 from duracrawl.model.responses import MAX_BODY_BYTES, Response
-from duracrawl.model.states import Cause, UrlKind
+from duracrawl.model.states import STORED_KINDS, Cause, UrlKind
 from duracrawl.model.wording import size_of
 from duracrawl.network.body import Limit
 from duracrawl.store.batch_files import Failure, ManifestEntry
 
-STORED_KINDS = (UrlKind.PAGE, UrlKind.RESOURCE)
 _CHECKED_BYTES = 32 * 1024  # Up to here, reading on is cheaper than a new connection.
 
 

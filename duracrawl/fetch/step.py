@@ -11,7 +11,7 @@ from collections import Counter, deque
 from duracrawl.fetch.hooks import changed, is_kept
 from duracrawl.fetch.login import log_in
 from duracrawl.fetch.not_now import says_not_now
-from duracrawl.fetch.sizes import STORED_KINDS, limit_for, too_large
+from duracrawl.fetch.sizes import limit_for, too_large
 from duracrawl.fetch.switches import without_switches
 from duracrawl.fetch.unchanged import conditions, if_unchanged
 from duracrawl.fetch.warc_writer import Archive
@@ -21,7 +21,7 @@ from duracrawl.model.cookies import Cookie
 from duracrawl.model.errors import WindowClosed
 from duracrawl.model.messages import BatchOutput, HostRelease, LeasedBatch
 from duracrawl.model.responses import LONGEST_HOST_PAUSE, MAX_BODY_BYTES, FetchError, Response, is_transient_status
-from duracrawl.model.states import BESIDE_PAGES, UrlKind
+from duracrawl.model.states import BESIDE_PAGES, STORED_KINDS, UrlKind
 from duracrawl.model.wording import printable
 from duracrawl.network.body import Limit
 from duracrawl.network.budget import ConnectionBudget

@@ -5,13 +5,12 @@ import hashlib
 import tempfile
 import threading
 
-from duracrawl.fetch.sizes import STORED_KINDS
 from duracrawl.fetch.unchanged import signature
 from duracrawl.hosts.robots import page_directives
 from duracrawl.markup.resources import TYPES_WITH_RESOURCES
 from duracrawl.model.errors import WindowClosed
 from duracrawl.model.responses import MAX_BODY_BYTES, Response, is_media
-from duracrawl.model.states import UrlKind
+from duracrawl.model.states import STORED_KINDS, UrlKind
 from duracrawl.store.batch_files import BATCH_BYTES, ManifestEntry, StoredResponse
 from duracrawl.store.segments import SegmentStore
 from duracrawl.store.warc import response_record

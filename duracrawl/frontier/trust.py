@@ -14,7 +14,7 @@ from duracrawl.model.identity import Identity, Secrets
 from duracrawl.store.batch_files import Results
 from duracrawl.store.inserting import insert_rows
 from duracrawl.store.queries import Query
-from duracrawl.store.tables import Batch, SeedHost, Site, shortened
+from duracrawl.store.tables import Batch, Crawl, Schedule, SeedHost, Site, shortened
 from duracrawl.urls.normal_form import split
 from duracrawl.urls.scope import site_key
 from duracrawl.urls.seed_cookies import cookies_for
@@ -34,9 +34,13 @@ _NOTE_PUBLIC = Query(
 )
 
 
+def secrets_of(owner: Crawl | Schedule) -> Secrets:
+    return _SECRETS.validate_python(owner.secrets)
+
+
 def trust_seeds(ledger: Ledger, seeds: Sequence[str]) -> None:
     """For a chunk of seeds that the user gave, whose sites exist. Never for the target of a redirect."""
-    cookies = _SECRETS.validate_python(ledger.crawl.secrets).cookies
+    cookies = secrets_of(ledger.crawl).cookies
     origins = {origin: split(origin + "/") for origin in (split(seed).origin for seed in seeds)}
     known = select(SeedHost).where(
         SeedHost.crawl_id == ledger.crawl.id, col(SeedHost.host).in_({parts.bare_host for parts in origins.values()})
@@ -59,7 +63,7 @@ def trust_seeds(ledger: Ledger, seeds: Sequence[str]) -> None:
 
 def replace_credentials(ledger: Ledger, given: Secrets) -> None:
     """Each header or cookie takes the place of those with its name, whatever path or domain the site set them for."""
-    ledger.crawl.secrets = dataclasses.asdict(_SECRETS.validate_python(ledger.crawl.secrets).renewed(given))
+    ledger.crawl.secrets = dataclasses.asdict(secrets_of(ledger.crawl).renewed(given))
     renewed: defaultdict[str, list[Cookie]] = defaultdict(list)
     for origins in ledger.session.exec(select(SeedHost.origins).where(SeedHost.crawl_id == ledger.crawl.id)).all():
         for seed in (f"{origin}/" for origin in origins):
@@ -79,7 +83,7 @@ def pass_on_trust(source: Site, target: Site, url: str) -> None:
 
 
 def identity_for(ledger: Ledger, site: Site, url: str) -> Identity:
-    parts, secrets = split(url), _SECRETS.validate_python(ledger.crawl.secrets)
+    parts, secrets = split(url), secrets_of(ledger.crawl)
     host = _SEED_HOST(ledger.session, crawl=ledger.crawl.id, host=parts.bare_host).first()
     origins = [origin for origin in host.origins if split(origin + "/").host_key == parts.host_key] if host else []
     is_own = site_key(url, ledger.settings.scope) == site.key  # A sitemap may be hosted anywhere.

@@ -31,6 +31,7 @@ class UrlKind(StrEnum):
 
 BESIDE_PAGES = (UrlKind.RESOURCE, UrlKind.CHECK)
 COUNTED_KINDS = (UrlKind.PAGE, *BESIDE_PAGES)
+STORED_KINDS = (UrlKind.PAGE, UrlKind.RESOURCE)
 
 
 class CrawlState(StrEnum):

@@ -76,10 +76,8 @@ class Reader:
         """The resources that could not be stored, and then the links that --check-links got no good answer for."""
         crawl = await self._database.reading(get_crawl, crawl_id)
         for kind in BESIDE_PAGES:
-            read, after = partial(read_records, kind=kind), 0
-            while rows := await self._database.reading(read, crawl.id, Url.id > after, Url.state == UrlState.FAILED):
-                after = rows[-1][0]
-                for _, record in rows:
+            async for chunk in _off_the_loop(Selection(state=UrlState.FAILED, kind=kind).chunks(self._database, crawl)):
+                for record in chunk:
                     yield record
 
     async def listing(

@@ -19,6 +19,7 @@ from duracrawl.urls import patterns
 @dataclass(frozen=True, kw_only=True)
 class Selection:
     state: UrlState | None
+    kind: UrlKind = UrlKind.PAGE
     site: Site | None = None
     match: str | None = None
     statuses: Sequence[int] = ()
@@ -50,7 +51,7 @@ class Selection:
         after = 0
         while True:
             with database.read() as session:
-                rows = read_records(session, crawl.id, Url.id > after, *conditions)
+                rows = read_records(session, crawl.id, Url.id > after, *conditions, kind=self.kind)
             if not rows:
                 return
             after = rows[-1][0]
@@ -64,10 +65,9 @@ class Selection:
         elif self.site:
             conditions = [*conditions, Url.site_id == self.site.id]
         for first in range(0, len(ids), RECORDS_AT_ONCE):
+            chosen = col(Url.id).in_(ids[first : first + RECORDS_AT_ONCE])
             with database.read() as session:
-                rows = read_records(
-                    session, crawl.id, col(Url.id).in_(ids[first : first + RECORDS_AT_ONCE]), *conditions
-                )
+                rows = read_records(session, crawl.id, chosen, *conditions, kind=self.kind)
             yield rows
 
 

@@ -10,8 +10,9 @@ from sqlalchemy import null
 from sqlmodel import col, select
 
 from duracrawl.model.responses import MAX_REDIRECTS
-from duracrawl.model.states import Cause, UrlKind, UrlState
+from duracrawl.model.states import STORED_KINDS, Cause, UrlKind, UrlState
 from duracrawl.results.exports.scratch import scratch_table
+from duracrawl.results.exports.warc import Members
 from duracrawl.results.records import RECORDS_AT_ONCE
 from duracrawl.results.selection import Selection
 from duracrawl.store.database import Database
@@ -36,6 +37,9 @@ class Stored(NamedTuple):
     rendered_length: int | None
     screenshot_offset: int | None
     screenshot_length: int | None
+
+    def response_in(self, members: Members) -> Iterator[bytes]:
+        return members.checked(self.url, self.segment, self.offset, self.length)
 
 
 _COLUMNS = ", ".join(f'"{name}"' for name in Stored._fields)
@@ -114,7 +118,7 @@ class Contents:
 
         for table, kind in ((Page, UrlKind.PAGE), (Capture, UrlKind.RESOURCE)):
             yield query(table, kind, Url.state == UrlState.COMPLETED, col(table.url_id).is_not(None))
-        for kind in (UrlKind.PAGE, UrlKind.RESOURCE):
+        for kind in STORED_KINDS:
             yield query(Capture, kind, Url.state == UrlState.SKIPPED, Url.cause == Cause.REDIRECT)
 
     def _add(self, rows: Any) -> None:

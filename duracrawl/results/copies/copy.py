@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
 
-from duracrawl.model.states import Cause, UrlKind, UrlState
+from duracrawl.model.states import STORED_KINDS, Cause, UrlState
 from duracrawl.model.wording import count_of, printable
 from duracrawl.results.copies.contents import Contents, Stored, empty_contents
 from duracrawl.results.copies.file_names import file_names
@@ -69,17 +69,16 @@ class Copy:
             with ListedFolder(path, "files") as folder:
                 for stored in contents.chosen():
                     if not stored.redirects_to and self._matches(stored.url, name := names.name(stored)):
-                        member = self._members.checked(stored.url, stored.segment, stored.offset, stored.length)
-                        yield from folder.write(name, open_response(member)[1])
+                        yield from folder.write(name, open_response(stored.response_in(self._members))[1])
                         self.records += 1
                     yield None
 
     def check_replacing(self, old_files: int, new_files: int) -> None:
         """A good copy must not be lost to an outage of its site, or to a mistyped filter."""
-        tally, kinds = self._crawl.tally, (UrlKind.PAGE, UrlKind.RESOURCE)
-        causes = [each for kind in kinds for each in commonest_causes(tally, UrlState.FAILED, kind).items()]
+        tally = self._crawl.tally
+        causes = [each for kind in STORED_KINDS for each in commonest_causes(tally, UrlState.FAILED, kind).items()]
         unsure = sum(number for cause, number in causes if cause not in _GONE)
-        unsure += sum(count(tally, UrlState.RETRYING, kind=kind) for kind in kinds)
+        unsure += sum(count(tally, UrlState.RETRYING, kind=kind) for kind in STORED_KINDS)
         unsure += still_to_fetch(tally) - count(tally, UrlState.RETRYING) if not self._crawl.stopped_by else 0
         if old_files and not self.records:
             raise OSError(0, f"Nothing matches, so its {count_of(old_files, 'file')} would only be deleted")

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
 from urllib.parse import quote
 
-from duracrawl.markup.decoding import decode_html, encode_query
+from duracrawl.markup.base import Base
+from duracrawl.markup.decoding import decode_html
 from duracrawl.markup.nesting import is_nested_too_deep
 from duracrawl.markup.resources import STYLE_TYPE, TYPES_WITH_RESOURCES
 from duracrawl.model.responses import HTML_TYPES, MAX_BODY_BYTES
@@ -58,9 +59,7 @@ class Mirror:
             page = OfflinePage(read_rendered(b"".join(member)).decode(errors="replace"), stored.url, relink)
             page.drop_scripts()
             return [page.rewritten().encode()]
-        response, pieces = open_response(
-            self._members.checked(stored.url, stored.segment, stored.offset, stored.length)
-        )
+        response, pieces = open_response(stored.response_in(self._members))
         if stored.media_type not in TYPES_WITH_RESOURCES or (response.declared_size or 0) > MAX_BODY_BYTES:
             return pieces
         body, content_type = b"".join(pieces), response.header(b"content-type")
@@ -81,7 +80,7 @@ class Mirror:
     def _relink(self, folder: str, address: str, base: str, encoding: str = "utf-8") -> str:
         """The way from a folder to the address's file, or else its whole URL."""
         reference, mark, fragment = address.strip().partition("#")
-        url = resolve(encode_query(reference, encoding) + mark, base)
+        url = Base(base, encoding).resolve(reference + mark)
         if url is None:
             return address
         name, anchor = self._file_for(url + route) if (route := route_of(address)) else None, ""
@@ -94,8 +93,7 @@ class Mirror:
 
     def _as_data_url(self, address: str, base: str) -> str:
         if (url := resolve(address, base)) and (stored := self._contents.end_of(url)):
-            member = self._members.checked(stored.url, stored.segment, stored.offset, stored.length)
-            response, pieces = open_response(member)
+            response, pieces = open_response(stored.response_in(self._members))
             if (size := response.declared_size or 0) <= self._room_to_embed:
                 self._room_to_embed -= size
                 return "data:application/json;base64," + base64.b64encode(b"".join(pieces)).decode()

@@ -65,7 +65,7 @@ def asked_as(url: str) -> str:
 
 def _exchange(stored: Stored, members: Members, user_agent: str) -> Iterator[ReplayRecord]:
     """The response comes first, and the request names it. That is how indexers pair the two."""
-    rest = members.checked(stored.url, stored.segment, stored.offset, stored.length)
+    rest = stored.response_in(members)
     start, url, request = next(rest), without_fragment(stored.url), _request_of(stored, user_agent)
     fields, response, member = fields_of([start]), open_response([start])[0], chain([start], rest)
     media_type = response.declared_type or stored.media_type or "unk"

@@ -4,7 +4,7 @@ import htm from "../vendor/htm.js";
 import { useLayoutEffect, useState } from "../vendor/hooks.js";
 import { h } from "../vendor/preact.js";
 
-export { useEffect, useId, useLayoutEffect, useMemo, useRef, useState } from "../vendor/hooks.js";
+export { useEffect, useId, useLayoutEffect, useRef, useState } from "../vendor/hooks.js";
 export { render } from "../vendor/preact.js";
 
 const unbroken = new WeakMap();
